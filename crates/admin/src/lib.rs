@@ -1,0 +1,1 @@
+//! Internal to fedhub: installing and administering a hub.

@@ -1,0 +1,154 @@
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The condition that says whether every selected cluster holds the current rendering.
+pub const PROPAGATION: &str = "Propagation";
+
+/// Why the `Propagation` condition is false.
+pub mod reasons {
+    /// Some entry of `status.clusters` has a code.
+    pub const CHECK_CLUSTERS: &str = "CheckClusters";
+    /// The placement of the object, or of its FederatedNamespace, cannot be read.
+    pub const COMPUTE_PLACEMENT_FAILED: &str = "ComputePlacementFailed";
+    /// The object's namespace has no FederatedNamespace.
+    pub const NAMESPACE_NOT_FEDERATED: &str = "NamespaceNotFederated";
+}
+
+/// What is true of the copies in the members.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FederatedStatus {
+    /// The generation that this status describes; -1 until the hub has seen the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Propagation` is true when every selected cluster holds the current rendering.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// Each selected cluster, and each other one that may still hold a copy, sorted by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clusters: Vec<ClusterStatus>,
+}
+
+impl FederatedStatus {
+    /// The condition of this type.
+    pub fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|found| found.type_ == type_)
+    }
+
+    /// The entry for this cluster.
+    pub fn cluster(&self, name: &str) -> Option<&ClusterStatus> {
+        self.clusters.iter().find(|entry| entry.name == name)
+    }
+}
+
+/// One aspect of a federated object's state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Condition {
+    /// The aspect, such as `Propagation`.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// `True`, `False` or `Unknown`.
+    pub status: String,
+    /// Why it is not true, as one word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The state and its cause, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The generation that this condition describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// When the status, the reason or an entry of `clusters` last changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_update_time: Option<Time>,
+    /// When the status or the reason last changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_transition_time: Option<Time>,
+}
+
+/// The state of one cluster's copy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterStatus {
+    /// The name of the KubeFedCluster.
+    pub name: String,
+    /// What is wrong or unfinished. Absent when the copy is as it should be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<ClusterCode>,
+    /// The cause, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// For a Job that has ended here, `Complete` or `Failed`. It is not created again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished: Option<String>,
+    /// The copy's own status, where status collection is enabled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote_status: Option<Value>,
+}
+
+/// What is wrong or unfinished in one cluster. The variant's name is the code in the API.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ClusterCode {
+    /// The cluster has not answered yet.
+    Pending,
+    /// The cluster is not Ready.
+    ClusterNotReady,
+    /// The copy is being deleted.
+    WaitingForRemoval,
+    /// The cluster does not serve the type, or does not let the hub list it.
+    CachedRetrievalFailed,
+    /// The template cannot be made into an object.
+    ComputeResourceFailed,
+    /// This cluster's overrides are invalid or do not fit the template.
+    ApplyOverridesFailed,
+    /// The cluster refused to create the copy.
+    CreationFailed,
+    /// The cluster's object of this name could not be read.
+    RetrievalFailed,
+    /// The cluster has an object of this name, and adoption is off.
+    AlreadyExists,
+    /// The cluster's object is labelled `kubefed.io/managed: "false"`.
+    ManagedLabelFalse,
+    /// The cluster's object is marked as another hub's.
+    ManagedByOtherHub,
+    /// The cluster refused to update the copy.
+    UpdateFailed,
+    /// The copy could not be deleted.
+    DeletionFailed,
+    /// The managed label could not be taken off the copy.
+    LabelRemovalFailed,
+    /// The cluster did not answer a creation in time.
+    CreationTimedOut,
+    /// The cluster did not answer an update in time.
+    UpdateTimedOut,
+    /// The cluster did not answer a deletion in time.
+    DeletionTimedOut,
+    /// The cluster did not answer an unlabelling in time.
+    LabelRemovalTimedOut,
+    /// The copy was edited in the member, and `spec.drift` is `Report`.
+    Drifted,
+    /// A write is waiting for `fedhub.io/paused` to be lifted.
+    Paused,
+    /// A removal is held; the message says what lets it go.
+    RemovalHeld,
+    /// A code that this version does not know.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl fmt::Display for ClusterCode {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Other(code) => out.write_str(code),
+            known => write!(out, "{known:?}"),
+        }
+    }
+}

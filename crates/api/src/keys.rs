@@ -1,0 +1,38 @@
+//! Labels, annotations, finalizers and well-known names.
+
+/// The namespace that holds a hub's configuration unless told otherwise.
+pub const SYSTEM_NAMESPACE: &str = "kube-federation-system";
+/// The name of the one KubeFedConfig that counts.
+pub const CONFIG_NAME: &str = "kubefed";
+/// The field manager under which the hub writes.
+pub const FIELD_MANAGER: &str = "fedhub";
+
+/// Label on a copy: `"true"` when a hub manages it, `"false"` when its cluster has opted it out.
+pub const MANAGED_LABEL: &str = "kubefed.io/managed";
+
+/// Annotation on a federated object: `"true"` leaves the copies in place when it is deleted.
+pub const ORPHAN_ANNOTATION: &str = "kubefed.io/orphan";
+/// Annotation on a federated object: JSON `DeleteOptions` for its copies when it is deleted.
+pub const DELETE_OPTION_ANNOTATION: &str = "kubefed.io/deleteoption";
+/// Annotation on a federated object: how long its deletion waits for unreachable clusters.
+pub const DELETION_TIMEOUT_ANNOTATION: &str = "fedhub.io/deletion-timeout";
+/// Annotation on a federated object, FederatedNamespace, KubeFedCluster or the KubeFedConfig:
+/// `"true"` stops every member write in that scope.
+pub const PAUSED_ANNOTATION: &str = "fedhub.io/paused";
+/// Annotation on a federated object: an [`Approval`](crate::federated::Approval) as JSON.
+pub const APPROVAL_ANNOTATION: &str = "fedhub.io/approved-removals";
+
+/// Annotation on the KubeFedConfig and on each copy: the hub's identity.
+pub const HUB_ANNOTATION: &str = "fedhub.io/hub";
+/// Annotation on a copy: the UID of the hub object that it was rendered from.
+pub const OWNER_ANNOTATION: &str = "fedhub.io/owner";
+/// Annotation on a copy: a hash of the rendering that was last written.
+pub const HASH_ANNOTATION: &str = "fedhub.io/hash";
+/// Annotation on a replaced copy that the server stored differently from its rendering: a hash of
+/// those differences, so that they are not taken for drift.
+pub const ACCEPTED_ANNOTATION: &str = "fedhub.io/accepted";
+
+/// Finalizer on a federated object, until its copies are deleted or orphaned.
+pub const SYNC_FINALIZER: &str = "kubefed.io/sync-controller";
+/// Finalizer on a FederatedTypeConfig, until propagation of its type has stopped.
+pub const TYPE_CONFIG_FINALIZER: &str = "core.kubefed.io/federated-type-config";

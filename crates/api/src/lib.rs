@@ -1,0 +1,4 @@
+//! The Kubernetes kinds that fedhub serves, as Rust types and CRDs.
+
+pub mod federated;
+pub mod keys;

@@ -1,0 +1,3 @@
+//! The `fedhub` binary.
+
+fn main() {}

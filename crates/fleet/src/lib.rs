@@ -1,0 +1,1 @@
+//! Internal to fedhub: credentials, clients, probes and watches for member clusters.

@@ -1,0 +1,1 @@
+//! Internal to fedhub: the running hub.

@@ -1,0 +1,1 @@
+//! Internal to fedhub: pure decisions about what each member holds.

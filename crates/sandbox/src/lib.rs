@@ -1,0 +1,1 @@
+//! Internal to fedhub: real local control planes with simulated nodes.

@@ -1,0 +1,1 @@
+//! Internal to fedhub: the hub's objects, checked and indexed for the planner.
