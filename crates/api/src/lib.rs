@@ -1,4 +1,28 @@
 //! The Kubernetes kinds that fedhub serves, as Rust types and CRDs.
 
+mod cluster;
+mod config;
+mod duration;
 pub mod federated;
 pub mod keys;
+mod lenient;
+mod rules;
+mod scope;
+mod switch;
+mod type_config;
+
+pub use cluster::{
+    ClusterCondition, KubeFedCluster, KubeFedClusterSpec, KubeFedClusterStatus, SecretReference,
+    TlsValidation,
+};
+pub use config::{
+    ClusterHealthCheck, ControllerDurations, FeatureGate, KubeFedConfig, KubeFedConfigSpec,
+    LeaderElection, StatusController, SyncController,
+};
+pub use duration::{GoDuration, InvalidDuration};
+pub use scope::Scope;
+pub use switch::Switch;
+pub use type_config::{
+    ApiResource, ControllerState, FederatedTypeConfig, FederatedTypeConfigSpec,
+    FederatedTypeConfigStatus,
+};

@@ -9,3 +9,8 @@ pub use spec::{
     ClusterOverride, ClusterReference, DriftPolicy, FederatedSpec, OverrideEntry, Placement,
 };
 pub use status::{ClusterCode, ClusterStatus, Condition, FederatedStatus, PROPAGATION, reasons};
+
+/// The most entries that `spec.overrides` may have.
+pub const MAX_OVERRIDE_ENTRIES: usize = 5_000;
+/// The most operations that one entry of `spec.overrides` may have.
+pub const MAX_OVERRIDE_OPERATIONS: usize = 1_000;
