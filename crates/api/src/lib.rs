@@ -2,6 +2,7 @@
 
 mod cluster;
 mod config;
+pub mod crds;
 mod duration;
 pub mod federated;
 pub mod keys;

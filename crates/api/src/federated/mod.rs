@@ -1,6 +1,7 @@
 //! The spec and status that every `Federated<Kind>` shares.
 
 mod approval;
+mod schema;
 mod spec;
 mod status;
 

@@ -1,0 +1,130 @@
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, CustomResourceDefinitionNames, JSON, JSONSchemaProps,
+};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{generate, schemas};
+use crate::{
+    FederatedTypeConfigSpec,
+    federated::{FederatedSpec, FederatedStatus},
+};
+
+/// What a FederatedTypeConfig does not say about its federated kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FederatedOptions {
+    /// Short names for kubectl, such as `fdeploy`.
+    pub short_names: Vec<String>,
+    /// Whether to offer `spec.retainReplicas`, for a target that has `spec.replicas`.
+    pub retain_replicas: bool,
+}
+
+// What every federated CRD shares. Its names are replaced.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "types.kubefed.io",
+    version = "v1beta1",
+    kind = "Prototype",
+    status = "FederatedStatus",
+    category = "fedhub",
+    printcolumn(
+        name = "propagated",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Propagation')].status"
+    ),
+    printcolumn(
+        name = "reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Propagation')].reason"
+    ),
+    printcolumn(
+        name = "age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Propagation')].message",
+        priority = 1
+    )
+)]
+#[serde(transparent)]
+struct PrototypeSpec(FederatedSpec);
+
+/// The CRD of the federated kind that `config` names.
+pub fn federated(
+    config: &FederatedTypeConfigSpec,
+    options: &FederatedOptions,
+) -> CustomResourceDefinition {
+    let federated = &config.federated_type;
+    let mut crd = generate::<Prototype>();
+    crd.metadata.name = Some(federated.qualified_name());
+    crd.spec.group.clone_from(&federated.group);
+    crd.spec.scope = federated.scope.to_string();
+    crd.spec.names = CustomResourceDefinitionNames {
+        kind: federated.kind.clone(),
+        plural: federated.plural_name.clone(),
+        singular: Some(federated.kind.to_lowercase()),
+        short_names: Some(options.short_names.clone()).filter(|names| !names.is_empty()),
+        ..crd.spec.names
+    };
+    for version in &mut crd.spec.versions {
+        version.name.clone_from(&federated.version);
+    }
+    for schema in schemas(&mut crd) {
+        schema.title = Some(federated.kind.clone());
+        schema.description = Some(format!(
+            "One {} ({}), of which each selected member cluster gets its own copy.",
+            config.target_type.kind,
+            config.target_type.api_version(),
+        ));
+        adjust_fields(schema, options);
+    }
+    crd
+}
+
+fn adjust_fields(schema: &mut JSONSchemaProps, options: &FederatedOptions) {
+    // Tools that wait for readiness take an object with no status at all to be done.
+    if let Some(status) = field(schema, "status") {
+        status.default = Some(JSON(json!({"observedGeneration": -1})));
+    }
+    if !options.retain_replicas
+        && let Some(spec) = field(schema, "spec").and_then(|spec| spec.properties.as_mut())
+    {
+        spec.remove("retainReplicas");
+    }
+}
+
+fn field<'a>(schema: &'a mut JSONSchemaProps, name: &str) -> Option<&'a mut JSONSchemaProps> {
+    schema.properties.as_mut()?.get_mut(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{ApiResource, Scope};
+
+    #[test]
+    fn names_come_from_the_type_config() {
+        let config = FederatedTypeConfigSpec {
+            target_type: ApiResource::new("a.example", "v2", "Config", "configs", Scope::Cluster),
+            federated_type: ApiResource::new("b.example", "v3", "Alarm", "bells", Scope::Cluster),
+            ..Default::default()
+        };
+        let crd = federated(&config, &FederatedOptions::default());
+        assert_eq!(crd.metadata.name.unwrap(), "bells.b.example");
+        assert_eq!(
+            (&*crd.spec.group, &*crd.spec.scope),
+            ("b.example", "Cluster")
+        );
+        assert_eq!(crd.spec.versions[0].name, "v3");
+        assert_eq!(
+            json!(crd.spec.names),
+            json!({"kind": "Alarm", "plural": "bells", "singular": "alarm", "categories": ["fedhub"]}),
+        );
+    }
+}

@@ -1,0 +1,110 @@
+//! The CustomResourceDefinitions, generated from the Rust types.
+
+mod defaults;
+mod federated;
+
+pub use defaults::{DefaultType, default_types};
+pub use federated::{FederatedOptions, federated};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray,
+};
+use kube::CustomResourceExt;
+
+use crate::{FederatedTypeConfig, KubeFedCluster, KubeFedConfig};
+
+/// The CRDs of the kinds in `core.kubefed.io`.
+pub fn core() -> Vec<CustomResourceDefinition> {
+    vec![
+        generate::<FederatedTypeConfig>(),
+        generate::<KubeFedCluster>(),
+        generate::<KubeFedConfig>(),
+    ]
+}
+
+fn generate<K: CustomResourceExt>() -> CustomResourceDefinition {
+    let mut crd = K::crd();
+    // The server stores an empty list as none, and a comparison should find them equal.
+    crd.spec.names.short_names.take_if(|names| names.is_empty());
+    for version in &mut crd.spec.versions {
+        version.subresources.take_if(|sub| sub.status.is_none());
+    }
+    schemas(&mut crd).for_each(tidy);
+    crd
+}
+
+fn schemas(crd: &mut CustomResourceDefinition) -> impl Iterator<Item = &mut JSONSchemaProps> {
+    let versions = crd.spec.versions.iter_mut();
+    versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+}
+
+fn tidy(schema: &mut JSONSchemaProps) {
+    // As with KubeFed's CRDs, the server should drop or default a null, not store it.
+    schema.nullable = None;
+    if let Some(values) = &mut schema.enum_ {
+        values.retain(|value| !value.0.is_null());
+    }
+    // kubectl wraps descriptions itself.
+    if let Some(text) = &mut schema.description {
+        *text = text.replace('\n', " ");
+    }
+    if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
+        tidy(items);
+    }
+    let fields = schema.properties.iter_mut().flatten();
+    fields.for_each(|(_, field)| tidy(field));
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// Every field beneath `schema`, with its path.
+    fn fields(path: &str, schema: &Value) -> Vec<(String, Value)> {
+        let object = schema.get("items").unwrap_or(schema);
+        let mut found = Vec::new();
+        for (name, field) in object["properties"].as_object().into_iter().flatten() {
+            let path = format!("{path}.{name}");
+            found.extend(fields(&path, field));
+            found.push((path, field.clone()));
+        }
+        found
+    }
+
+    fn all_fields() -> Vec<(String, Value)> {
+        let federated = default_types().into_iter().map(|type_| type_.crd());
+        let crds = core().into_iter().chain(federated);
+        crds.flat_map(|crd| {
+            let version = json!(crd.spec.versions[0]);
+            fields(&crd.spec.names.kind, &version["schema"]["openAPIV3Schema"])
+        })
+        .collect()
+    }
+
+    #[test]
+    fn every_field_is_described() {
+        let mut bare = all_fields();
+        bare.retain(|(_, field)| field["description"].as_str().is_none_or(str::is_empty));
+        assert_eq!(bare, []);
+    }
+
+    #[test]
+    fn the_server_writes_no_default_into_a_federated_spec() {
+        let mut defaulted = all_fields();
+        defaulted.retain(|(path, field)| {
+            path.starts_with("FederatedDeployment.") && field.get("default").is_some()
+        });
+        let paths: Vec<_> = defaulted.iter().map(|(path, _)| path).collect();
+        assert_eq!(paths, ["FederatedDeployment.status"]);
+    }
+
+    #[test]
+    fn only_scalable_types_can_retain_replicas() {
+        let kinds: Vec<_> = all_fields()
+            .into_iter()
+            .filter_map(|(path, _)| Some(path.strip_suffix(".spec.retainReplicas")?.to_owned()))
+            .collect();
+        assert_eq!(kinds, ["FederatedDeployment", "FederatedReplicaSet"]);
+    }
+}

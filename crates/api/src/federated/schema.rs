@@ -1,0 +1,32 @@
+//! The parts of the federated schema that the Rust types cannot express.
+
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde_json::{Value, json};
+
+use super::MAX_OVERRIDE_ENTRIES;
+use crate::rules::rule;
+
+pub(super) fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+pub(super) fn any_value(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// Not `maxItems`: with both lists bounded, the server would price [`keeps_identity`] at their
+/// product, which is over budget, and not by how many operations fit in a request.
+pub(super) fn entry_limit() -> Value {
+    rule(
+        &format!("size(self) <= {MAX_OVERRIDE_ENTRIES}"),
+        &format!("must have at most {MAX_OVERRIDE_ENTRIES} entries"),
+    )
+}
+
+pub(super) fn keeps_identity() -> Value {
+    json!({
+        "rule": "!(self.path in ['/kind', '/metadata/name', '/metadata/namespace', '/metadata/generateName'])",
+        "message": "an override cannot change the kind, name, namespace or generateName",
+        "fieldPath": ".path",
+    })
+}
