@@ -1,1 +1,143 @@
 //! Internal to fedhub: real local control planes with simulated nodes.
+//!
+//! A [`Sandbox`] is one etcd and any number of [`Cluster`]s, all on loopback. Each has a real API
+//! server, and on request a real controller manager and scheduler. Only the nodes are simulated:
+//! no container ever runs.
+//!
+//! Nothing here is tied to the tokio runtime that started it, and no process or temporary file
+//! outlives this process, however it ends.
+
+mod access;
+mod audit;
+mod cluster;
+mod error;
+mod nodes;
+mod port;
+mod probe;
+mod process;
+mod servers;
+mod tools;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use access::{ADMIN, Access, Login};
+pub use audit::{AuditLog, AuditMark, AuditedRequest};
+pub use cluster::{Cluster, ClusterSpec};
+pub use error::{Error, Result};
+pub use nodes::BROKEN_IMAGE_TAG;
+pub use process::{Process, Signal};
+pub use tools::{helm, kubectl};
+
+use error::Attempt;
+use port::Port;
+use probe::Probe;
+use process::Supervisor;
+use tools::Programs;
+
+/// A place to start clusters in. It is cleared away once it and all its clusters are dropped.
+pub struct Sandbox {
+    shared: Arc<Shared>,
+    contexts: Mutex<Vec<Arc<Access>>>,
+}
+
+/// What every cluster depends on.
+struct Shared {
+    programs: Programs,
+    _etcd: Process,
+    etcd_port: Port,
+    supervisor: Supervisor,
+}
+
+impl Sandbox {
+    /// Finds or downloads the programs, and starts etcd.
+    pub async fn start() -> Result<Self> {
+        install_tls_provider();
+        let programs = Programs::find().await?;
+        let supervisor = Supervisor::new().trying_to("set up a temporary folder")?;
+        let (etcd_port, peer_port) = (Port::reserve()?, Port::reserve()?);
+        let mut command =
+            servers::etcd(&programs.etcd, supervisor.folder(), &etcd_port, &peer_port);
+        let etcd = supervisor.spawn("etcd", &mut command)?;
+        let health = format!("http://{}/health", etcd_port.address);
+        Probe::default().wait(&health, &etcd).await?;
+        Ok(Self {
+            shared: Arc::new(Shared {
+                programs,
+                _etcd: etcd,
+                etcd_port,
+                supervisor,
+            }),
+            contexts: Mutex::default(),
+        })
+    }
+
+    /// Starts a cluster and returns when it is ready. Several calls may run at once.
+    pub async fn add_cluster(&self, spec: ClusterSpec) -> Result<Cluster> {
+        check_name(&spec.name)?;
+        spec.users.iter().try_for_each(|user| check_name(user))?;
+        let port = Port::reserve()?;
+        let users = spec.users.iter().map(String::as_str);
+        let users = users.chain([ADMIN, nodes::SIMULATOR_USER]);
+        let access = Arc::new(Access::new(&spec.name, port.address, users)?);
+        self.add_context(&access)?;
+        Cluster::launch(Arc::clone(&self.shared), spec, access, port).await
+    }
+
+    /// Whether a controller manager and a scheduler were found. If not, clusters get no nodes.
+    pub fn can_run_pods(&self) -> bool {
+        self.shared.programs.controllers.is_some()
+    }
+
+    /// A kubeconfig for [`ADMIN`] with a context named after each cluster. The cluster that was
+    /// asked for first is the current one.
+    pub fn kubeconfig_path(&self) -> PathBuf {
+        self.folder().join("kubeconfig")
+    }
+
+    /// The temporary folder, which holds each process's `NAME.log`.
+    pub fn folder(&self) -> &Path {
+        self.shared.supervisor.folder()
+    }
+
+    /// Starts any program so that it ends with the sandbox, with its output in `NAME.log`.
+    pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
+        self.shared.supervisor.spawn(name, command)
+    }
+
+    fn add_context(&self, access: &Arc<Access>) -> Result<()> {
+        let mut contexts = lock(&self.contexts);
+        if contexts.iter().any(|other| other.name() == access.name()) {
+            return Err(Error::DuplicateCluster(access.name().to_owned()));
+        }
+        contexts.push(Arc::clone(access));
+        let all = contexts.iter().map(Arc::as_ref);
+        let kubeconfig = access::merged_kubeconfig(all, ADMIN, Login::Token)?;
+        // Renamed into place, because programs may be reading it.
+        let draft = self.folder().join("kubeconfig.new");
+        fs::write(&draft, format!("{kubeconfig:#}\n"))
+            .and_then(|()| fs::rename(&draft, self.kubeconfig_path()))
+            .trying_to("write the sandbox's kubeconfig")
+    }
+}
+
+/// Names go into paths, flags and the token file.
+fn check_name(name: &str) -> Result<()> {
+    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    if name.is_empty() || !name.bytes().all(is_allowed) {
+        return Err(Error::InvalidName(name.to_owned()));
+    }
+    Ok(())
+}
+
+fn install_tls_provider() {
+    // It fails only if the program has already chosen one.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+}
+
+/// No lock here guards a state that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,155 @@
+//! An API server's own record of the requests that it got.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::error::{Attempt, Error, Result};
+
+/// Records all but the requests of `quiet_users`, with the body only of deletions.
+pub(crate) fn policy(quiet_users: &[&str]) -> Value {
+    json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "rules": [
+            { "level": "None", "users": quiet_users },
+            { "level": "Request", "verbs": ["delete", "deletecollection"] },
+            { "level": "Metadata" },
+        ],
+    })
+}
+
+/// A position in an [`AuditLog`]. The default is its beginning.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AuditMark(u64);
+
+/// One request. Text fields that do not apply are empty.
+#[derive(Clone, Debug)]
+pub struct AuditedRequest {
+    /// Who sent it.
+    pub user: String,
+    /// Such as `list`, `watch`, `create` or `patch`, which includes server-side apply.
+    pub verb: String,
+    /// The path and query.
+    pub uri: String,
+    /// The plural, such as `configmaps`.
+    pub resource: String,
+    /// Such as `status`.
+    pub subresource: String,
+    /// The object's namespace. A Namespace counts as lying in itself.
+    pub namespace: String,
+    /// The object's name. For a `create` it is known only with the answer.
+    pub name: String,
+    /// The HTTP status, once the server has answered.
+    pub code: Option<u16>,
+    /// The `DeleteOptions` of an answered deletion, or else null.
+    pub delete_options: Value,
+}
+
+impl AuditedRequest {
+    /// Whether it asked for a change, granted or not.
+    pub fn is_write(&self) -> bool {
+        ["create", "update", "patch", "delete", "deletecollection"].contains(&self.verb.as_str())
+    }
+}
+
+/// A cluster's audit log. A request is in it before it has any effect; those of the control plane
+/// itself are left out.
+#[derive(Debug)]
+pub struct AuditLog {
+    pub(crate) path: PathBuf,
+}
+
+impl AuditLog {
+    /// The present end of the log.
+    pub fn mark(&self) -> Result<AuditMark> {
+        let file = fs::metadata(&self.path).trying_to("read the audit log")?;
+        Ok(AuditMark(file.len()))
+    }
+
+    /// The requests that arrived after `mark`, in order.
+    pub fn since(&self, mark: AuditMark) -> Result<Vec<AuditedRequest>> {
+        let mut arrivals = Vec::new();
+        let mut latest = HashMap::new();
+        for line in self.lines(mark).trying_to("read the audit log")? {
+            let event: Event = serde_json::from_slice(&line).map_err(|source| Error::AuditLog {
+                path: self.path.clone(),
+                source,
+            })?;
+            if event.stage == "RequestReceived" {
+                arrivals.push(event.id.clone());
+            }
+            latest.insert(event.id.clone(), event);
+        }
+        let events = arrivals.iter().filter_map(|id| latest.remove(id));
+        Ok(events.map(AuditedRequest::from).collect())
+    }
+
+    /// The whole lines after `mark`. The server may be in the middle of one at either end.
+    fn lines(&self, AuditMark(offset): AuditMark) -> std::io::Result<Vec<Vec<u8>>> {
+        let mut file = File::open(&self.path)?;
+        file.seek(SeekFrom::Start(offset.saturating_sub(1)))?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        let lines = bytes.split_inclusive(|byte| *byte == b'\n');
+        let whole = lines
+            .skip(usize::from(offset > 0))
+            .filter(|line| line.ends_with(b"\n"));
+        Ok(whole.map(<[u8]>::to_vec).collect())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Event {
+    #[serde(rename = "auditID")]
+    id: String,
+    stage: String,
+    #[serde(rename = "requestURI")]
+    uri: String,
+    verb: String,
+    user: User,
+    object_ref: Target,
+    response_status: Answer,
+    request_object: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct User {
+    username: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Target {
+    resource: String,
+    subresource: String,
+    namespace: String,
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Answer {
+    code: Option<u16>,
+}
+
+impl From<Event> for AuditedRequest {
+    fn from(event: Event) -> Self {
+        Self {
+            user: event.user.username,
+            verb: event.verb,
+            uri: event.uri,
+            resource: event.object_ref.resource,
+            subresource: event.object_ref.subresource,
+            namespace: event.object_ref.namespace,
+            name: event.object_ref.name,
+            code: event.response_status.code,
+            delete_options: event.request_object,
+        }
+    }
+}

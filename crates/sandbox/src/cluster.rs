@@ -1,0 +1,186 @@
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use crate::access::Access;
+use crate::audit::AuditLog;
+use crate::error::Result;
+use crate::nodes::Simulator;
+use crate::port::Port;
+use crate::probe::ensure_running;
+use crate::process::{Process, Signal};
+use crate::servers::ClusterFolder;
+use crate::{Shared, lock};
+
+/// What a cluster is to have. Without more, it is a bare API server.
+#[derive(Clone, Debug)]
+pub struct ClusterSpec {
+    pub(crate) name: String,
+    pub(crate) users: Vec<String>,
+    audit: bool,
+    nodes: usize,
+    region: String,
+}
+
+impl ClusterSpec {
+    /// A cluster of this name, which is also its context in the sandbox's kubeconfig.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            users: Vec::new(),
+            audit: false,
+            nodes: 0,
+            region: "local".to_owned(),
+        }
+    }
+
+    /// Adds a user with a token and an administrator's rights.
+    pub fn user(mut self, name: impl Into<String>) -> Self {
+        self.users.push(name.into());
+        self
+    }
+
+    /// Keeps an [`AuditLog`].
+    pub fn audit(mut self) -> Self {
+        self.audit = true;
+        self
+    }
+
+    /// Adds a controller manager, a scheduler and this many simulated nodes, provided that
+    /// [`Sandbox::can_run_pods`](crate::Sandbox::can_run_pods).
+    pub fn nodes(mut self, count: usize) -> Self {
+        self.nodes = count;
+        self
+    }
+
+    /// Sets the nodes' region. They are spread over the zones `REGION-a` to `REGION-c`.
+    pub fn region(mut self, region: impl Into<String>) -> Self {
+        self.region = region.into();
+        self
+    }
+}
+
+/// A running cluster. Dropping it ends its servers.
+pub struct Cluster {
+    spec: ClusterSpec,
+    access: Arc<Access>,
+    folder: ClusterFolder,
+    workloads: Option<(Simulator, [Process; 2])>,
+    api_server: Mutex<Option<Arc<Process>>>,
+    _port: Port,
+    shared: Arc<Shared>,
+}
+
+impl Cluster {
+    pub(crate) async fn launch(
+        shared: Arc<Shared>,
+        spec: ClusterSpec,
+        access: Arc<Access>,
+        port: Port,
+    ) -> Result<Self> {
+        let path = shared.supervisor.folder().join("clusters").join(&spec.name);
+        let mut cluster = Self {
+            folder: ClusterFolder::create(path, &access)?,
+            spec,
+            access,
+            workloads: None,
+            api_server: Mutex::default(),
+            _port: port,
+            shared,
+        };
+        cluster.start().await?;
+        if let (1.., Some(programs)) = (cluster.spec.nodes, &cluster.shared.programs.controllers) {
+            cluster.workloads = Some(cluster.start_workloads(programs).await?);
+        }
+        Ok(cluster)
+    }
+
+    /// The name in its spec.
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    /// Its address, credentials and clients.
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
+    /// Whether it has controllers and simulated nodes.
+    pub fn runs_pods(&self) -> bool {
+        self.workloads.is_some()
+    }
+
+    /// Its audit log, if the spec asked for one.
+    pub fn audit_log(&self) -> Option<AuditLog> {
+        let path = self.folder.audit_log();
+        self.spec.audit.then_some(AuditLog { path })
+    }
+
+    /// Kills the API server. Its data and its port are kept for [`Self::start`].
+    pub fn stop(&self) {
+        if let Some(server) = lock(&self.api_server).take() {
+            server.kill();
+        }
+    }
+
+    /// Starts the API server if it is stopped, and returns when it is ready.
+    pub async fn start(&self) -> Result<()> {
+        let server = self.running_api_server()?;
+        self.wait_for("/readyz", &server).await?;
+        self.wait_for("/api/v1/namespaces/default", &server).await
+    }
+
+    /// Suspends the API server, so that connections are accepted and never answered.
+    pub fn freeze(&self) -> Result<()> {
+        self.signal(Signal::Freeze)
+    }
+
+    /// Lets a frozen API server go on.
+    pub fn thaw(&self) -> Result<()> {
+        self.signal(Signal::Thaw)
+    }
+
+    fn signal(&self, signal: Signal) -> Result<()> {
+        let server = lock(&self.api_server);
+        server.iter().try_for_each(|server| server.signal(signal))
+    }
+
+    fn running_api_server(&self) -> Result<Arc<Process>> {
+        let mut slot = lock(&self.api_server);
+        if let Some(server) = slot.as_ref().filter(|it| it.exit_status().is_none()) {
+            return Ok(Arc::clone(server));
+        }
+        let command = self.folder.api_server(
+            &self.shared.programs.api_server,
+            &self.shared.etcd_port,
+            &self.access,
+            self.spec.audit,
+        );
+        let server = Arc::new(self.spawn("kube-apiserver", command)?);
+        Ok(Arc::clone(slot.insert(server)))
+    }
+
+    async fn start_workloads(
+        &self,
+        [manager, scheduler]: &[PathBuf; 2],
+    ) -> Result<(Simulator, [Process; 2])> {
+        let simulator = Simulator::start(&self.access, self.spec.nodes, &self.spec.region).await?;
+        let manager = self.folder.controller_manager(manager);
+        let manager = self.spawn("kube-controller-manager", manager)?;
+        let scheduler = self.spawn("kube-scheduler", self.folder.controller(scheduler))?;
+        // Neither listens on a port, so look for the first thing that a controller makes.
+        let account = "/api/v1/namespaces/default/serviceaccounts/default";
+        self.wait_for(account, &manager).await?;
+        ensure_running(&scheduler)?;
+        Ok((simulator, [manager, scheduler]))
+    }
+
+    fn spawn(&self, server: &str, mut command: std::process::Command) -> Result<Process> {
+        let name = format!("{}-{server}", self.spec.name);
+        self.shared.supervisor.spawn(&name, &mut command)
+    }
+
+    async fn wait_for(&self, path: &str, server: &Process) -> Result<()> {
+        let url = format!("{}{path}", self.access.url());
+        self.access.probe()?.wait(&url, server).await
+    }
+}

@@ -1,0 +1,84 @@
+//! Finding the programs: in `KUBEBUILDER_ASSETS`, in the user's cache, or by downloading them.
+
+mod package;
+
+use std::env;
+use std::path::PathBuf;
+
+use crate::error::{Error, Result};
+use package::Package;
+
+const SERVERS: Package = Package {
+    file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
+    sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+    programs: &[
+        "kube-apiserver",
+        "kube-controller-manager",
+        "kube-scheduler",
+    ],
+};
+const ETCD: Package = Package {
+    file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
+    sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+    programs: &["etcd"],
+};
+const KUBECTL: Package = Package {
+    file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
+    sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+    programs: &["kubectl"],
+};
+const HELM: Package = Package {
+    file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+    sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+    programs: &["helm"],
+};
+
+/// The path of `kubectl`, which is downloaded on first use.
+pub async fn kubectl() -> Result<PathBuf> {
+    find("kubectl", KUBECTL).await
+}
+
+/// The path of `helm`, which is downloaded on first use.
+pub async fn helm() -> Result<PathBuf> {
+    find("helm", HELM).await
+}
+
+/// The programs of a control plane.
+pub(crate) struct Programs {
+    pub etcd: PathBuf,
+    pub api_server: PathBuf,
+    /// The controller manager and the scheduler, which `setup-envtest` does not supply.
+    pub controllers: Option<[PathBuf; 2]>,
+}
+
+impl Programs {
+    pub async fn find() -> Result<Self> {
+        let etcd = find("etcd", ETCD).await?;
+        let api_server = find("kube-apiserver", SERVERS).await?;
+        // Only those beside the API server are sure to be of its version.
+        let controllers = ["kube-controller-manager", "kube-scheduler"]
+            .map(|program| api_server.with_file_name(program));
+        Ok(Self {
+            etcd,
+            api_server,
+            controllers: Some(controllers).filter(|all| all.iter().all(|path| path.is_file())),
+        })
+    }
+}
+
+async fn find(program: &'static str, package: Package) -> Result<PathBuf> {
+    let supplied = env::var_os("KUBEBUILDER_ASSETS")
+        .and_then(|folder| std::path::absolute(folder).ok())
+        .map(|folder| folder.join(program));
+    if let Some(path) = supplied.filter(|path| path.is_file()) {
+        return Ok(path);
+    }
+    if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        return Err(Error::UnsupportedPlatform { program });
+    }
+    let cache = dirs::cache_dir()
+        .ok_or(Error::NoCacheFolder)?
+        .join("fedhub");
+    let folder = tokio::task::spawn_blocking(move || package.install(&cache, &package.url()));
+    Ok(folder.await??.join(program))
+}
