@@ -1,3 +1,51 @@
-//! The `fedhub` binary.
+//! The `fedhub` binary. Each verb has a file, which holds its arguments and its output.
 
-fn main() {}
+mod approve;
+mod connection;
+mod install;
+mod logging;
+mod output;
+
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+use clap::{Parser, Subcommand};
+
+use crate::connection::Connection;
+
+/// A multi-cluster federation hub for Kubernetes that speaks the KubeFed API.
+#[derive(Parser)]
+#[command(name = "fedhub", version)]
+struct Cli {
+    #[command(flatten)]
+    connection: Connection,
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    Install(install::Args),
+    Approve(approve::Args),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match dispatch(Cli::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::error(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn dispatch(Cli { connection, verb }: Cli) -> anyhow::Result<()> {
+    rustls::crypto::aws_lc_rs::default_provider()
+        .install_default()
+        .map_err(|_| anyhow!("another TLS provider is already installed"))?;
+    match verb {
+        Verb::Install(args) => args.run(&connection).await,
+        Verb::Approve(args) => args.run(&connection).await,
+    }
+}

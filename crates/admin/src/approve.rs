@@ -1,0 +1,177 @@
+//! `fedhub approve`: letting held removals go.
+
+use std::{collections::BTreeMap, fmt};
+
+use fedhub_api::{
+    ApiResource, KubeFedCluster, Scope,
+    federated::{Approval, ClusterCode, FederatedStatus},
+    keys::APPROVAL_ANNOTATION,
+};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ListParams, NotUsed, Object, Patch, PatchParams},
+};
+use serde_json::json;
+
+use crate::{
+    Error,
+    hub::{self, found, retry_conflicts},
+};
+
+/// A federated object without its spec, which may hold a Secret's values.
+type Federated = Object<NotUsed, FederatedStatus>;
+
+const PAGE: u32 = 500;
+
+/// An approval of every removal that is held for one cluster.
+#[derive(Clone, Debug)]
+pub struct Approve {
+    /// The namespace of the hub's configuration.
+    pub namespace: String,
+    /// The name of the KubeFedCluster.
+    pub cluster: String,
+    /// Find the removals, but approve none.
+    pub dry_run: bool,
+}
+
+/// A federated object whose removal from the cluster is held.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Held {
+    /// The federated kind.
+    pub kind: String,
+    /// The object's namespace, if it has one.
+    pub namespace: Option<String>,
+    /// The object's name.
+    pub name: String,
+}
+
+impl fmt::Display for Held {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(out, "{} {namespace}/{}", self.kind, self.name),
+            None => write!(out, "{} {}", self.kind, self.name),
+        }
+    }
+}
+
+impl Approve {
+    /// Approves each held removal, telling `report` of it, and returns how many there were.
+    pub async fn run(
+        &self,
+        client: &Client,
+        mut report: impl FnMut(&Held),
+    ) -> Result<usize, Error> {
+        let scope = hub::scope(client, &self.namespace).await?;
+        let scope = scope.ok_or_else(|| Error::NotInstalled(self.namespace.clone()))?;
+        self.check_cluster(client).await?;
+
+        // Everything is found before anything is approved, so a type that cannot be read leaves
+        // no approval half done.
+        let mut removals = Vec::new();
+        for kind in self.federated_kinds(client, scope).await?.into_values() {
+            let within = (scope == Scope::Namespaced).then_some(self.namespace.as_str());
+            let listed = self.list_held(&api(client, &kind, within)).await;
+            let action = format!("list {}", kind.qualified_name());
+            for object in listed.map_err(Error::during(action))? {
+                let held = Held {
+                    kind: kind.kind.clone(),
+                    namespace: object.namespace(),
+                    name: object.name_any(),
+                };
+                removals.push((api(client, &kind, held.namespace.as_deref()), object, held));
+            }
+        }
+
+        let mut count = 0;
+        for (api, object, held) in removals {
+            let failed = Error::during(format!("approve the removal of {held}"));
+            let approve = || self.approve(&api, &object);
+            if self.dry_run || retry_conflicts(approve).await.map_err(failed)? {
+                report(&held);
+                count += 1;
+            }
+        }
+        Ok(count)
+    }
+
+    /// By listing, so that the name as typed never becomes part of a URL.
+    async fn check_cluster(&self, client: &Client) -> Result<(), Error> {
+        let api = Api::<KubeFedCluster>::namespaced(client.clone(), &self.namespace);
+        let clusters = api.list_metadata(&ListParams::default()).await;
+        let clusters = clusters.map_err(Error::during("list the KubeFedClusters"))?;
+        if clusters
+            .iter()
+            .any(|known| known.name_any() == self.cluster)
+        {
+            return Ok(());
+        }
+        Err(Error::UnknownCluster {
+            name: self.cluster.clone(),
+            namespace: self.namespace.clone(),
+        })
+    }
+
+    /// The federated kinds that a hub of this scope works on, each once.
+    async fn federated_kinds(
+        &self,
+        client: &Client,
+        scope: Scope,
+    ) -> Result<BTreeMap<String, ApiResource>, Error> {
+        let configs = hub::type_configs(client, &self.namespace).await?;
+        Ok(configs
+            .into_iter()
+            .map(|config| config.spec.federated_type)
+            .filter(|kind| scope == Scope::Cluster || kind.scope == Scope::Namespaced)
+            .map(|kind| (kind.qualified_name(), kind))
+            .collect())
+    }
+
+    async fn list_held(&self, api: &Api<Federated>) -> kube::Result<Vec<Federated>> {
+        let mut held = Vec::new();
+        let mut params = ListParams::default().limit(PAGE);
+        while let Some(page) = found(api.list(&params).await)? {
+            held.extend(page.items.into_iter().filter(|object| self.is_held(object)));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                break;
+            }
+        }
+        Ok(held)
+    }
+
+    /// False if, since it was listed, the object was replaced or its removal is no longer held.
+    async fn approve(&self, api: &Api<Federated>, listed: &Federated) -> kube::Result<bool> {
+        let name = listed.name_any();
+        let current = api.get_opt(&name).await?;
+        let Some(object) = current.filter(|now| now.uid() == listed.uid() && self.is_held(now))
+        else {
+            return Ok(false);
+        };
+        let annotation = object.annotations().get(APPROVAL_ANNOTATION);
+        let uid = object.uid().unwrap_or_default();
+        let mut approval = Approval::read(annotation.map(String::as_str), &uid);
+        if !approval.clusters.insert(self.cluster.clone()) {
+            return Ok(true);
+        }
+        let patch = Patch::Merge(json!({"metadata": {
+            "resourceVersion": object.resource_version(),
+            "annotations": {APPROVAL_ANNOTATION: approval.to_annotation()},
+        }}));
+        let params = PatchParams::apply("fedhub-approve");
+        Ok(found(api.patch_metadata(&name, &params, &patch).await)?.is_some())
+    }
+
+    fn is_held(&self, object: &Federated) -> bool {
+        let status = object.status.as_ref();
+        status
+            .and_then(|status| status.cluster(&self.cluster))
+            .is_some_and(|entry| entry.status == Some(ClusterCode::RemovalHeld))
+    }
+}
+
+fn api(client: &Client, kind: &ApiResource, namespace: Option<&str>) -> Api<Federated> {
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind.into()),
+        None => Api::all_with(client.clone(), &kind.into()),
+    }
+}

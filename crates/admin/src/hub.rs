@@ -1,0 +1,50 @@
+//! Reading what is installed, and changing objects that others change too.
+
+use fedhub_api::{FederatedTypeConfig, KubeFedConfig, Scope, keys::CONFIG_NAME};
+use kube::{Api, Client, api::ListParams};
+
+use crate::Error;
+
+/// How often a conditional write is tried before its conflict is reported.
+const ATTEMPTS: usize = 20;
+
+/// The scope of the hub in `namespace`, if one is installed there.
+pub(crate) async fn scope(client: &Client, namespace: &str) -> Result<Option<Scope>, Error> {
+    let configs = Api::<KubeFedConfig>::namespaced(client.clone(), namespace);
+    let config = found(configs.get(CONFIG_NAME).await);
+    let config = config.map_err(Error::during("read the KubeFedConfig"))?;
+    Ok(config.map(|config| config.spec.scope))
+}
+
+pub(crate) async fn type_configs(
+    client: &Client,
+    namespace: &str,
+) -> Result<Vec<FederatedTypeConfig>, Error> {
+    let api = Api::<FederatedTypeConfig>::namespaced(client.clone(), namespace);
+    let list = api.list(&ListParams::default()).await;
+    Ok(list
+        .map_err(Error::during("list the FederatedTypeConfigs"))?
+        .items)
+}
+
+/// `None` if the object does not exist, or its kind is not served.
+pub(crate) fn found<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
+    match result {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Repeats a read followed by a conditional write for as long as another writer gets in between.
+pub(crate) async fn retry_conflicts<T, F>(attempt: impl Fn() -> F) -> kube::Result<T>
+where
+    F: Future<Output = kube::Result<T>>,
+{
+    for _ in 1..ATTEMPTS {
+        match attempt().await {
+            Err(kube::Error::Api(status)) if status.code == 409 => {}
+            other => return other,
+        }
+    }
+    attempt().await
+}

@@ -1,0 +1,40 @@
+use fedhub_admin::Approve;
+
+use crate::{connection::Connection, output};
+
+/// Let the removals that are held for a cluster go ahead
+///
+/// This approves every federated object whose status shows RemovalHeld for the cluster. The hub
+/// then deletes their copies there.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The name of the KubeFedCluster
+    cluster: String,
+    /// Only list what would be approved
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Args {
+    pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
+        let cluster = &self.cluster;
+        let approve = Approve {
+            namespace: connection.namespace().to_owned(),
+            cluster: cluster.clone(),
+            dry_run: self.dry_run,
+        };
+        let done = if self.dry_run {
+            "would approve"
+        } else {
+            "approved"
+        };
+        let client = connection.client().await?;
+        let count = approve.run(&client, |held| {
+            output::line(format_args!("{done} removal from {cluster}: {held}"));
+        });
+        if count.await? == 0 {
+            output::line(format_args!("no removal from {cluster} is held"));
+        }
+        Ok(())
+    }
+}

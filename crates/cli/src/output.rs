@@ -1,0 +1,38 @@
+//! Writing to a terminal or a pipe whose reader may leave, where `println!` would panic.
+
+use std::{
+    fmt::Display,
+    io::{self, ErrorKind, Write},
+};
+
+use anyhow::Context;
+
+/// Prints what a verb was asked for. A reader that has seen enough is not a failure.
+pub fn document(text: &str) -> anyhow::Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("cannot write to standard output"),
+    }
+}
+
+/// Prints a line about work that goes on whether or not anyone reads it.
+pub fn line(text: impl Display) {
+    let _ = writeln!(io::stdout(), "{text}");
+}
+
+/// Prints an error and its causes.
+pub fn error(error: &anyhow::Error) {
+    let _ = writeln!(io::stderr(), "error: {}", describe(error));
+}
+
+fn describe(error: &anyhow::Error) -> String {
+    let mut text = error.to_string();
+    // Many libraries repeat a cause in their own message.
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}\n  caused by: {cause}");
+        }
+    }
+    text
+}
