@@ -1,1 +1,43 @@
 //! Internal to fedhub: pure decisions about what each member holds.
+//!
+//! Nothing here does I/O or reads a clock. [`plan`] turns a federated object, the fleet and what
+//! has been observed into one [`Step`] for each cluster concerned, and [`status_of`] says the same
+//! in the API's terms.
+
+mod blueprint;
+mod decide;
+mod deletion;
+mod digest;
+mod drift;
+mod fields;
+mod key;
+pub mod limits;
+mod observed;
+mod overrides;
+mod placement;
+mod planner;
+mod render;
+mod replace;
+mod retain;
+mod status;
+mod step;
+mod target;
+mod text;
+
+#[cfg(test)]
+mod tests;
+
+pub use blueprint::Blueprint;
+pub use deletion::Deletion;
+pub use digest::Digest;
+pub use fields::handover;
+pub use key::{Name, ObjectKey};
+pub use observed::{Observation, Observations, Observed, Sight, Version};
+pub use placement::{Choice, Cluster, Fleet, Placement, Readiness};
+pub use planner::{Input, NamespaceRule, plan};
+pub use render::{Marks, Rendering};
+pub use replace::Replacement;
+pub use status::{legacy_shape, status_of};
+pub use step::{Action, Intent, Method, Plan, Problem, State, Step, Write};
+pub use target::TargetType;
+pub use text::shorten;

@@ -1,0 +1,154 @@
+//! The decision for one copy in one cluster.
+
+mod place;
+mod withdraw;
+
+use fedhub_api::federated::{ClusterCode, ClusterStatus};
+use jiff::Timestamp;
+
+use crate::{
+    Action, Choice, Cluster, Input, Method, ObjectKey, Observation, Observed, Problem, Readiness,
+    Sight, State, Step,
+};
+
+/// What to request, and what to report meanwhile.
+type Decision = (Option<Action>, State);
+
+/// Everything that bears on one copy in one cluster.
+pub(crate) struct Case<'a> {
+    pub input: &'a Input<'a>,
+    pub cluster: &'a Cluster,
+    pub choice: Choice,
+    pub recorded: Option<&'a ClusterStatus>,
+    pub seen: Observation<'a>,
+    pub now: Timestamp,
+}
+
+/// Why a cluster's objects are out of sight.
+enum Blind {
+    /// The hub has only just met it.
+    Starting,
+    /// It answered a moment ago, and its probes still pass.
+    Interrupted,
+    /// For long enough to report.
+    Lost(Problem),
+}
+
+impl Blind {
+    fn state(self) -> State {
+        match self {
+            Self::Starting => State::Unknown("waiting for the cluster's first answer"),
+            Self::Interrupted => State::Unknown("waiting for the cluster to answer again"),
+            Self::Lost(problem) => State::Blocked(problem),
+        }
+    }
+}
+
+impl Case<'_> {
+    /// `None` if the cluster has nothing to do with the object.
+    pub fn decide(self) -> Option<Step> {
+        let (action, state) = match &self.input.deletion {
+            Some(deletion) => self.withdraw_for(deletion),
+            None if self.choice.is_selected() => self.place(),
+            None if self.choice == Choice::Undecided => self.leave(),
+            None => self.withdraw_deselected(),
+        };
+        if state == State::Gone && self.recorded.is_none() && self.input.deletion.is_none() {
+            return None;
+        }
+        let key = self.input.blueprint.key();
+        let creates =
+            matches!(&action, Some(Action::Write(write)) if write.method == Method::Create);
+        let ours = self.present().filter(|copy| self.is_ours(copy));
+        Some(Step {
+            cluster: self.cluster.name.clone(),
+            object: key.clone(),
+            choice: self.choice,
+            after: (key.namespace.as_deref().filter(|_| creates)).map(ObjectKey::of_namespace),
+            action,
+            state,
+            finished: self.finished().map(str::to_owned),
+            remote_status: ours.and_then(|copy| copy.facts.status.clone()),
+        })
+    }
+
+    /// With no placement to go by, a copy is neither written nor removed, but stays on record.
+    fn leave(&self) -> Decision {
+        let kept = match (self.blindness(), self.present()) {
+            (Some(_), _) => self.may_hold(),
+            (None, Some(copy)) => self.is_ours(copy),
+            (None, None) => self.finished().is_some(),
+        };
+        let message = "any copy here is left as it is until the placement can be worked out";
+        match kept {
+            true => (None, State::blocked(ClusterCode::PlacementUnknown, message)),
+            false => (None, State::Gone),
+        }
+    }
+
+    fn blindness(&self) -> Option<Blind> {
+        let lost = |code, message: String| Some(Blind::Lost(Problem::new(code, message)));
+        match (&self.cluster.readiness, self.seen.sight) {
+            (Readiness::NotReady(cause), _) => lost(
+                ClusterCode::ClusterNotReady,
+                format!("the cluster is not ready: {cause}"),
+            ),
+            (Readiness::Unknown, _) | (_, Sight::Syncing) => Some(Blind::Starting),
+            (_, Sight::Interrupted) => Some(Blind::Interrupted),
+            (_, Sight::Unreadable(cause)) => lost(
+                ClusterCode::CachedRetrievalFailed,
+                format!(
+                    "cannot list {}: {cause}",
+                    self.input.blueprint.target().resource
+                ),
+            ),
+            _ => None,
+        }
+    }
+
+    fn present(&self) -> Option<&Observed> {
+        match (&self.cluster.readiness, self.seen.sight) {
+            (Readiness::Ready, Sight::Present(copy)) => Some(copy),
+            _ => None,
+        }
+    }
+
+    fn is_ours(&self, copy: &Observed) -> bool {
+        copy.is_managed_by(&self.input.marks.hub)
+    }
+
+    /// Whether `copy` was written for this very object, rather than an earlier one of its name.
+    fn is_owned(&self, copy: &Observed) -> bool {
+        copy.facts.owner.as_ref() == Some(&self.input.marks.owner)
+    }
+
+    fn is_hub_namespace(&self, copy: &Observed) -> bool {
+        self.input.hub_namespace == Some(&*copy.version.uid)
+    }
+
+    /// Whether there is reason to think that a cluster which shows no copy has one.
+    fn may_hold(&self) -> bool {
+        let last_seen = match self.seen.sight {
+            Sight::Present(copy) => Some(copy),
+            _ => self.seen.departed,
+        };
+        self.recorded.is_some()
+            || self.seen.written
+            || last_seen.is_some_and(|copy| self.is_ours(copy))
+    }
+
+    /// How the Job ended here. The record outlives the Job, so that it is not run again.
+    fn finished(&self) -> Option<&str> {
+        if let Some(copy) = self.present().filter(|copy| self.is_ours(copy)) {
+            return copy.facts.finished;
+        }
+        (self.seen.departed.filter(|copy| self.is_owned(copy)))
+            .and_then(|copy| copy.facts.finished)
+            .or_else(|| self.recorded?.finished.as_deref())
+    }
+}
+
+fn look() -> Decision {
+    let state = State::Unknown("waiting for the cluster's answer");
+    (Some(Action::Read), state)
+}

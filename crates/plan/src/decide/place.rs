@@ -1,0 +1,136 @@
+//! A selected cluster: create, adopt, update or leave its copy.
+
+use std::sync::Arc;
+
+use fedhub_api::federated::{ClusterCode, DriftPolicy};
+use fedhub_api::keys::MANAGED_LABEL;
+
+use super::{Case, Decision, look};
+use crate::observed::Label;
+use crate::{Action, Method, Observed, Rendering, Replacement, Sight, State, Write};
+
+impl Case<'_> {
+    pub(super) fn place(&self) -> Decision {
+        let blindness = self.blindness();
+        let rendering = match (self.input.blueprint.rendering(&self.cluster.name), blindness) {
+            (_, Some(blind @ super::Blind::Lost(_))) | (Ok(_), Some(blind)) => {
+                return (None, blind.state());
+            }
+            (Err(problem), _) => return (None, State::Blocked(problem.clone())),
+            (Ok(rendering), None) => rendering,
+        };
+        match self.seen.sight {
+            Sight::Present(copy) => self
+                .obstacle(copy)
+                .unwrap_or_else(|| self.update(copy, rendering)),
+            Sight::NotServed => {
+                let target = self.input.blueprint.target();
+                let message = format!(
+                    "the cluster does not serve {} in version {}; install its CRD or upgrade it",
+                    target.resource, target.version
+                );
+                let state = State::blocked(ClusterCode::CachedRetrievalFailed, message);
+                (None, state)
+            }
+            _ if self.finished().is_some() => (None, State::Done),
+            Sight::Unlisted if self.had_something() => look(),
+            _ => self.write(rendering, Method::Create),
+        }
+    }
+
+    /// A watch by label reports an opt-out as a deletion, so what has left it is read first.
+    fn had_something(&self) -> bool {
+        let answered = |entry: &fedhub_api::federated::ClusterStatus| {
+            entry.status != Some(ClusterCode::Pending)
+        };
+        self.seen.departed.is_some() || self.recorded.is_some_and(answered)
+    }
+
+    /// What keeps the hub from writing to `copy`, if anything.
+    fn obstacle(&self, copy: &Observed) -> Option<Decision> {
+        let adopts = self.input.blueprint.adopt.unwrap_or(self.input.adopt);
+        let state = if !copy.is_labelled() && !adopts && !self.is_hub_namespace(copy) {
+            State::blocked(
+                ClusterCode::AlreadyExists,
+                "the cluster has an object of this name that the hub does not manage; \
+                 set spec.adopt to take it over",
+            )
+        } else if copy.facts.label == Label::OptedOut {
+            State::blocked(
+                ClusterCode::ManagedLabelFalse,
+                format!("the cluster's object is labelled {MANAGED_LABEL}=false"),
+            )
+        } else if let Some(hub) = copy.other_hub(&self.input.marks.hub) {
+            State::blocked(
+                ClusterCode::ManagedByOtherHub,
+                format!("the cluster's object is managed by the hub {hub:?}"),
+            )
+        } else if copy.is_terminating() && copy.facts.finished.is_some() {
+            State::Done
+        } else if copy.is_terminating() {
+            State::working(
+                ClusterCode::Pending,
+                "the cluster's object is being deleted, and will be created again once it is gone",
+            )
+        } else {
+            return None;
+        };
+        Some(((!copy.is_labelled()).then_some(Action::Recheck), state))
+    }
+
+    fn update(&self, copy: &Observed, rendering: &Arc<Rendering>) -> Decision {
+        let facts = &copy.facts;
+        let policy = self.input.blueprint.policy();
+        let overwrites = policy == DriftPolicy::Overwrite;
+        // The hub's own Namespace has labels that others rely on, so it is only ever merged into.
+        let merge_only = self.is_hub_namespace(copy);
+        let mut displaced = false;
+
+        if copy.is_labelled() && facts.hash == Some(rendering.hash()) {
+            let Some(verdict) = (facts.verdict.as_ref()).filter(|made| made.strict == overwrites)
+            else {
+                return look();
+            };
+            match (verdict.drift.as_ref()).filter(|drift| drift.changed || !merge_only) {
+                Some(drift) if policy == DriftPolicy::Report => {
+                    let message = format!("the copy was edited in the cluster at {}", drift.paths);
+                    return (None, State::blocked(ClusterCode::Drifted, message));
+                }
+                Some(drift) => displaced = drift.displaced,
+                None if self.is_owned(copy) && facts.hub.is_some() => return (None, State::Done),
+                None => {}
+            }
+        }
+
+        let is_stranger = facts.hub.is_none() && !(copy.is_labelled() && facts.from_kubefed);
+        let replacement = match () {
+            () if merge_only => None,
+            () if overwrites => Some(Replacement::Overwrite),
+            () if is_stranger => Some(Replacement::Adopt),
+            () => displaced.then_some(Replacement::Repair),
+        };
+        let seen = copy.version.clone();
+        let method = match replacement {
+            Some(why) => Method::Replace(seen, why),
+            None => Method::Apply {
+                seen,
+                handover: facts.needs_handover,
+            },
+        };
+        self.write(rendering, method)
+    }
+
+    fn write(&self, rendering: &Arc<Rendering>, method: Method) -> Decision {
+        let message = match method {
+            Method::Create => "the copy has yet to be created",
+            _ => "the copy has yet to be updated",
+        };
+        let write = Write {
+            rendering: rendering.clone(),
+            marks: self.input.marks.clone(),
+            method,
+        };
+        let state = State::working(ClusterCode::Pending, message);
+        (Some(Action::Write(write)), state)
+    }
+}

@@ -1,0 +1,67 @@
+//! What a federated object's annotations ask of its deletion.
+
+use std::collections::BTreeMap;
+
+use fedhub_api::{GoDuration, keys};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Preconditions};
+
+use crate::Version;
+
+/// A federated object that is being deleted.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deletion {
+    pub(crate) orphan: bool,
+    pub(crate) options: Result<DeleteOptions, String>,
+    /// When unreachable clusters stop blocking it.
+    pub(crate) deadline: Result<Option<Timestamp>, String>,
+}
+
+impl Deletion {
+    /// The deletion, begun at `since`, of an object with these annotations.
+    pub fn new(since: Timestamp, annotations: &BTreeMap<String, String>) -> Self {
+        let invalid = |key, cause: &dyn std::fmt::Display| {
+            format!("the annotation {key} is invalid ({cause}); correct or remove it")
+        };
+        let options = annotations.get(keys::DELETE_OPTION_ANNOTATION).map(|text| {
+            serde_json::from_str(text)
+                .map_err(|error| invalid(keys::DELETE_OPTION_ANNOTATION, &error))
+        });
+        let deadline = (annotations.get(keys::DELETION_TIMEOUT_ANNOTATION)).map(|text| {
+            text.parse::<GoDuration>()
+                .map(|limit| since.checked_add(limit.get()).unwrap_or(Timestamp::MAX))
+                .map_err(|error| invalid(keys::DELETION_TIMEOUT_ANNOTATION, &error))
+        });
+        Self {
+            orphan: (annotations.get(keys::ORPHAN_ANNOTATION)).is_some_and(|value| value == "true"),
+            options: options.unwrap_or_else(|| Ok(DeleteOptions::default())),
+            deadline: deadline.transpose(),
+        }
+    }
+}
+
+/// The options that delete exactly the object seen, and its dependents unless `asked` says not.
+pub(crate) fn options_for(asked: &DeleteOptions, seen: &Version) -> Result<DeleteOptions, String> {
+    let ours = Preconditions {
+        uid: Some(seen.uid.to_string()),
+        resource_version: Some(seen.resource_version.to_string()),
+    };
+    if let Some(theirs) = &asked.preconditions
+        && ((theirs.uid.is_some() && theirs.uid != ours.uid)
+            || (theirs.resource_version.is_some()
+                && theirs.resource_version != ours.resource_version))
+    {
+        return Err(format!(
+            "the copy does not meet the preconditions in {}",
+            keys::DELETE_OPTION_ANNOTATION
+        ));
+    }
+    Ok(DeleteOptions {
+        grace_period_seconds: asked.grace_period_seconds,
+        preconditions: Some(ours),
+        // Said outright, because a Job's default is to orphan its Pods.
+        propagation_policy: (asked.propagation_policy.clone())
+            .or_else(|| Some("Background".to_owned())),
+        ..DeleteOptions::default()
+    })
+}

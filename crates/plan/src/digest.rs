@@ -1,0 +1,35 @@
+use std::fmt;
+
+use serde::Serialize;
+use sha2::{Digest as _, Sha256};
+
+/// The first 128 bits of the SHA-256 of a value's compact JSON.
+///
+/// Digests are stored on member copies: changing how they are made rewrites every copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Digest([u8; 16]);
+
+impl Digest {
+    /// The digest of `value`, whose maps must be sorted.
+    pub fn of(value: &impl Serialize) -> Self {
+        Self::of_json(&serde_json::to_vec(value).unwrap_or_default())
+    }
+
+    pub(crate) fn of_json(json: &[u8]) -> Self {
+        let mut head = [0; 16];
+        head.copy_from_slice(&Sha256::digest(json)[..16]);
+        Self(head)
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let mut bytes = [0; 16];
+        hex::decode_to_slice(text, &mut bytes).ok()?;
+        Some(Self(bytes))
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&hex::encode(self.0))
+    }
+}

@@ -1,0 +1,201 @@
+//! What is known of members' objects. Only these summaries are kept, never the objects.
+
+use std::sync::Arc;
+
+use fedhub_api::federated::DriftPolicy;
+use fedhub_api::keys;
+use serde_json::Value;
+
+use crate::drift::{self, Drift};
+use crate::limits::{NESTING, depth};
+use crate::{Digest, Name, ObjectKey, Rendering, TargetType, fields};
+
+/// The exact state of an object that a write is conditional on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Version {
+    /// `metadata.uid`.
+    pub uid: Name,
+    /// `metadata.resourceVersion`.
+    pub resource_version: Name,
+}
+
+impl Version {
+    /// The version of `object`.
+    pub fn of(object: &Value) -> Self {
+        let text = |field| object["metadata"][field].as_str().unwrap_or_default();
+        Self {
+            uid: text("uid").into(),
+            resource_version: text("resourceVersion").into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Label {
+    Managed,
+    OptedOut,
+    Missing,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Verdict {
+    /// Whether others' additions were looked for.
+    pub strict: bool,
+    pub drift: Option<Box<Drift>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct RemoteStatus {
+    pub value: Value,
+    pub bytes: usize,
+}
+
+/// Everything about a member's object that a plan depends on.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Facts {
+    pub label: Label,
+    pub hub: Option<Name>,
+    pub owner: Option<Name>,
+    pub hash: Option<Digest>,
+    pub terminating: bool,
+    pub from_kubefed: bool,
+    pub needs_handover: bool,
+    /// `None` unless the rendering that `hash` names was at hand.
+    pub verdict: Option<Verdict>,
+    pub finished: Option<&'static str>,
+    pub status: Option<Arc<RemoteStatus>>,
+}
+
+/// A summary of one object in a member.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Observed {
+    /// The state that was summarised.
+    pub version: Version,
+    pub(crate) facts: Facts,
+}
+
+impl Observed {
+    /// Summarises `live`, judging drift against `rendering` if that is what the copy was given.
+    pub fn of(
+        live: &Value,
+        target: &TargetType,
+        rendering: Option<&Rendering>,
+        collect_status: bool,
+    ) -> Self {
+        let metadata = &live["metadata"];
+        let annotation = |key: &str| metadata["annotations"][key].as_str();
+        let hash = annotation(keys::HASH_ANNOTATION).and_then(Digest::parse);
+        let accepted = annotation(keys::ACCEPTED_ANNOTATION).and_then(Digest::parse);
+        let verdict = rendering
+            .filter(|rendering| Some(rendering.hash()) == hash)
+            .map(|rendering| Verdict {
+                strict: rendering.recipe.policy == DriftPolicy::Overwrite,
+                drift: drift::find(rendering, live)
+                    .filter(|drift| Some(drift.digest) != accepted)
+                    .map(Box::new),
+            });
+        let facts = Facts {
+            label: match metadata["labels"][keys::MANAGED_LABEL].as_str() {
+                Some("true") => Label::Managed,
+                Some("false") => Label::OptedOut,
+                _ => Label::Missing,
+            },
+            hub: annotation(keys::HUB_ANNOTATION).map(Name::from),
+            owner: annotation(keys::OWNER_ANNOTATION).map(Name::from),
+            hash,
+            terminating: !metadata["deletionTimestamp"].is_null(),
+            from_kubefed: fields::written_by_kubefed(live),
+            needs_handover: fields::needs_handover(live),
+            verdict,
+            finished: job_outcome(live).filter(|_| target.is("jobs.batch")),
+            status: collect_status.then(|| remote_status(live)).flatten(),
+        };
+        Self {
+            version: Version::of(live),
+            facts,
+        }
+    }
+
+    /// Whether a plan would treat the two alike, but for the resourceVersion that it names.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.version.uid == other.version.uid && self.facts == other.facts
+    }
+
+    /// Whether it has the managed label, and so shows in watches.
+    pub fn is_labelled(&self) -> bool {
+        self.facts.label == Label::Managed
+    }
+
+    /// Whether it is being deleted.
+    pub fn is_terminating(&self) -> bool {
+        self.facts.terminating
+    }
+
+    /// Whether it is labelled and no other hub has marked it.
+    pub fn is_managed_by(&self, hub: &str) -> bool {
+        self.is_labelled() && self.other_hub(hub).is_none()
+    }
+
+    /// The value of `fedhub.io/accepted` that would excuse its differences, if it has any.
+    pub fn differences(&self) -> Option<Digest> {
+        Some(self.facts.verdict.as_ref()?.drift.as_ref()?.digest)
+    }
+
+    pub(crate) fn other_hub(&self, hub: &str) -> Option<&str> {
+        self.facts.hub.as_deref().filter(|marked| *marked != hub)
+    }
+}
+
+fn job_outcome(live: &Value) -> Option<&'static str> {
+    let conditions = live["status"]["conditions"].as_array()?;
+    ["Complete", "Failed"].into_iter().find(|outcome| {
+        (conditions.iter()).any(|found| found["type"] == *outcome && found["status"] == "True")
+    })
+}
+
+fn remote_status(live: &Value) -> Option<Arc<RemoteStatus>> {
+    let value = live.get("status")?;
+    (value.is_object() && depth(value) <= NESTING).then(|| {
+        Arc::new(RemoteStatus {
+            bytes: value.to_string().len(),
+            value: value.clone(),
+        })
+    })
+}
+
+/// What one member is known to have under one name. Not seen is not absent.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Sight<'a> {
+    /// The member's first list is still on its way.
+    #[default]
+    Syncing,
+    /// The watch has broken, perhaps only for a moment.
+    Interrupted,
+    /// The member does not serve the type.
+    NotServed,
+    /// The member's objects cannot be listed, for this reason.
+    Unreadable(&'a str),
+    /// No labelled object has the name. An unlabelled one may.
+    Unlisted,
+    /// A direct read found nothing.
+    Absent,
+    /// The object is there.
+    Present(&'a Observed),
+}
+
+/// A sight, and what came before it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Observation<'a> {
+    /// What the member has now.
+    pub sight: Sight<'a>,
+    /// The last state of an object that has since gone from view.
+    pub departed: Option<&'a Observed>,
+    /// Whether a write has been sent, whatever came of it.
+    pub written: bool,
+}
+
+/// The planner's window on the members.
+pub trait Observations {
+    /// What is known of `object` in `cluster`.
+    fn observe(&self, cluster: &str, object: &ObjectKey) -> Observation<'_>;
+}

@@ -1,0 +1,153 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use fedhub_api::federated;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Expression, SelectorExt};
+
+use crate::Name;
+
+/// The registered members, by name.
+pub type Fleet = BTreeMap<Name, Cluster>;
+
+/// What decisions may know about a member.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cluster {
+    /// The name of its KubeFedCluster.
+    pub name: Name,
+    /// The labels of its KubeFedCluster.
+    pub labels: BTreeMap<String, String>,
+    /// What its probes say.
+    pub readiness: Readiness,
+}
+
+/// What a member's probes say.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Readiness {
+    /// No probe has ended yet.
+    Unknown,
+    /// It answers.
+    Ready,
+    /// It does not, for this reason.
+    NotReady(String),
+}
+
+/// A checked `spec.placement`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Placement {
+    /// Neither a list nor a selector.
+    Nowhere,
+    /// The clusters with these names.
+    Listed(BTreeSet<String>),
+    /// The clusters whose labels meet every term.
+    Matching(Vec<Expression>),
+}
+
+/// Why a cluster is or is not to hold a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    /// The placement names it.
+    Listed,
+    /// Its labels match the selector.
+    Matched,
+    /// The placement does not name it.
+    NotListed,
+    /// Its labels do not match the selector.
+    NotMatched,
+    /// The object selects it, but its FederatedNamespace does not.
+    OutsideNamespace,
+    /// The placement cannot be worked out.
+    Undecided,
+}
+
+impl Choice {
+    /// Whether the cluster is to hold a copy.
+    pub fn is_selected(self) -> bool {
+        matches!(self, Self::Listed | Self::Matched)
+    }
+}
+
+impl Placement {
+    pub(crate) fn check(placement: Option<federated::Placement>) -> Result<Self, String> {
+        let placement = placement.unwrap_or_default();
+        match (placement.clusters, placement.cluster_selector) {
+            (Some(clusters), _) => Ok(Self::Listed(
+                clusters.into_iter().map(|cluster| cluster.name).collect(),
+            )),
+            (None, Some(selector)) => terms(selector)
+                .map(Self::Matching)
+                .map_err(|cause| format!("spec.placement.clusterSelector: {cause}")),
+            (None, None) => Ok(Self::Nowhere),
+        }
+    }
+
+    /// What this placement makes of `cluster`. Readiness plays no part.
+    pub fn choose(&self, cluster: &Cluster) -> Choice {
+        match self {
+            Self::Listed(names) if names.contains(&*cluster.name) => Choice::Listed,
+            Self::Listed(_) | Self::Nowhere => Choice::NotListed,
+            Self::Matching(terms) if terms.iter().all(|term| term.matches(&cluster.labels)) => {
+                Choice::Matched
+            }
+            Self::Matching(_) => Choice::NotMatched,
+        }
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        match self {
+            Self::Listed(names) => Some(names),
+            _ => None,
+        }
+        .into_iter()
+        .flatten()
+    }
+}
+
+/// A malformed term must be an error: read literally it would match nothing, and so delete.
+fn terms(selector: LabelSelector) -> Result<Vec<Expression>, String> {
+    let equalities = (selector.match_labels.into_iter().flatten())
+        .map(|(key, value)| term(key, "In", vec![value]));
+    let expressions = (selector.match_expressions.into_iter().flatten())
+        .map(|given| term(given.key, &given.operator, given.values.unwrap_or_default()));
+    equalities.chain(expressions).collect()
+}
+
+fn term(key: String, operator: &str, values: Vec<String>) -> Result<Expression, String> {
+    if !is_label_key(&key) {
+        return Err(format!("{key:?} is not a valid label key"));
+    }
+    if let Some(value) = (values.iter()).find(|value| !value.is_empty() && !is_label_word(value)) {
+        return Err(format!("{value:?} is not a valid value for label {key:?}"));
+    }
+    let values = BTreeSet::from_iter(values);
+    match (operator, values.is_empty()) {
+        ("In", false) => Ok(Expression::In(key, values)),
+        ("NotIn", false) => Ok(Expression::NotIn(key, values)),
+        ("Exists", true) => Ok(Expression::Exists(key)),
+        ("DoesNotExist", true) => Ok(Expression::DoesNotExist(key)),
+        ("In" | "NotIn", true) => Err(format!("{operator} on {key:?} needs at least one value")),
+        ("Exists" | "DoesNotExist", false) => Err(format!("{operator} on {key:?} takes no values")),
+        _ => Err(format!(
+            "operator {operator:?} on {key:?} is not In, NotIn, Exists or DoesNotExist"
+        )),
+    }
+}
+
+fn is_label_key(key: &str) -> bool {
+    let is_domain_part = |part: &str| {
+        is_label_word(part) && !part.contains(|c: char| c == '_' || c.is_ascii_uppercase())
+    };
+    match key.split_once('/') {
+        Some((domain, name)) => {
+            domain.len() <= 253 && domain.split('.').all(is_domain_part) && is_label_word(name)
+        }
+        None => is_label_word(key),
+    }
+}
+
+fn is_label_word(word: &str) -> bool {
+    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    word.len() <= 63
+        && word.starts_with(alphanumeric)
+        && word.ends_with(alphanumeric)
+        && word.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
+}

@@ -1,0 +1,270 @@
+//! From a template to the object that one member should hold.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use fedhub_api::federated::{ClusterOverride, DriftPolicy};
+use fedhub_api::keys;
+use json_patch::jsonptr::PointerBuf;
+use serde_json::{Map, Value, json};
+
+use crate::limits::{COPY_BYTES, NESTING, depth, too_deep};
+use crate::{Digest, Name, ObjectKey, TargetType, overrides};
+
+/// Metadata that only an API server may set, which exported objects bring along.
+const SERVER_METADATA: [&str; 9] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generateName",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// Annotations that tools and controllers own. Enforcing a template's value would fight them.
+const TOOL_ANNOTATIONS: [&str; 7] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "deployment.kubernetes.io/revision",
+    "deployment.kubernetes.io/revision-history",
+    "deprecated.daemonset.template.generation",
+    "pv.kubernetes.io/bind-completed",
+    "pv.kubernetes.io/bound-by-controller",
+    "volume.kubernetes.io/selected-node",
+];
+
+pub(crate) const MARK_ANNOTATIONS: [&str; 4] = [
+    keys::HUB_ANNOTATION,
+    keys::OWNER_ANNOTATION,
+    keys::HASH_ANNOTATION,
+    keys::ACCEPTED_ANNOTATION,
+];
+
+/// Who a copy belongs to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Marks {
+    /// The hub's identity.
+    pub hub: Name,
+    /// The UID of the hub object.
+    pub owner: Name,
+}
+
+/// What every cluster's rendering of one object has in common.
+#[derive(Debug)]
+pub(crate) struct Recipe {
+    pub target: Arc<TargetType>,
+    pub key: ObjectKey,
+    pub policy: DriftPolicy,
+    pub retain_replicas: bool,
+}
+
+/// The object that one member should hold. It does not depend on what the member has.
+pub struct Rendering {
+    pub(crate) recipe: Arc<Recipe>,
+    pub(crate) body: Value,
+    pub(crate) overridden: Vec<PointerBuf>,
+    hash: Digest,
+    version: String,
+}
+
+impl Rendering {
+    /// The kind of the copy.
+    pub fn target(&self) -> &TargetType {
+        &self.recipe.target
+    }
+
+    /// The API version to write, which a template or an override may choose.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// The object, without the annotations that mark it.
+    pub fn body(&self) -> &Value {
+        &self.body
+    }
+
+    /// The hash that a copy carries once this rendering has been written to it.
+    pub fn hash(&self) -> Digest {
+        self.hash
+    }
+
+    /// The body of a create or an apply. `live` supplies the values that a member keeps.
+    pub fn manifest(&self, marks: &Marks, live: Option<&Value>) -> Value {
+        let mut body = match live {
+            Some(live) => self.with_kept_values(live).into_owned(),
+            None => self.body.clone(),
+        };
+        self.mark(&mut body, marks);
+        body
+    }
+
+    pub(crate) fn mark(&self, body: &mut Value, marks: &Marks) {
+        let annotations = json!({
+            keys::HUB_ANNOTATION: marks.hub,
+            keys::OWNER_ANNOTATION: marks.owner,
+            keys::HASH_ANNOTATION: self.hash.to_string(),
+        });
+        json_patch::merge(body, &json!({"metadata": {"annotations": annotations}}));
+    }
+}
+
+// The body may be a Secret's.
+impl std::fmt::Debug for Rendering {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "Rendering({} {})", self.recipe.key, self.hash)
+    }
+}
+
+/// Gives the template its identity and takes out what must not travel.
+pub(crate) fn prepare(recipe: &Recipe, template: Value) -> Result<Value, String> {
+    if depth(&template) > NESTING {
+        return Err(too_deep("spec.template"));
+    }
+    let mut object = match template {
+        Value::Object(object) => object,
+        Value::Null => Map::new(),
+        _ => return Err("spec.template must be a map".to_owned()),
+    };
+    object.insert("kind".to_owned(), recipe.target.kind.as_str().into());
+    if (object.get("apiVersion")).is_none_or(|given| given.is_null() || given == "") {
+        object.insert("apiVersion".to_owned(), recipe.target.api_version().into());
+    }
+    let metadata = map_at(&mut object, "metadata")?;
+    metadata.insert("name".to_owned(), json!(recipe.key.name));
+    match &recipe.key.namespace {
+        Some(namespace) => metadata.insert("namespace".to_owned(), json!(namespace)),
+        None => metadata.remove("namespace"),
+    };
+    metadata.remove("finalizers");
+    metadata.remove("generateName");
+    // Both maps always exist, so that an override can set a single key in either.
+    map_at(metadata, "labels")?;
+    map_at(metadata, "annotations")?.retain(|key, _| !TOOL_ANNOTATIONS.contains(&key.as_str()));
+    Ok(Value::Object(object))
+}
+
+/// Applies one cluster's overrides to a prepared template and checks the result.
+pub(crate) fn finish(
+    recipe: &Arc<Recipe>,
+    mut body: Value,
+    operations: Vec<ClusterOverride>,
+) -> Result<Rendering, String> {
+    let overridden = overrides::apply(&mut body, operations)?;
+    let version = check_identity(recipe, &body)?;
+    if let Value::Object(object) = &mut body {
+        tidy_metadata(map_at(object, "metadata")?)?;
+        tidy_content(&recipe.target, object)?;
+    }
+    let json = body.to_string();
+    if json.len() > COPY_BYTES {
+        return Err(format!(
+            "the copy would be {} bytes, more than the limit of {COPY_BYTES}",
+            json.len()
+        ));
+    }
+    let mut rendering = Rendering {
+        recipe: recipe.clone(),
+        hash: Digest::of_json(json.as_bytes()),
+        body,
+        overridden,
+        version,
+    };
+    if rendering.keeps_replicas() {
+        // The count matters only at creation, so editing it is no reason to write.
+        let mut rest = rendering.body.clone();
+        json_patch::merge(&mut rest, &json!({"spec": {"replicas": null}}));
+        rendering.hash = Digest::of(&rest);
+    }
+    Ok(rendering)
+}
+
+/// The hub lends nobody its rights: a copy stays the object that its owner is named for.
+/// Returns the API version, which is the only part that may vary.
+fn check_identity(recipe: &Recipe, body: &Value) -> Result<String, String> {
+    let identity = [
+        ("/kind", Some(recipe.target.kind.as_str())),
+        ("/metadata/name", Some(&*recipe.key.name)),
+        ("/metadata/namespace", recipe.key.namespace.as_deref()),
+        ("/metadata/generateName", None),
+    ];
+    for (path, expected) in identity {
+        if body.pointer(path).and_then(Value::as_str) != expected {
+            return Err(format!("overrides may not change {path}"));
+        }
+    }
+    let api_version = body["apiVersion"].as_str().unwrap_or_default();
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let is_word = !version.is_empty()
+        && (version.chars()).all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    if group != recipe.target.group || !is_word {
+        return Err(format!(
+            "apiVersion must be {} or another version of the same group",
+            recipe.target.api_version()
+        ));
+    }
+    Ok(version.to_owned())
+}
+
+fn tidy_metadata(metadata: &mut Map<String, Value>) -> Result<(), String> {
+    metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
+    let labels = map_at(metadata, "labels")?;
+    labels.insert(keys::MANAGED_LABEL.to_owned(), "true".into());
+    check_strings(labels, "metadata.labels")?;
+    let annotations = map_at(metadata, "annotations")?;
+    annotations.retain(|key, _| !MARK_ANNOTATIONS.contains(&key.as_str()));
+    check_strings(annotations, "metadata.annotations")?;
+    if annotations.is_empty() {
+        metadata.remove("annotations");
+    }
+    Ok(())
+}
+
+fn tidy_content(target: &TargetType, object: &mut Map<String, Value>) -> Result<(), String> {
+    object.remove("status");
+    let is_set = |key| object.get(key).is_some_and(|value| !value.is_null());
+    if target.is_secret() && is_set("stringData") {
+        fold_string_data(object)?;
+    } else if target.is("clusterroles.rbac.authorization.k8s.io") && is_set("aggregationRule") {
+        // Each member's controller fills these in.
+        object.remove("rules");
+    } else if target.is("serviceaccounts") && object.get("secrets") == Some(&json!([])) {
+        object.remove("secrets");
+    }
+    Ok(())
+}
+
+/// An apply owns `stringData` but stores `data`, so a key dropped from the former would stay.
+fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
+    let plain = std::mem::take(map_at(secret, "stringData")?);
+    secret.remove("stringData");
+    check_strings(&plain, "stringData")?;
+    let data = map_at(secret, "data")?;
+    for (key, text) in plain {
+        let encoded = BASE64_STANDARD.encode(text.as_str().unwrap_or_default());
+        data.insert(key, encoded.into());
+    }
+    Ok(())
+}
+
+fn check_strings(map: &Map<String, Value>, field: &str) -> Result<(), String> {
+    match (map.iter()).find(|(_, value)| !value.is_string() && !value.is_null()) {
+        Some((key, _)) => Err(format!(
+            "{field}: the value of {key:?} must be a string; put it in quotes"
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The map under `key`, made if it is missing or null.
+fn map_at<'a>(
+    parent: &'a mut Map<String, Value>,
+    key: &str,
+) -> Result<&'a mut Map<String, Value>, String> {
+    let value = parent.entry(key).or_insert(Value::Null);
+    if value.is_null() {
+        *value = json!({});
+    }
+    (value.as_object_mut()).ok_or_else(|| format!("{key} must be a map"))
+}

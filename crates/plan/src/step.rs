@@ -1,0 +1,188 @@
+//! The planner's output.
+
+use std::sync::Arc;
+
+use fedhub_api::federated::ClusterCode;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
+
+use crate::observed::RemoteStatus;
+use crate::{Choice, Digest, Marks, Name, ObjectKey, Rendering, Replacement, Version, shorten};
+
+/// Everything decided for one hub object.
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// One for each cluster that should, does or may hold a copy, sorted by cluster.
+    pub steps: Vec<Step>,
+    /// The condition's reason and message when there is no placement to carry out.
+    pub halted: Option<(&'static str, String)>,
+    /// Names in the spec that no cluster has.
+    pub unknown_clusters: Vec<String>,
+    /// Whether the object is being deleted.
+    pub deleting: bool,
+    /// When to plan again if nothing has happened by then.
+    pub wake_at: Option<Timestamp>,
+}
+
+impl Plan {
+    /// Whether the object is being deleted and has no copy left to wait for.
+    pub fn is_finished(&self) -> bool {
+        self.deleting && self.steps.iter().all(|step| step.state == State::Gone)
+    }
+}
+
+/// What is to happen to one copy in one cluster.
+#[derive(Debug)]
+pub struct Step {
+    /// The cluster.
+    pub cluster: Name,
+    /// The copy.
+    pub object: ObjectKey,
+    /// Why the cluster is or is not to hold it.
+    pub choice: Choice,
+    /// The request to make, if any.
+    pub action: Option<Action>,
+    /// An object that must reach the cluster before `action` is taken.
+    pub after: Option<ObjectKey>,
+    /// What to report.
+    pub state: State,
+    /// How the Job ended here, if it is one and has.
+    pub finished: Option<String>,
+    pub(crate) remote_status: Option<Arc<RemoteStatus>>,
+}
+
+impl Step {
+    /// Withholds the action, and reports `state` in its place.
+    pub fn hold(&mut self, state: State) {
+        self.action = None;
+        self.state = state;
+    }
+}
+
+/// How one copy stands.
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    /// It is as it should be.
+    Done,
+    /// There is none, and there should be none.
+    Gone,
+    /// The cluster has not been heard from; the message says what is awaited.
+    Unknown(&'static str),
+    /// Something is under way that should end by itself.
+    Working(Problem),
+    /// It is wrong, and will stay so until something changes.
+    Blocked(Problem),
+}
+
+impl State {
+    /// A state that should pass by itself.
+    pub fn working(code: ClusterCode, message: impl AsRef<str>) -> Self {
+        Self::Working(Problem::new(code, message))
+    }
+
+    /// A state that will not.
+    pub fn blocked(code: ClusterCode, message: impl AsRef<str>) -> Self {
+        Self::Blocked(Problem::new(code, message))
+    }
+
+    /// Whether an answer is still expected.
+    pub fn is_unsettled(&self) -> bool {
+        matches!(self, Self::Unknown(_) | Self::Working(_))
+    }
+}
+
+/// A status code and its cause.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    /// The code.
+    pub code: ClusterCode,
+    /// The cause in words, of bounded length.
+    pub message: String,
+}
+
+impl Problem {
+    /// A problem, with its message shortened if it is long.
+    pub fn new(code: ClusterCode, message: impl AsRef<str>) -> Self {
+        Self {
+            code,
+            message: shorten(message.as_ref()),
+        }
+    }
+}
+
+/// A request to a member. It leaves the executor no choice about what to change.
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Fetch the object, because the watch cannot tell.
+    Read,
+    /// Fetch it now and then: it is unlabelled, so no watch will say when it changes.
+    Recheck,
+    /// Create or update it.
+    Write(Write),
+    /// Delete it, with options that name the version seen.
+    Delete(Box<DeleteOptions>),
+    /// Take the managed label and the marks off this version of it.
+    Release(Version),
+}
+
+/// A create or an update.
+#[derive(Clone, Debug)]
+pub struct Write {
+    /// What the copy should be.
+    pub rendering: Arc<Rendering>,
+    /// Whose it is.
+    pub marks: Marks,
+    /// How to get it there.
+    pub method: Method,
+}
+
+/// How a rendering is written. None of these can overwrite a state that has not been seen.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Method {
+    /// Create it, or conflict if the name is taken.
+    Create,
+    /// Apply it over this version.
+    Apply {
+        /// The version seen.
+        seen: Version,
+        /// Whether fields must first move to our apply entry.
+        handover: bool,
+    },
+    /// Replace this version.
+    Replace(Version, Replacement),
+}
+
+/// What an action is for. Attempts with one intent share their failure and their backoff.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    /// To know what is there.
+    Look,
+    /// To make the copy the rendering with this hash.
+    Write(Digest),
+    /// To have the copy gone.
+    Delete,
+    /// To let the copy go.
+    Release,
+}
+
+impl Action {
+    /// What it is for.
+    pub fn intent(&self) -> Intent {
+        match self {
+            Self::Read | Self::Recheck => Intent::Look,
+            Self::Write(write) => Intent::Write(write.rendering.hash()),
+            Self::Delete(_) => Intent::Delete,
+            Self::Release(_) => Intent::Release,
+        }
+    }
+
+    /// Whether it changes the member.
+    pub fn is_write(&self) -> bool {
+        self.intent() != Intent::Look
+    }
+
+    /// Whether it deletes the copy or lets it go.
+    pub fn is_removal(&self) -> bool {
+        matches!(self, Self::Delete(_) | Self::Release(_))
+    }
+}

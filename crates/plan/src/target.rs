@@ -1,0 +1,58 @@
+use crate::Name;
+
+/// The kind of object that a federated type places in members.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TargetType {
+    /// The plural and group, such as `deployments.apps`.
+    pub resource: Name,
+    /// The API group; empty for the core group.
+    pub group: String,
+    /// The API version that is watched.
+    pub version: String,
+    /// The kind.
+    pub kind: String,
+    /// The plural name in URLs.
+    pub plural: String,
+    /// Whether its objects live in a namespace.
+    pub namespaced: bool,
+}
+
+impl TargetType {
+    /// Describes the kind served at this group, version and plural.
+    pub fn new(group: &str, version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
+        let resource = match group {
+            "" => plural.into(),
+            _ => format!("{plural}.{group}").into(),
+        };
+        Self {
+            resource,
+            group: group.to_owned(),
+            version: version.to_owned(),
+            kind: kind.to_owned(),
+            plural: plural.to_owned(),
+            namespaced,
+        }
+    }
+
+    /// The `apiVersion` of its objects.
+    pub fn api_version(&self) -> String {
+        match self.group.as_str() {
+            "" => self.version.clone(),
+            group => format!("{group}/{}", self.version),
+        }
+    }
+
+    /// Whether this is the Namespace kind.
+    pub fn is_namespace(&self) -> bool {
+        self.is("namespaces")
+    }
+
+    /// Whether this is the Secret kind, whose values no message may quote.
+    pub fn is_secret(&self) -> bool {
+        self.is("secrets")
+    }
+
+    pub(crate) fn is(&self, resource: &str) -> bool {
+        &*self.resource == resource
+    }
+}
