@@ -1,1 +1,22 @@
 //! Internal to fedhub: credentials, clients, probes and watches for member clusters.
+//!
+//! A KubeFedCluster and its Secret are vetted into an [`Access`]. A [`Member`] owns the [`Client`]
+//! built from that and probes its [`Health`]; the [`Fleet`] holds the members by name. Members
+//! share no connection, limit or task, so none can delay another.
+
+mod access;
+mod client;
+mod error;
+mod health;
+mod member;
+mod probe;
+mod resource;
+mod threshold;
+
+pub use access::{Access, AccessError, PluginPolicy, PluginRule, PluginRuleError};
+pub use client::{Client, MEMBER_CONCURRENCY, PatchKind, WatchEvent, WatchRequest};
+pub use error::{ApiError, Refusal};
+pub use health::{Health, HealthReason};
+pub use member::{Fleet, Member};
+pub use probe::ProbeSettings;
+pub use resource::Resource;

@@ -1,0 +1,215 @@
+//! Turns a KubeFedCluster and its Secret into a vetted way into the member.
+//!
+//! Whoever writes the Secret must gain nothing on the hub: no file is read and no program is run
+//! on its word. Errors name keys and fields and never quote their content.
+
+mod address;
+mod kubeconfig;
+mod policy;
+
+use std::fmt;
+
+use fedhub_api::{KubeFedClusterSpec, TlsValidation};
+use http::{HeaderValue, Uri};
+use k8s_openapi::api::core::v1::Secret;
+use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
+
+pub(crate) use policy::PluginCommand;
+pub use policy::{PluginPolicy, PluginRule, PluginRuleError};
+
+/// The Secret's keys, in order of precedence. Cluster API writes `value`.
+const SECRET_KEYS: [&str; 3] = ["token", "kubeconfig", "value"];
+
+/// Why a member cannot be connected to at all. The text is fit for the cluster's status.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct AccessError(String);
+
+impl AccessError {
+    /// An error with this explanation, which must not quote a Secret.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+/// Everything needed to connect to one member.
+#[derive(Clone, PartialEq)]
+pub struct Access {
+    pub(crate) endpoint: Uri,
+    pub(crate) proxy: Option<String>,
+    /// Empty means the system's roots.
+    pub(crate) authorities: Vec<CertificateDer<'static>>,
+    pub(crate) server_name: Option<ServerName<'static>>,
+    pub(crate) checks: TlsChecks,
+    pub(crate) identity: Option<Identity>,
+    pub(crate) bearer: Option<Bearer>,
+}
+
+/// Which checks the server's certificate has to pass.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct TlsChecks {
+    pub issuer: bool,
+    pub name: bool,
+    pub dates: bool,
+}
+
+/// A client certificate.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Identity {
+    pub chain: Vec<CertificateDer<'static>>,
+    pub key_pem: Vec<u8>,
+}
+
+/// Where the bearer token comes from.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Bearer {
+    Fixed(HeaderValue),
+    Plugin(PluginCommand),
+}
+
+/// What the Secret offers, before the spec has its say.
+#[derive(Default)]
+struct Offer {
+    server: Option<String>,
+    proxy: Option<String>,
+    authorities: Option<String>,
+    server_name: Option<ServerName<'static>>,
+    insecure: bool,
+    identity: Option<Identity>,
+    bearer: Option<Bearer>,
+}
+
+impl Access {
+    /// Vets a cluster's spec and its Secret, if that exists. The spec's fields win over a
+    /// kubeconfig's.
+    pub fn resolve(
+        spec: &KubeFedClusterSpec,
+        secret: Option<&Secret>,
+        plugins: &PluginPolicy,
+    ) -> Result<Self, AccessError> {
+        let name = &spec.secret_ref.name;
+        let secret = secret.ok_or_else(|| {
+            AccessError(format!(
+                "Secret {name:?} does not exist; create it in the KubeFedCluster's namespace"
+            ))
+        })?;
+        let (key, content) = credentials(secret).ok_or_else(|| {
+            AccessError(format!(
+                "Secret {name:?} has nothing under the keys token, kubeconfig or value; fill in one"
+            ))
+        })?;
+        let in_secret = |problem| AccessError(format!("Secret {name:?}, key {key}: {problem}"));
+        let offer = match key {
+            "token" => read_token(content),
+            _ => kubeconfig::read(content, plugins),
+        };
+        Self::combine(spec, offer.map_err(in_secret)?, in_secret)
+    }
+
+    fn combine(
+        spec: &KubeFedClusterSpec,
+        offer: Offer,
+        in_secret: impl Fn(String) -> AccessError,
+    ) -> Result<Self, AccessError> {
+        let in_spec = |field| move |problem| AccessError(format!("spec.{field} {problem}"));
+        let in_kubeconfig = |field: &str, problem| in_secret(format!("cluster.{field} {problem}"));
+
+        let endpoint = match (filled(&spec.api_endpoint), filled(&offer.server)) {
+            (Some(text), _) => address::endpoint(text).map_err(in_spec("apiEndpoint"))?,
+            (_, Some(text)) => address::endpoint(text).map_err(|e| in_kubeconfig("server", e))?,
+            _ => return Err(in_secret("no server is named; set spec.apiEndpoint".into())),
+        };
+        let proxy = match (filled(&spec.proxy_url), filled(&offer.proxy)) {
+            (Some(text), _) => Some(address::proxy(text).map_err(in_spec("proxyURL"))?),
+            (_, Some(text)) => {
+                Some(address::proxy(text).map_err(|e| in_kubeconfig("proxy-url", e))?)
+            }
+            _ => None,
+        };
+        let ca_bundle = spec.ca_bundle.as_ref().filter(|pem| !pem.0.is_empty());
+        let authorities = match (ca_bundle, filled(&offer.authorities)) {
+            (Some(pem), _) => certificates(&pem.0).map_err(in_spec("caBundle"))?,
+            (_, Some(text)) => kubeconfig::decode(text)
+                .and_then(|pem| certificates(&pem))
+                .map_err(|e| in_kubeconfig("certificate-authority-data", e))?,
+            _ => Vec::new(),
+        };
+        let checks = match spec.disabled_tls_validations.as_slice() {
+            [] if offer.insecure && ca_bundle.is_none() => {
+                TlsChecks::without(&[TlsValidation::All])
+            }
+            disabled => TlsChecks::without(disabled),
+        };
+        Ok(Self {
+            endpoint,
+            proxy,
+            authorities,
+            server_name: offer.server_name,
+            checks,
+            identity: offer.identity,
+            bearer: offer.bearer,
+        })
+    }
+}
+
+impl fmt::Debug for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Access")
+            .field("endpoint", &self.endpoint)
+            .field("checks", &self.checks)
+            .finish_non_exhaustive()
+    }
+}
+
+impl TlsChecks {
+    pub(crate) fn without(disabled: &[TlsValidation]) -> Self {
+        let any = !disabled.contains(&TlsValidation::All);
+        Self {
+            issuer: any,
+            name: any && !disabled.contains(&TlsValidation::SubjectName),
+            dates: any && !disabled.contains(&TlsValidation::ValidityPeriod),
+        }
+    }
+}
+
+fn credentials(secret: &Secret) -> Option<(&'static str, &[u8])> {
+    SECRET_KEYS.into_iter().find_map(|key| {
+        let content = secret.data.as_ref()?.get(key)?.0.as_slice();
+        (!content.trim_ascii().is_empty()).then_some((key, content))
+    })
+}
+
+fn read_token(token: &[u8]) -> Result<Offer, String> {
+    let header = authorization(token).map_err(|problem| format!("the token {problem}"))?;
+    Ok(Offer {
+        bearer: Some(Bearer::Fixed(header)),
+        ..Offer::default()
+    })
+}
+
+/// The `Authorization` header for a token, less the white space that files and shells leave.
+pub(crate) fn authorization(token: &[u8]) -> Result<HeaderValue, &'static str> {
+    let token = token.trim_ascii();
+    let mut header = HeaderValue::from_bytes(&[b"Bearer ", token].concat())
+        .ok()
+        .filter(|_| !token.is_empty() && token.iter().all(u8::is_ascii_graphic))
+        .ok_or("must be one line of printable ASCII without spaces")?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, &'static str> {
+    CertificateDer::pem_slice_iter(pem)
+        .collect::<Result<Vec<_>, _>>()
+        .ok()
+        .filter(|certificates| !certificates.is_empty())
+        .ok_or("must be PEM certificates, base64-encoded once")
+}
+
+/// Clients write an empty string for a field that is not set.
+fn filled(field: &Option<String>) -> Option<&str> {
+    field
+        .as_deref()
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
+}

@@ -1,0 +1,234 @@
+//! A client for one API server that deals in paths and raw JSON.
+//!
+//! Bodies are neither decoded nor logged here, since any of them may be a Secret.
+
+mod layers;
+mod plugin;
+mod route;
+mod stack;
+mod tls;
+mod watch;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use fedhub_api::keys::FIELD_MANAGER;
+use http::{
+    HeaderValue, Method, Response, Uri,
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE},
+};
+use kube::client::ConfigExt;
+use tower::{ServiceBuilder, ServiceExt};
+
+pub(crate) use stack::Limits;
+pub use stack::MEMBER_CONCURRENCY;
+pub use watch::{WatchEvent, WatchRequest};
+
+use self::{
+    plugin::Plugin,
+    route::Route,
+    stack::{Request, Stack, Wire},
+};
+use crate::{
+    access::{Access, AccessError, Bearer},
+    error::{ApiError, Refusal},
+    resource::{is_unambiguous, with_query},
+};
+
+pub(crate) const JSON: &str = "application/json";
+// Aggregated API servers may not know these forms; the whole object is a superset of them.
+const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+pub(crate) const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/// How a patch is to be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PatchKind {
+    /// Server-side apply, taking over fields that others manage.
+    Apply,
+    /// JSON Merge Patch.
+    Merge,
+    /// JSON Patch.
+    Json,
+}
+
+/// A handle on the connections to one API server. Clones share limits and the down mark.
+///
+/// Paths may carry a query. Each call returns the body of a successful response.
+#[derive(Clone)]
+pub struct Client {
+    stack: Arc<Stack>,
+    plugin: Option<Arc<Plugin>>,
+}
+
+impl Client {
+    /// A client for a member. It connects on first use.
+    pub fn for_member(access: &Access) -> Result<Self, AccessError> {
+        Self::with_limits(access, Limits::MEMBER)
+    }
+
+    pub(crate) fn with_limits(access: &Access, limits: Limits) -> Result<Self, AccessError> {
+        let plugin = match &access.bearer {
+            Some(Bearer::Plugin(command)) => Some(Plugin::new(command, access, limits.plugin)),
+            _ => None,
+        };
+        let authenticate = |wire: Wire| match (&plugin, access.bearer.clone()) {
+            (Some(plugin), _) => plugin.clone().authenticate(wire),
+            (_, Some(Bearer::Fixed(header))) => {
+                Wire::new(wire.map_request(move |mut request: Request| {
+                    request.headers_mut().insert(AUTHORIZATION, header.clone());
+                    request
+                }))
+            }
+            _ => wire,
+        };
+        let stack = Arc::new(stack::build(
+            &Route::to_member(access)?,
+            authenticate,
+            limits,
+        ));
+        Ok(Self { stack, plugin })
+    }
+
+    /// A client for the hub's own cluster. The configuration is the operator's and so is trusted:
+    /// this may read files and run its credential plugin.
+    pub fn for_hub(config: kube::Config) -> Result<Self, AccessError> {
+        let credentials = ServiceBuilder::new()
+            .option_layer(config.auth_layer().map_err(unusable_hub)?)
+            .layer(config.extra_headers_layer().map_err(unusable_hub)?);
+        let authenticate = |wire: Wire| Wire::new(credentials.service(wire));
+        let stack = Arc::new(stack::build(
+            &Route::to_hub(&config)?,
+            authenticate,
+            Limits::HUB,
+        ));
+        Ok(Self {
+            stack,
+            plugin: None,
+        })
+    }
+
+    /// While marked down, calls and watches fail with [`ApiError::Down`], even those in flight.
+    pub fn set_down(&self, down: bool) {
+        self.stack.breaker.set_down(down);
+    }
+
+    /// Reads a path.
+    pub async fn get(&self, path: &str) -> Result<Bytes, ApiError> {
+        self.call(read_request(path, JSON)?).await
+    }
+
+    /// Reads one object as a `PartialObjectMetadata`.
+    pub async fn get_metadata(&self, path: &str) -> Result<Bytes, ApiError> {
+        self.call(read_request(path, METADATA)?).await
+    }
+
+    /// Creates an object in a collection.
+    pub async fn post(&self, path: &str, body: Vec<u8>) -> Result<Bytes, ApiError> {
+        self.send(Method::POST, &as_manager(path), JSON, body).await
+    }
+
+    /// Replaces an object.
+    pub async fn put(&self, path: &str, body: Vec<u8>) -> Result<Bytes, ApiError> {
+        self.send(Method::PUT, &as_manager(path), JSON, body).await
+    }
+
+    /// Patches an object.
+    pub async fn patch(
+        &self,
+        path: &str,
+        kind: PatchKind,
+        body: Vec<u8>,
+    ) -> Result<Bytes, ApiError> {
+        let path = as_manager(path);
+        let (path, content_type) = match kind {
+            PatchKind::Apply => (
+                with_query(&path, [("force", "true")]),
+                "application/apply-patch+yaml",
+            ),
+            PatchKind::Merge => (path, "application/merge-patch+json"),
+            PatchKind::Json => (path, "application/json-patch+json"),
+        };
+        self.send(Method::PATCH, &path, content_type, body).await
+    }
+
+    /// Deletes an object. The body is a `DeleteOptions`.
+    pub async fn delete(&self, path: &str, body: Vec<u8>) -> Result<Bytes, ApiError> {
+        self.send(Method::DELETE, path, JSON, body).await
+    }
+
+    /// Reads a path regardless of the limit, a hold-off or the down mark, whatever the status code.
+    pub(crate) async fn probe(
+        &self,
+        path: &str,
+        accept: &'static str,
+        timeout: Duration,
+    ) -> Result<Response<Bytes>, ApiError> {
+        // A slow plugin has its own timeout, and says nothing about the cluster.
+        if let Some(plugin) = &self.plugin {
+            plugin.clone().header().await?;
+        }
+        let call = self
+            .stack
+            .probes
+            .clone()
+            .oneshot(read_request(path, accept)?);
+        layers::within(timeout, call).await
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &'static str,
+        body: Vec<u8>,
+    ) -> Result<Bytes, ApiError> {
+        let mut request = read_request(path, JSON)?.map(|_| body.into());
+        *request.method_mut() = method;
+        request
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        self.call(request).await
+    }
+
+    async fn call(&self, request: Request) -> Result<Bytes, ApiError> {
+        success(self.stack.calls.clone().oneshot(request).await?)
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").finish_non_exhaustive()
+    }
+}
+
+/// The body of a successful response, or else the refusal.
+pub(crate) fn success(response: Response<Bytes>) -> Result<Bytes, ApiError> {
+    if response.status().is_success() {
+        Ok(response.into_body())
+    } else {
+        Err(ApiError::Refused(Refusal::from_response(&response)))
+    }
+}
+
+fn read_request(path: &str, accept: &'static str) -> Result<Request, ApiError> {
+    let uri = path
+        .parse::<Uri>()
+        .ok()
+        .filter(|uri| uri.host().is_none() && is_unambiguous(uri.path()));
+    let mut request = Request::default();
+    *request.uri_mut() = uri.ok_or_else(|| ApiError::InvalidPath(path.into()))?;
+    request
+        .headers_mut()
+        .insert(ACCEPT, HeaderValue::from_static(accept));
+    Ok(request)
+}
+
+fn as_manager(path: &str) -> String {
+    with_query(path, [("fieldManager", FIELD_MANAGER)])
+}
+
+fn unusable_hub(error: impl fmt::Display) -> AccessError {
+    AccessError::new(format!("cannot use the hub's kubeconfig: {error}"))
+}

@@ -1,0 +1,161 @@
+//! The traffic policy towards one API server.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::FutureExt;
+use http::{HeaderValue, Response, header::USER_AGENT};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::client::middleware::BaseUriLayer;
+use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
+
+use super::{
+    layers::{Breaker, Guard, HoldOff, RetryAfter},
+    route::Route,
+};
+use crate::ApiError;
+
+/// How many calls one member is sent at a time. Watches and probes are not counted.
+pub const MEMBER_CONCURRENCY: usize = 16;
+
+const AGENT: &str = concat!("fedhub/", env!("CARGO_PKG_VERSION"));
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_INTERVAL: Duration = Duration::from_secs(15);
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
+const RETRIES: u32 = 2;
+/// Above a full list page of the largest objects that etcd stores.
+const MAX_BODY_BYTES: usize = 512 << 20;
+
+pub(crate) type Request = http::Request<Full<Bytes>>;
+/// A pool of connections, with no policy yet.
+pub(super) type Wire = BoxCloneSyncService<Request, Response<Incoming>, BoxError>;
+/// The way that one kind of traffic takes.
+pub(crate) type Lane<B> = BoxCloneSyncService<Request, Response<B>, ApiError>;
+
+/// The numbers that differ between members, the hub and tests.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub concurrency: usize,
+    pub call: Duration,
+    pub list_page: Duration,
+    pub retry_after_cap: Duration,
+    pub plugin: Duration,
+    /// The longest that the server is asked to keep a watch open.
+    pub watch: Duration,
+}
+
+impl Limits {
+    pub const MEMBER: Self = Self {
+        concurrency: MEMBER_CONCURRENCY,
+        call: Duration::from_secs(30),
+        list_page: Duration::from_secs(60),
+        retry_after_cap: Duration::from_secs(10),
+        plugin: Duration::from_secs(20),
+        watch: Duration::from_secs(270),
+    };
+    pub const HUB: Self = Self {
+        concurrency: 64,
+        ..Self::MEMBER
+    };
+}
+
+pub(crate) struct Stack {
+    pub calls: Lane<Bytes>,
+    pub probes: Lane<Bytes>,
+    pub lists: Lane<Bytes>,
+    pub watches: Lane<Incoming>,
+    pub breaker: Breaker,
+    pub limits: Limits,
+}
+
+/// Builds every lane. In each, a request passes the layers from top to bottom.
+pub(super) fn build(route: &Route, authenticate: impl Fn(Wire) -> Wire, limits: Limits) -> Stack {
+    // Two pools, so that watches and long lists use up neither the streams nor the flow-control
+    // window of the connection that carries writes.
+    let [call_pool, watch_pool] =
+        [(); 2].map(|()| authenticate(pool(route, limits)).map_err(ApiError::from_transport));
+    let breaker = Breaker::default();
+    let hold_off = HoldOff::default();
+    let retry_after = |announce| RetryAfter {
+        retries: RETRIES,
+        cap: limits.retry_after_cap,
+        announce,
+    };
+
+    let calls = ServiceBuilder::new()
+        .layer(Guard::FailFast(breaker.clone()))
+        .layer(Guard::Deadline(limits.call))
+        .concurrency_limit(limits.concurrency)
+        .retry(retry_after(Some(hold_off.clone())))
+        // Below the limit, so that calls which were already queueing hold off too.
+        .layer(Guard::Await(hold_off.clone()))
+        // Innermost, so that the deadline and the limit cover the body as well as the headers.
+        .and_then(read_body)
+        .service(call_pool.clone());
+
+    // A server answers 429 for as long as one type's cache cannot fill, for example behind a broken
+    // conversion webhook. That must not hold off other types, so these lanes announce nothing.
+    let watching = ServiceBuilder::new()
+        .layer(Guard::FailFast(breaker.clone()))
+        .layer(Guard::Deadline(limits.list_page))
+        .retry(retry_after(None))
+        .layer(Guard::Await(hold_off));
+    let lists = watching.service(watch_pool.clone().and_then(read_body));
+    let watches = watching.service(watch_pool);
+
+    // Probes decide whether the server is down, so nothing may hold them back. They bring their
+    // own deadline.
+    let probes = call_pool.and_then(read_body);
+
+    Stack {
+        calls: Lane::new(calls),
+        probes: Lane::new(probes),
+        lists: Lane::new(lists),
+        watches: Lane::new(watches),
+        breaker,
+        limits,
+    }
+}
+
+fn pool(route: &Route, limits: Limits) -> Wire {
+    // hyper goes on connecting after the call that asked has given up, so this needs its own deadline.
+    let connector = route.connector.clone().map_future(|connecting| {
+        let timed = tokio::time::timeout(CONNECT_TIMEOUT, connecting);
+        timed
+            .map(|outcome| {
+                outcome.unwrap_or_else(|_| Err(ApiError::Timeout(CONNECT_TIMEOUT).into()))
+            })
+            .boxed()
+    });
+    let connections = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .pool_timer(TokioTimer::new())
+        .pool_max_idle_per_host(limits.concurrency)
+        // Pings find a dead connection under a watch that is merely expected to be quiet.
+        .http2_keep_alive_interval(PING_INTERVAL)
+        .http2_keep_alive_timeout(PING_TIMEOUT)
+        .http2_keep_alive_while_idle(true)
+        .build(connector);
+    let wire = ServiceBuilder::new()
+        .layer(BaseUriLayer::new(route.endpoint.clone()))
+        .map_request(|mut request: Request| {
+            request
+                .headers_mut()
+                .insert(USER_AGENT, HeaderValue::from_static(AGENT));
+            request
+        })
+        .map_err(BoxError::from)
+        .service(connections);
+    Wire::new(wire)
+}
+
+pub(super) async fn read_body(response: Response<Incoming>) -> Result<Response<Bytes>, ApiError> {
+    let (head, body) = response.into_parts();
+    let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
+    Ok(Response::from_parts(
+        head,
+        body.map_err(ApiError::from_transport)?.to_bytes(),
+    ))
+}

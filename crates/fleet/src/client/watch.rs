@@ -1,0 +1,321 @@
+//! Lists a collection and then follows it, for ever.
+
+use std::{io, time::Duration};
+
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::Instant;
+use tokio_util::{
+    codec::{FramedRead, LinesCodec, LinesCodecError},
+    io::StreamReader,
+};
+use tower::ServiceExt;
+
+use super::{Client, JSON, METADATA, METADATA_LIST, layers::within, read_request, stack, success};
+use crate::{
+    error::{ApiError, Refusal, decode},
+    resource::with_query,
+};
+
+const PAGE_SIZE: &str = "250";
+const MAX_EVENT_BYTES: usize = 64 << 20;
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
+/// A watch that lasts this long was working, whatever ends it.
+const STEADY: Duration = Duration::from_secs(1);
+
+/// What to watch.
+#[derive(Clone, Debug, Default)]
+pub struct WatchRequest {
+    /// The collection's path.
+    pub path: String,
+    /// Only objects with these labels.
+    pub label_selector: Option<String>,
+    /// Only objects with these fields.
+    pub field_selector: Option<String>,
+    /// Whether to ask for `PartialObjectMetadata` instead of whole objects.
+    pub metadata_only: bool,
+}
+
+/// What a watch saw. Objects stay raw, so that one that cannot be decoded fails alone.
+pub enum WatchEvent {
+    /// A new list begins, and supersedes any that did not reach `Synced`.
+    Listing,
+    /// Part of the list. Items of built-in types have no `apiVersion` or `kind`.
+    Page(Vec<Box<RawValue>>),
+    /// The list is complete: what it did not hold is absent.
+    Synced,
+    /// An object was added or modified.
+    Changed(Box<RawValue>),
+    /// An object was deleted, or no longer matches the selectors.
+    Removed(Box<RawValue>),
+    /// Changes are being missed from now until the next `Synced`.
+    Failed(ApiError),
+}
+
+impl std::fmt::Debug for WatchEvent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // The objects may be Secrets.
+        match self {
+            Self::Listing => f.write_str("Listing"),
+            Self::Page(items) => write!(f, "Page({})", items.len()),
+            Self::Synced => f.write_str("Synced"),
+            Self::Changed(_) => f.write_str("Changed"),
+            Self::Removed(_) => f.write_str("Removed"),
+            Self::Failed(error) => write!(f, "Failed({error})"),
+        }
+    }
+}
+
+impl Client {
+    /// Lists, then watches. The stream never ends: after `Failed`, or when the server has
+    /// forgotten our place, it backs off and lists again.
+    pub fn watch(&self, request: WatchRequest) -> BoxStream<'static, WatchEvent> {
+        let watcher = Watcher {
+            client: self.clone(),
+            request,
+            delay: FIRST_DELAY,
+        };
+        let states = stream::unfold((watcher, State::Start), |(mut watcher, state)| async move {
+            let (event, next) = watcher.step(state).await.unwrap_or_else(recover);
+            Some((stream::iter(event), (watcher, next)))
+        });
+        states.flatten().boxed()
+    }
+}
+
+enum State {
+    Start,
+    Fetched(List),
+    Paging(Position),
+    Opening { version: String },
+    Watching(OpenWatch),
+    Closed { version: String },
+    BackingOff,
+    Down,
+}
+
+struct OpenWatch {
+    lines: BoxStream<'static, Result<String, ApiError>>,
+    version: String,
+    opened: Instant,
+}
+
+type Step = (Option<WatchEvent>, State);
+
+#[derive(Deserialize)]
+struct List {
+    metadata: Position,
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+/// The version is required, so that no other JSON can pass for an empty list.
+#[derive(Deserialize)]
+struct Position {
+    #[serde(rename = "resourceVersion")]
+    version: String,
+    #[serde(rename = "continue", default)]
+    next_page: String,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "type")]
+    kind: EventKind,
+    object: Box<RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum EventKind {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    metadata: Position,
+}
+
+struct Watcher {
+    client: Client,
+    request: WatchRequest,
+    delay: Duration,
+}
+
+impl Watcher {
+    async fn step(&mut self, state: State) -> Result<Step, ApiError> {
+        Ok(match state {
+            State::Start => (
+                Some(WatchEvent::Listing),
+                State::Fetched(self.list(None).await?),
+            ),
+            State::Fetched(List { metadata, items }) => (
+                Some(WatchEvent::Page(items.unwrap_or_default())),
+                State::Paging(metadata),
+            ),
+            State::Paging(Position { version, next_page }) if next_page.is_empty() => {
+                (Some(WatchEvent::Synced), State::Opening { version })
+            }
+            State::Paging(position) => (
+                None,
+                State::Fetched(self.list(Some(&position.next_page)).await?),
+            ),
+            State::Opening { version } => (None, State::Watching(self.open(version).await?)),
+            State::Watching(watch) => self.follow(watch).await?,
+            State::Closed { version } => {
+                self.back_off().await;
+                (None, State::Opening { version })
+            }
+            State::BackingOff => {
+                self.back_off().await;
+                (None, State::Start)
+            }
+            State::Down => {
+                self.client.stack.breaker.until_down_is(false).await;
+                (None, State::Start)
+            }
+        })
+    }
+
+    /// Asks for no version, so the list is as recent as the request.
+    async fn list(&self, page: Option<&str>) -> Result<List, ApiError> {
+        let parameters = [("limit", PAGE_SIZE)]
+            .into_iter()
+            .chain(page.map(|token| ("continue", token)));
+        let accept = if self.request.metadata_only {
+            METADATA_LIST
+        } else {
+            JSON
+        };
+        let request = read_request(&with_query(&self.selection(), parameters), accept)?;
+        let body = success(self.client.stack.lists.clone().oneshot(request).await?)?;
+        decode(&body, "a list of objects")
+    }
+
+    async fn open(&self, version: String) -> Result<OpenWatch, ApiError> {
+        let stack = &self.client.stack;
+        let seconds = jittered(stack.limits.watch).as_secs().max(1).to_string();
+        let parameters = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", &version),
+            ("timeoutSeconds", &seconds),
+        ];
+        let accept = if self.request.metadata_only {
+            METADATA
+        } else {
+            JSON
+        };
+        let request = read_request(&with_query(&self.selection(), parameters), accept)?;
+        let response = stack.watches.clone().oneshot(request).await?;
+        if !response.status().is_success() {
+            let response = within(stack.limits.call, stack::read_body(response)).await?;
+            return Err(ApiError::Refused(Refusal::from_response(&response)));
+        }
+        let bytes = StreamReader::new(response.into_data_stream().map_err(io::Error::other));
+        let lines = FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_EVENT_BYTES));
+        Ok(OpenWatch {
+            lines: lines.map_err(unreadable_line).boxed(),
+            version,
+            opened: Instant::now(),
+        })
+    }
+
+    async fn follow(&mut self, mut watch: OpenWatch) -> Result<Step, ApiError> {
+        let stack = &self.client.stack;
+        // A server that outstays the timeout that it was given is not going to speak again.
+        let line = within(
+            stack.limits.watch + stack.limits.call,
+            watch.lines.try_next(),
+        );
+        let line = stack.breaker.unless_down(line).await;
+        // Not at `Synced`: where lists work and watches do not, that would list ten times a second.
+        let steady = watch.opened.elapsed() >= STEADY;
+        if steady {
+            self.delay = FIRST_DELAY;
+        }
+        Ok(match line? {
+            Some(line) => (watch.read(&line)?, State::Watching(watch)),
+            None if steady => (
+                None,
+                State::Opening {
+                    version: watch.version,
+                },
+            ),
+            None => (
+                None,
+                State::Closed {
+                    version: watch.version,
+                },
+            ),
+        })
+    }
+
+    async fn back_off(&mut self) {
+        tokio::time::sleep(jittered(self.delay)).await;
+        self.delay = LONGEST_DELAY.min(self.delay * 2);
+    }
+
+    fn selection(&self) -> String {
+        let labels = self
+            .request
+            .label_selector
+            .as_deref()
+            .map(|text| ("labelSelector", text));
+        let fields = self
+            .request
+            .field_selector
+            .as_deref()
+            .map(|text| ("fieldSelector", text));
+        with_query(&self.request.path, labels.into_iter().chain(fields))
+    }
+}
+
+impl OpenWatch {
+    fn read(&mut self, line: &str) -> Result<Option<WatchEvent>, ApiError> {
+        let Event { kind, object } = decode(line.as_bytes(), "a watch event")?;
+        let json = object.get().as_bytes();
+        if let EventKind::Error = kind {
+            let not_status = || ApiError::Undecodable("it is not a Status".into());
+            return Err(Refusal::from_status(json).map_or_else(not_status, ApiError::Refused));
+        }
+        self.version = decode::<Versioned>(json, "an object")?.metadata.version;
+        Ok(match kind {
+            EventKind::Added | EventKind::Modified => Some(WatchEvent::Changed(object)),
+            EventKind::Deleted => Some(WatchEvent::Removed(object)),
+            EventKind::Bookmark | EventKind::Error => None,
+        })
+    }
+}
+
+fn recover(error: ApiError) -> Step {
+    match error {
+        // Servers forget old versions as a matter of course.
+        _ if error.code() == Some(410) => (None, State::BackingOff),
+        ApiError::Down => (Some(WatchEvent::Failed(error)), State::Down),
+        _ => (Some(WatchEvent::Failed(error)), State::BackingOff),
+    }
+}
+
+fn unreadable_line(error: LinesCodecError) -> ApiError {
+    match error {
+        LinesCodecError::Io(error) => ApiError::from_transport(error.into()),
+        LinesCodecError::MaxLineLengthExceeded => {
+            ApiError::Undecodable(format!("an event is larger than {MAX_EVENT_BYTES} bytes"))
+        }
+    }
+}
+
+/// Up to a quarter less, so that watches which began together do not stay in step.
+fn jittered(duration: Duration) -> Duration {
+    duration.mul_f64(1.0 - fastrand::f64() / 4.0)
+}

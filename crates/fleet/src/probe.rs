@@ -1,0 +1,216 @@
+//! Asks a member how it is, over and over.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http::Response;
+use serde::{Deserialize, de::DeserializeOwned};
+use tokio::{sync::watch, time::Instant};
+
+use crate::{
+    client::{Client, JSON, METADATA_LIST, success},
+    error::{ApiError, Refusal, decode},
+    health::{Health, HealthReason},
+    threshold::Thresholds,
+};
+
+const FACTS_LIFE: Duration = Duration::from_secs(600);
+const SOME_NODES: &str = "/api/v1/nodes?limit=500";
+const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+const REGION_LABEL: &str = "topology.kubernetes.io/region";
+
+/// How a member is probed: KubeFedConfig's `clusterHealthCheck`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProbeSettings {
+    /// The time from the start of one probe to the next.
+    pub period: Duration,
+    /// The deadline of each request.
+    pub timeout: Duration,
+    /// How many failures in a row make a ready member not ready.
+    pub failure_threshold: u32,
+    /// How many successes in a row make it ready again.
+    pub success_threshold: u32,
+}
+
+/// Probes until the settings' sender is dropped.
+pub(crate) async fn run(
+    client: Client,
+    mut settings: watch::Receiver<ProbeSettings>,
+    published: watch::Sender<Option<Health>>,
+) {
+    let mut thresholds = Thresholds::default();
+    let mut facts = Facts::default();
+    loop {
+        let started = Instant::now();
+        let current = settings.borrow_and_update().clone();
+        let health = check(&client, current.timeout).await;
+        let needed = if health.ready {
+            facts.refresh(&client, current.timeout).await;
+            current.success_threshold
+        } else {
+            // It may be restarting into a new version.
+            facts.fetched = None;
+            current.failure_threshold
+        };
+        if thresholds.admit(health.ready, needed) {
+            publish(&client, &published, facts.added_to(health));
+        }
+        let rest = current.period.saturating_sub(started.elapsed());
+        if let Ok(Err(_closed)) = tokio::time::timeout(rest, settings.changed()).await {
+            return;
+        }
+    }
+}
+
+fn publish(client: &Client, published: &watch::Sender<Option<Health>>, health: Health) {
+    // Under the channel's lock, so that nobody sees the mark and the health disagree.
+    published.send_if_modified(|standing| {
+        let changed = standing.as_ref() != Some(&health);
+        if changed {
+            tracing::info!(ready = health.ready, reason = %health.reason, detail = health.message, "cluster health changed");
+            client.set_down(!health.ready);
+            *standing = Some(health);
+        }
+        changed
+    });
+}
+
+async fn check(client: &Client, timeout: Duration) -> Health {
+    match client.probe("/readyz", "*/*", timeout).await {
+        Ok(response) if response.status().is_success() => {}
+        Ok(response) => return refused("/readyz", &response),
+        Err(error) => return unanswered(&error),
+    }
+    // Anyone may read /readyz, and a gateway may answer it without a look at the credentials.
+    // Discovery needs a known user but no granted rights.
+    match client.probe("/api", JSON, timeout).await {
+        Ok(response) if matches!(response.status().as_u16(), 401 | 403) => {
+            refused("/api", &response)
+        }
+        _ => Health::new(HealthReason::Ready, "/readyz responded with ok"),
+    }
+}
+
+fn refused(path: &str, response: &Response<Bytes>) -> Health {
+    let refusal = Refusal::from_response(response);
+    let body = String::from_utf8_lossy(response.body());
+    let failed_checks = body
+        .lines()
+        .filter_map(|line| line.strip_prefix("[-]")?.split(' ').next());
+    let failed_checks = failed_checks.take(10).collect::<Vec<_>>().join(", ");
+    match refusal.code {
+        401 => Health::new(
+            HealthReason::Unauthorized,
+            "the cluster rejects the credentials (401); put valid ones in its Secret",
+        ),
+        403 => Health::new(
+            HealthReason::Forbidden,
+            format!("the credentials may not read {path}: {refusal}"),
+        ),
+        _ if failed_checks.is_empty() => Health::new(
+            HealthReason::NotReady,
+            format!("{path} responded with {refusal}"),
+        ),
+        _ => Health::new(
+            HealthReason::NotReady,
+            format!("{path} has failing checks: {failed_checks}"),
+        ),
+    }
+}
+
+fn unanswered(error: &ApiError) -> Health {
+    match error {
+        ApiError::Certificate(_) => {
+            Health::new(HealthReason::CertificateInvalid, error.to_string())
+        }
+        ApiError::Plugin(_) => Health::new(HealthReason::PluginFailed, error.to_string()),
+        _ => Health::new(
+            HealthReason::NotReachable,
+            format!("cluster is not reachable: {error}"),
+        ),
+    }
+}
+
+/// What seldom changes about a member. Whatever cannot be read keeps its last value.
+#[derive(Default)]
+struct Facts {
+    version: Option<String>,
+    zones: Vec<String>,
+    region: Option<String>,
+    fetched: Option<Instant>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Version {
+    git_version: String,
+}
+
+#[derive(Deserialize)]
+struct Nodes {
+    items: Option<Vec<Node>>,
+}
+
+#[derive(Deserialize)]
+struct Node {
+    metadata: Labelled,
+}
+
+#[derive(Deserialize)]
+struct Labelled {
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
+}
+
+impl Facts {
+    async fn refresh(&mut self, client: &Client, timeout: Duration) {
+        if self.fetched.is_some_and(|at| at.elapsed() < FACTS_LIFE) {
+            return;
+        }
+        let (version, nodes) = tokio::join!(
+            fetch::<Version>(client, "/version", JSON, timeout),
+            fetch::<Nodes>(client, SOME_NODES, METADATA_LIST, timeout),
+        );
+        self.fetched = Some(Instant::now());
+        if let Some(version) = version {
+            self.version = Some(version.git_version);
+        }
+        if let Some(nodes) = nodes {
+            self.zones = nodes.values_of(ZONE_LABEL).into_iter().collect();
+            self.region = nodes.values_of(REGION_LABEL).pop_first();
+        }
+    }
+
+    fn added_to(&self, health: Health) -> Health {
+        Health {
+            kubernetes_version: self.version.clone(),
+            zones: self.zones.clone(),
+            region: self.region.clone(),
+            ..health
+        }
+    }
+}
+
+impl Nodes {
+    fn values_of(&self, label: &str) -> BTreeSet<String> {
+        let nodes = self.items.iter().flatten();
+        nodes
+            .filter_map(|node| node.metadata.labels.get(label).cloned())
+            .collect()
+    }
+}
+
+async fn fetch<T: DeserializeOwned>(
+    client: &Client,
+    path: &str,
+    accept: &'static str,
+    timeout: Duration,
+) -> Option<T> {
+    let body = client.probe(path, accept, timeout).await.and_then(success);
+    body.and_then(|body| decode(&body, "what was asked for"))
+        .inspect_err(|error| tracing::debug!(path, %error, "cannot read a fact about the cluster"))
+        .ok()
+}
