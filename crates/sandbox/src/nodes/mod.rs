@@ -73,7 +73,8 @@ async fn register(client: &Client, name: &str, region: &str, zone: &str) -> kube
         "topology.kubernetes.io/region": region,
         "topology.kubernetes.io/zone": zone,
     });
-    let node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "labels": labels } });
+    let metadata = json!({ "name": name, "labels": labels });
+    let node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": metadata });
     let params = PatchParams::apply(SIMULATOR_USER);
     nodes.patch(name, &params, &Patch::Apply(node)).await?;
 
@@ -102,6 +103,7 @@ async fn keep_alive(client: &Client, names: &BTreeSet<String>) {
             let lease = Patch::Apply(json!({
                 "apiVersion": "coordination.k8s.io/v1",
                 "kind": "Lease",
+                "metadata": { "name": name },
                 "spec": {
                     "holderIdentity": name,
                     "leaseDurationSeconds": 4 * HEARTBEAT.as_secs(),
