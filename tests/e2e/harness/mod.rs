@@ -1,0 +1,101 @@
+//! What the end-to-end tests share.
+//!
+//! A test is a plain `#[test]` function. Every call blocks, and panics with what it saw.
+//!
+//! ```text
+//! let t = shared();
+//! let prices = t.hub.apply("
+//!     kind: FederatedConfigMap
+//!     metadata: {name: prices}
+//!     spec:
+//!       placement: {clusters: [{name: ash}]}
+//!       template: {data: {apple: '3'}}");
+//! prices.propagated();
+//! assert_eq!(t.ash.object("ConfigMap", "prices").get()["data"]["apple"], "3");
+//!
+//! let audit = t.ash.audit();
+//! prices.patch("metadata: {labels: {team: fruit}}");
+//! t.barrier();
+//! audit.assert_quiet();
+//! ```
+//!
+//! One world serves all tests: a hub cluster, one `fedhub run`, and these members.
+//!
+//! | Member  | Labels                    | Controllers and nodes            |
+//! |---------|---------------------------|----------------------------------|
+//! | `ash`   | `region=eu`, `ring=early` | no: write `/status` in the test  |
+//! | `birch` | `region=us`, `ring=early` | no                               |
+//! | `cedar` | `region=eu`, `ring=late`  | yes                              |
+//!
+//! - [`shared`] gives a namespace, `t.ns`, that is federated to all members. Other tests run beside
+//!   it, so change nothing else, and begin the names of cluster-scoped objects with `t.ns`.
+//! - [`exclusive`] also lets the test disturb the hub process, the members, the CRDs and the
+//!   system namespace. All is put back afterwards. Prefer `shared`, which is much cheaper.
+//! - [`fresh_cluster`] is an empty API server; [`Hub::start`] runs a further hub on any cluster.
+//! - Never sleep. Wait with [`Object::wait`] or [`eventually`], and call [`Test::barrier`] before
+//!   asserting that something did not happen.
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "a toolbox for all the test modules"
+)]
+
+mod audit;
+mod cluster;
+mod command;
+mod hub;
+mod object;
+mod proxy;
+mod reset;
+mod test;
+mod wait;
+mod world;
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fedhub_sandbox::Sandbox;
+use tokio::runtime::Runtime;
+
+pub use audit::Audit;
+pub use cluster::{Kube, fresh_cluster, start_cluster};
+pub use command::{Output, fedhub, run, scratch_file};
+pub use fedhub_api::keys::SYSTEM_NAMESPACE;
+pub use hub::{HUB_USER, Hub};
+pub use object::{Document, Object, Refusal, condition, entry};
+pub use proxy::{Fault, Proxy};
+pub use serde_json::{Value, json};
+pub use test::{Exclusive, Test, exclusive, shared};
+pub use wait::{eventually, eventually_some};
+
+/// Runs a future on the one runtime that all clients live in.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+    RUNTIME.block_on(future)
+}
+
+/// The sandbox that holds every cluster and process of this test run.
+pub fn sandbox() -> &'static Sandbox {
+    static SANDBOX: LazyLock<fedhub_sandbox::Result<Sandbox>> =
+        LazyLock::new(|| block_on(Sandbox::start()));
+    or_explain(SANDBOX.as_ref())
+}
+
+/// A name that nothing else in this run has, or begins with.
+pub fn unique(prefix: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    format!("{prefix}-{:04}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Like `unwrap`, but prints the error in words, with its causes.
+#[track_caller]
+fn or_explain<T>(result: Result<T, impl std::error::Error>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => {
+            let causes = std::iter::successors(error.source(), |cause| cause.source());
+            let causes: Vec<_> = causes.map(ToString::to_string).collect();
+            panic!("{error}\n{}", causes.join("\n"))
+        }
+    }
+}

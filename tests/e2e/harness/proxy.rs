@@ -1,0 +1,117 @@
+//! A plain HTTP front for a cluster, to inject faults between the hub and a member.
+
+use std::sync::{Arc, Mutex};
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+
+use super::{HUB_USER, Kube, block_on, or_explain};
+
+/// What to do with a request instead of passing it on.
+pub enum Fault {
+    /// Answer with this status.
+    Status(u16),
+    /// Answer 429 with this many seconds in `Retry-After`.
+    RetryAfter(u32),
+    /// Never answer.
+    Hang,
+}
+
+type Rule = Arc<dyn Fn(&str, &str) -> Option<Fault> + Send + Sync>;
+
+/// Passes requests on as the hub's user. Join it with `join_with(name, &proxy.kubeconfig())`.
+pub struct Proxy {
+    pub url: String,
+    rule: Arc<Mutex<Rule>>,
+    server: JoinHandle<std::io::Result<()>>,
+}
+
+impl Proxy {
+    pub fn to(cluster: &Kube) -> Self {
+        let rule: Arc<Mutex<Rule>> = Arc::new(Mutex::new(Arc::new(|_, _| None)));
+        block_on(async {
+            let client = or_explain(cluster.server.access().client(HUB_USER));
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let routes = axum::Router::new().fallback(relay);
+            let routes = routes.with_state((client, Arc::clone(&rule)));
+            Self {
+                url: format!("http://{}", listener.local_addr().unwrap()),
+                rule,
+                server: tokio::spawn(axum::serve(listener, routes).into_future()),
+            }
+        })
+    }
+
+    /// Asks `rule` about each later request, given its method and its path with the query. The
+    /// request waits for the rule, which may use the harness to change a cluster just before it.
+    pub fn intercept(&self, rule: impl Fn(&str, &str) -> Option<Fault> + Send + Sync + 'static) {
+        *self.rule.lock().unwrap() = Arc::new(rule);
+    }
+
+    pub fn kubeconfig(&self) -> Value {
+        json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "proxy",
+            "clusters": [{ "name": "proxy", "cluster": { "server": self.url } }],
+            "users": [{ "name": "proxy", "user": { "token": "unchecked" } }],
+            "contexts": [{ "name": "proxy", "context": { "cluster": "proxy", "user": "proxy" } }],
+        })
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}
+
+async fn relay(
+    State((client, rule)): State<(kube::Client, Arc<Mutex<Rule>>)>,
+    request: Request,
+) -> Response {
+    let (mut head, body) = request.into_parts();
+    let rule = Arc::clone(&rule.lock().unwrap());
+    let (method, path) = (head.method.to_string(), head.uri.to_string());
+    let fault = tokio::task::spawn_blocking(move || rule(&method, &path));
+    match fault.await.unwrap() {
+        Some(Fault::Status(code)) => return refusal(code),
+        Some(Fault::RetryAfter(seconds)) => {
+            return ([("retry-after", seconds.to_string())], refusal(429)).into_response();
+        }
+        Some(Fault::Hang) => return std::future::pending().await,
+        None => {}
+    }
+    for header in ["authorization", "host", "accept-encoding"] {
+        head.headers.remove(header);
+    }
+    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
+        return refusal(400);
+    };
+    match client.send(Request::from_parts(head, body.into())).await {
+        Ok(response) => response.map(Body::new),
+        Err(_) => refusal(502),
+    }
+}
+
+fn refusal(code: u16) -> Response {
+    let status = json!({
+        "apiVersion": "v1",
+        "kind": "Status",
+        "status": "Failure",
+        "code": code,
+        "message": "a fault injected by the test",
+    });
+    let headers = [("content-type", "application/json")];
+    (
+        StatusCode::from_u16(code).unwrap(),
+        headers,
+        status.to_string(),
+    )
+        .into_response()
+}

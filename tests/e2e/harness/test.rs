@@ -1,0 +1,188 @@
+//! One test's turn in the shared world.
+
+use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::thread;
+
+use serde_json::json;
+
+use super::world::WORLD;
+use super::{Hub, Kube, Object, reset, unique};
+
+pub(super) const BARRIER_NAMESPACE: &str = "barrier";
+
+static TURNS: RwLock<()> = RwLock::new(());
+static SPOILED: AtomicBool = AtomicBool::new(false);
+
+/// A namespace of the test's own, in a world that other tests use at the same time.
+pub fn shared() -> Test {
+    let turn = TURNS.read().unwrap_or_else(PoisonError::into_inner);
+    Test::begin(Turn::Shared(turn))
+}
+
+/// The same with no other test running, so that anything may be disturbed.
+pub fn exclusive() -> Exclusive {
+    let turn = TURNS.write().unwrap_or_else(PoisonError::into_inner);
+    Exclusive {
+        test: Test::begin(Turn::Exclusive(turn)),
+        process: &WORLD.process,
+    }
+}
+
+enum Turn {
+    Shared(RwLockReadGuard<'static, ()>),
+    Exclusive(RwLockWriteGuard<'static, ()>),
+}
+
+/// The clusters, each within the test's namespace. Dropping this clears up after the test.
+pub struct Test {
+    pub ns: String,
+    pub hub: Kube,
+    pub ash: Kube,
+    pub birch: Kube,
+    pub cedar: Kube,
+    turn: Turn,
+}
+
+/// A [`Test`] that also commands the hub process.
+pub struct Exclusive {
+    test: Test,
+    pub process: &'static Hub,
+}
+
+impl Deref for Exclusive {
+    type Target = Test;
+
+    fn deref(&self) -> &Test {
+        &self.test
+    }
+}
+
+impl Test {
+    fn begin(turn: Turn) -> Self {
+        let spoiled = SPOILED.load(Ordering::Relaxed);
+        assert!(!spoiled, "clearing up after an earlier test failed");
+        assert_eq!(WORLD.process.exit_status(), None, "the hub has ended");
+        let ns = unique("orchard");
+        let [ash, birch, cedar] = WORLD.members.each_ref().map(|member| member.within(&ns));
+        let test = Self {
+            hub: WORLD.hub.within(&ns),
+            ns,
+            ash,
+            birch,
+            cedar,
+            turn,
+        };
+        WORLD.hub.federate_namespace(&test.ns).propagated();
+        test
+    }
+
+    /// `ash`, `birch` and `cedar`.
+    pub fn members(&self) -> [&Kube; 3] {
+        [&self.ash, &self.birch, &self.cedar]
+    }
+
+    /// The KubeFedCluster of this name. Its Secret has the same name.
+    pub fn cluster(&self, name: &str) -> Object {
+        self.hub.system().object("KubeFedCluster", name)
+    }
+
+    /// The KubeFedConfig.
+    pub fn config(&self) -> Object {
+        self.hub.system().object("KubeFedConfig", "kubefed")
+    }
+
+    /// The FederatedTypeConfig of this name, such as `deployments.apps`.
+    pub fn type_config(&self, name: &str) -> Object {
+        self.hub.system().object("FederatedTypeConfig", name)
+    }
+
+    /// The FederatedNamespace of the test's namespace.
+    pub fn federated_namespace(&self) -> Object {
+        self.hub.object("FederatedNamespace", &self.ns)
+    }
+
+    /// All that the hub process has logged, about other tests too.
+    pub fn hub_log(&self) -> String {
+        WORLD.process.log()
+    }
+
+    /// Returns when the hub has twice done later work for every member, so that what it has not
+    /// done by now it was not about to do. It needs ConfigMaps enabled and the hub not paused.
+    #[track_caller]
+    pub fn barrier(&self) {
+        self.barrier_on(&self.members());
+    }
+
+    /// A [`Self::barrier`] through only these members, for when others are down or paused.
+    #[track_caller]
+    pub fn barrier_on(&self, members: &[&Kube]) {
+        let names: Vec<_> = members.iter().map(|member| member.name()).collect();
+        let name = format!("{}-{}", self.ns, names.join("-"));
+        let clusters: Vec<_> = names.iter().map(|name| json!({ "name": name })).collect();
+        let namespace = self.hub.federate_namespace(BARRIER_NAMESPACE);
+        let sentinel = namespace.kube.apply(json!({
+            "kind": "FederatedConfigMap",
+            "metadata": { "name": name },
+            "spec": {
+                "placement": { "clusters": clusters },
+                "template": { "data": { "round": unique("round") } },
+            },
+        }));
+        sentinel.propagated();
+        // The second trip starts in the members, behind whatever the test did there.
+        let copy_in = |member: &&Kube| member.within(BARRIER_NAMESPACE).object("ConfigMap", &name);
+        let copies: Vec<_> = members.iter().map(copy_in).collect();
+        for copy in &copies {
+            copy.delete();
+        }
+        for copy in &copies {
+            copy.appears();
+        }
+    }
+
+    fn clear_up(&self) {
+        match self.turn {
+            Turn::Shared(_) => reset::clear(&WORLD, &self.ns),
+            Turn::Exclusive(_) => {
+                reset::restore(&WORLD);
+                self.barrier();
+                for member in self.members() {
+                    self.cluster(member.name()).wait_condition("Ready", "True");
+                }
+                reset::clear(&WORLD, &self.ns);
+            }
+        }
+    }
+}
+
+impl Drop for Test {
+    fn drop(&mut self) {
+        let failed = thread::panicking();
+        if failed {
+            let is_alone = matches!(self.turn, Turn::Exclusive(_));
+            let is_relevant = |line: &str| line.contains(&self.ns) || !line.contains("orchard-");
+            WORLD.process.show_log(|line| is_alone || is_relevant(line));
+        }
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| self.clear_up())) {
+            SPOILED.store(true, Ordering::Relaxed);
+            if !failed {
+                resume_unwind(panic);
+            }
+        }
+    }
+}
+
+impl Kube {
+    /// Creates a namespace on this hub cluster and places it on all members, without waiting.
+    #[track_caller]
+    pub fn federate_namespace(&self, name: &str) -> Object {
+        self.create_namespace(name).apply(json!({
+            "kind": "FederatedNamespace",
+            "metadata": { "name": name },
+            "spec": { "placement": { "clusterSelector": {} } },
+        }))
+    }
+}

@@ -1,0 +1,93 @@
+//! The clusters and the hub process that the tests share.
+
+use std::sync::LazyLock;
+use std::thread;
+
+use fedhub_sandbox::{ClusterSpec, Login};
+use serde_json::{Value, json};
+
+use super::reset::Baseline;
+use super::{Document, Hub, Kube, Object, start_cluster};
+
+/// Probes come fast so that a stopped member is noticed soon, and may take long so that a busy
+/// machine is not taken for one.
+const HEALTH_CHECK: &str = "
+    spec:
+      clusterHealthCheck: {period: 500ms, timeout: 20s, failureThreshold: 2, successThreshold: 1}";
+
+const MEMBER_LABELS: [&str; 3] = [
+    "{region: eu, ring: early}",
+    "{region: us, ring: early}",
+    "{region: eu, ring: late}",
+];
+
+pub(super) static WORLD: LazyLock<World> = LazyLock::new(World::start);
+
+pub(super) struct World {
+    pub hub: Kube,
+    pub members: [Kube; 3],
+    pub process: Hub,
+    pub baseline: Baseline,
+}
+
+impl World {
+    fn start() -> Self {
+        let start = |name, nodes| move || start_cluster(ClusterSpec::new(name).nodes(nodes));
+        let (hub, members) = thread::scope(|scope| {
+            let members = [start("ash", 0), start("birch", 0), start("cedar", 2)];
+            let members = members.map(|member| scope.spawn(member));
+            let hub = start("hub", 0)();
+            hub.fedhub(&["install"]).success();
+            (hub, members.map(|member| member.join().unwrap()))
+        });
+        let system = hub.system();
+        system.speed_up_probes();
+        let joined: Vec<_> = std::iter::zip(&members, MEMBER_LABELS)
+            .map(|(member, labels)| {
+                let cluster = system.join(member.name(), member);
+                cluster.patch(json!({ "metadata": { "labels": labels.into_value() } }));
+                cluster
+            })
+            .collect();
+        let process = Hub::start(&hub, &[]);
+        for cluster in joined {
+            cluster.wait_condition("Ready", "True");
+        }
+        Self {
+            baseline: Baseline::of(&hub),
+            hub,
+            members,
+            process,
+        }
+    }
+}
+
+/// For a hub cluster, within its system namespace.
+impl Kube {
+    /// Gives the KubeFedConfig the shared world's health check.
+    #[track_caller]
+    pub fn speed_up_probes(&self) {
+        self.object("KubeFedConfig", "kubefed").patch(HEALTH_CHECK);
+    }
+
+    /// Joins a member, and returns its KubeFedCluster without waiting for it.
+    #[track_caller]
+    pub fn join(&self, name: &str, member: &Kube) -> Object {
+        self.join_with(name, &member.hub_kubeconfig(Login::Token))
+    }
+
+    /// Writes a kubeconfig to a Secret, and a KubeFedCluster that uses it. Both get this name.
+    #[track_caller]
+    pub fn join_with(&self, name: &str, kubeconfig: &Value) -> Object {
+        self.apply(json!({
+            "kind": "Secret",
+            "metadata": { "name": name },
+            "stringData": { "kubeconfig": kubeconfig.to_string() },
+        }));
+        self.apply(json!({
+            "kind": "KubeFedCluster",
+            "metadata": { "name": name },
+            "spec": { "secretRef": { "name": name } },
+        }))
+    }
+}
