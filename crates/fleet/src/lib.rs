@@ -11,6 +11,8 @@ mod health;
 mod member;
 mod probe;
 mod resource;
+#[cfg(test)]
+mod tests;
 mod threshold;
 
 pub use access::{Access, AccessError, PluginPolicy, PluginRule, PluginRuleError};

@@ -20,6 +20,8 @@ use http::{
 use kube::client::ConfigExt;
 use tower::{ServiceBuilder, ServiceExt};
 
+#[cfg(test)]
+pub(crate) use route::ambient_proxy;
 pub(crate) use stack::Limits;
 pub use stack::MEMBER_CONCURRENCY;
 pub use watch::{WatchEvent, WatchRequest};

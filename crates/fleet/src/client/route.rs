@@ -97,7 +97,7 @@ fn explicit_proxy(url: &str, endpoint: &Uri) -> Result<Intercept, AccessError> {
 }
 
 /// Like kubectl, never sends loopback traffic to a proxy that only the environment names.
-pub(super) fn ambient_proxy(environment: &Matcher, endpoint: &Uri) -> Option<Intercept> {
+pub(crate) fn ambient_proxy(environment: &Matcher, endpoint: &Uri) -> Option<Intercept> {
     let host = endpoint.host()?.trim_matches(['[', ']']);
     let is_loopback = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
     environment.intercept(endpoint).filter(|_| !is_loopback)

@@ -131,7 +131,8 @@ fn pool(route: &Route, limits: Limits) -> Wire {
     });
     let connections = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .timer(TokioTimer::new())
-        .pool_timer(TokioTimer::new())
+        // The pool takes a connection that only carries open watches for an idle one.
+        .pool_idle_timeout(None)
         .pool_max_idle_per_host(limits.concurrency)
         // Pings find a dead connection under a watch that is merely expected to be quiet.
         .http2_keep_alive_interval(PING_INTERVAL)

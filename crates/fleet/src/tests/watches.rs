@@ -1,0 +1,270 @@
+use std::time::Duration;
+
+use futures::{StreamExt, stream::BoxStream};
+use serde_json::json;
+
+use super::{
+    BRIEF,
+    mock::{Mock, Reply, Seen, busy, reply, stalled},
+    soon,
+};
+use crate::{Client, WatchEvent, WatchRequest, client::Limits};
+
+const LISTED: [&str; 3] = ["Listing", "Page(1)", "Synced"];
+
+fn page(version: &str, next: &str) -> Option<Reply> {
+    reply(
+        200,
+        json!({"metadata": {"resourceVersion": version, "continue": next}, "items": [{}]}),
+    )
+}
+
+fn event(kind: &str, version: &str) -> String {
+    format!(
+        "{}\n",
+        json!({"type": kind, "object": {"metadata": {"resourceVersion": version}}})
+    )
+}
+
+fn is_watch(seen: &Seen) -> bool {
+    seen.line.contains("watch=true")
+}
+
+fn watch(client: &Client) -> BoxStream<'static, WatchEvent> {
+    client.watch(WatchRequest {
+        path: "/things".into(),
+        ..WatchRequest::default()
+    })
+}
+
+async fn expect(events: &mut BoxStream<'static, WatchEvent>, expected: &[&str]) {
+    let next = events
+        .take(expected.len())
+        .map(|event| format!("{event:?}"));
+    assert_eq!(soon(next.collect::<Vec<_>>()).await, expected);
+}
+
+#[tokio::test]
+async fn pages_then_watches_and_resumes_silently() {
+    let server = Mock::start(|seen| match seen.index {
+        0 => page("5", "a+b="),
+        1 => reply(
+            200,
+            json!({"metadata": {"resourceVersion": "5"}, "items": null}),
+        ),
+        2 => reply(200, event("ADDED", "6") + &event("DELETED", "7")),
+        3 => reply(200, event("BOOKMARK", "9")),
+        4 => stalled(event("MODIFIED", "10")),
+        _ => reply(200, ""),
+    })
+    .await;
+    let client = server.client();
+    let mut events = client.watch(WatchRequest {
+        path: "/things".into(),
+        label_selector: Some("a=b&c".into()),
+        field_selector: Some("d".into()),
+        metadata_only: true,
+    });
+    expect(
+        &mut events,
+        &[
+            "Listing", "Page(1)", "Page(0)", "Synced", "Changed", "Removed", "Changed",
+        ],
+    )
+    .await;
+
+    let seen = server.seen();
+    let selection = "GET /things?labelSelector=a%3Db%26c&fieldSelector=d&";
+    assert_eq!(seen[0].line, format!("{selection}limit=250"));
+    assert_eq!(
+        seen[1].line,
+        format!("{selection}limit=250&continue=a%2Bb%3D")
+    );
+    for (request, version) in seen[2..].iter().zip([5, 7, 9]) {
+        let expected =
+            format!("{selection}watch=true&allowWatchBookmarks=true&resourceVersion={version}&");
+        assert!(request.line.starts_with(&expected), "{}", request.line);
+    }
+    let accept = |index: usize| seen[index].headers["accept"].to_str().unwrap();
+    assert!(
+        accept(0).contains("PartialObjectMetadataList;")
+            && accept(2).contains("PartialObjectMetadata;")
+    );
+
+    client.get("/x").await.unwrap();
+    assert_ne!(
+        server.seen()[5].peer,
+        seen[4].peer,
+        "watches have their own connection"
+    );
+}
+
+#[tokio::test]
+async fn a_forgotten_version_lists_again_without_failing() {
+    let server = Mock::start(|seen| match seen.index {
+        0 => page("1", "next"),
+        1 | 5 => reply(410, ""),
+        3 => stalled(format!(
+            "{}\n",
+            json!({"type": "ERROR", "object": {"kind": "Status", "code": 410}})
+        )),
+        _ => page("2", ""),
+    })
+    .await;
+    expect(
+        &mut watch(&server.client()),
+        &[&LISTED[..2], &LISTED, &LISTED, &LISTED].concat(),
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn nothing_but_a_list_counts_as_one() {
+    let server = Mock::start(|seen| match seen.index {
+        0 => reply(403, ""),
+        1 => reply(200, json!({"kind": "Status", "metadata": {}})),
+        _ => page("1", ""),
+    })
+    .await;
+    let failures = [
+        "Failed(Forbidden (403))",
+        "Failed(cannot decode the server's answer: it is not a list of objects)",
+    ];
+    expect(
+        &mut watch(&server.client()),
+        &[&failures[..], &LISTED].concat(),
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn watches_that_end_at_once_are_retried_ever_more_slowly() {
+    for code in [200, 403] {
+        let server = Mock::start(move |seen| {
+            if is_watch(seen) {
+                reply(code, "")
+            } else {
+                page("1", "")
+            }
+        })
+        .await;
+        let client = server.client();
+        let seen = tokio::select! {
+            _ = watch(&client).count() => panic!("the stream ended"),
+            seen = server.until_seen(if code == 200 { 5 } else { 8 }) => seen,
+        };
+        let times: Vec<_> = seen
+            .iter()
+            .filter(|seen| is_watch(seen))
+            .map(|seen| seen.at)
+            .collect();
+        assert!(times[3] - times[2] >= Duration::from_millis(300));
+    }
+}
+
+#[tokio::test]
+async fn a_stalled_list_and_a_silent_watch_time_out() {
+    let stalling = Mock::start(|_| stalled("{")).await;
+    let client = stalling.client_with(Limits {
+        list_page: BRIEF,
+        ..Limits::MEMBER
+    });
+    expect(
+        &mut watch(&client),
+        &["Failed(no answer from the API server within 200ms)"],
+    )
+    .await;
+
+    let silent = Mock::start(|seen| {
+        if is_watch(seen) {
+            stalled("")
+        } else {
+            page("1", "")
+        }
+    })
+    .await;
+    let client = silent.client_with(Limits {
+        watch: BRIEF,
+        call: BRIEF,
+        ..Limits::MEMBER
+    });
+    let failure = ["Failed(no answer from the API server within 400ms)"];
+    expect(
+        &mut watch(&client),
+        &[&LISTED[..], &failure, &LISTED].concat(),
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn marking_down_fails_an_open_watch_once() {
+    let server = Mock::start(|seen| {
+        if is_watch(seen) {
+            stalled(event("ADDED", "2"))
+        } else {
+            page("1", "")
+        }
+    })
+    .await;
+    let client = server.client();
+    let mut events = watch(&client);
+    expect(&mut events, &[&LISTED[..], &["Changed"]].concat()).await;
+    client.set_down(true);
+    expect(&mut events, &["Failed(the cluster is not ready)"]).await;
+    tokio::time::timeout(BRIEF, events.next())
+        .await
+        .unwrap_err();
+    client.set_down(false);
+    expect(&mut events, &LISTED).await;
+}
+
+#[tokio::test]
+async fn one_throttled_type_does_not_hold_off_calls() {
+    let server = Mock::start(|seen| {
+        if seen.line == "GET /x" {
+            reply(200, "")
+        } else {
+            busy(429, "3600")
+        }
+    })
+    .await;
+    let client = server.client_with(Limits {
+        retry_after_cap: Duration::from_secs(3600),
+        ..Limits::MEMBER
+    });
+    let calls = async {
+        server.until_seen(1).await;
+        for _ in 0..3 {
+            soon(client.get("/x")).await.unwrap();
+        }
+    };
+    tokio::select! {
+        _ = watch(&client).into_future() => panic!("the list did not wait"),
+        () = calls => assert_eq!(server.seen().len(), 4),
+    }
+}
+
+#[tokio::test]
+async fn deep_and_long_objects_pass_through() {
+    let nest = format!("{}{}", "[".repeat(10_000), "]".repeat(10_000));
+    let object = format!(
+        r#"{{"spec":{nest},"data":"{}","metadata":{{"resourceVersion":"2"}}}}"#,
+        "x".repeat(3 << 20)
+    );
+    let list = format!(r#"{{"metadata":{{"resourceVersion":"1"}},"items":[{object}]}}"#);
+    let line = format!("{{\"type\":\"ADDED\",\"object\":{object}}}\n");
+    let server = Mock::start(move |seen| {
+        if is_watch(seen) {
+            stalled(&line)
+        } else {
+            reply(200, &list)
+        }
+    })
+    .await;
+
+    let mut events = watch(&server.client());
+    expect(&mut events, &LISTED).await;
+    assert!(
+        matches!(soon(events.next()).await, Some(WatchEvent::Changed(raw)) if raw.get() == object)
+    );
+}
