@@ -18,6 +18,7 @@ use crate::{
 };
 
 const FACTS_LIFE: Duration = Duration::from_secs(600);
+const FACTS_RETRY: Duration = Duration::from_secs(30);
 const SOME_NODES: &str = "/api/v1/nodes?limit=500";
 const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const REGION_LABEL: &str = "topology.kubernetes.io/region";
@@ -52,7 +53,7 @@ pub(crate) async fn run(
             current.success_threshold
         } else {
             // It may be restarting into a new version.
-            facts.fetched = None;
+            facts.fresh_until = None;
             current.failure_threshold
         };
         if thresholds.admit(health.ready, needed) {
@@ -140,7 +141,7 @@ struct Facts {
     version: Option<String>,
     zones: Vec<String>,
     region: Option<String>,
-    fetched: Option<Instant>,
+    fresh_until: Option<Instant>,
 }
 
 #[derive(Deserialize)]
@@ -167,14 +168,19 @@ struct Labelled {
 
 impl Facts {
     async fn refresh(&mut self, client: &Client, timeout: Duration) {
-        if self.fetched.is_some_and(|at| at.elapsed() < FACTS_LIFE) {
+        if self.fresh_until.is_some_and(|until| Instant::now() < until) {
             return;
         }
         let (version, nodes) = tokio::join!(
             fetch::<Version>(client, "/version", JSON, timeout),
             fetch::<Nodes>(client, SOME_NODES, METADATA_LIST, timeout),
         );
-        self.fetched = Some(Instant::now());
+        let life = if version.is_some() {
+            FACTS_LIFE
+        } else {
+            FACTS_RETRY
+        };
+        self.fresh_until = Some(Instant::now() + life);
         if let Some(version) = version {
             self.version = Some(version.git_version);
         }
