@@ -145,7 +145,10 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               leaderElect:
-                default: {}
+                default:
+                  leaseDuration: 15s
+                  renewDeadline: 10s
+                  retryPeriod: 5s
                 description: The timing of leader election.
                 properties:
                   leaseDuration:

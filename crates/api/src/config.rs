@@ -3,7 +3,7 @@ use std::time::Duration;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{GoDuration, Scope, Switch, lenient::or_default, rules::rule};
 
@@ -64,7 +64,7 @@ pub struct KubeFedConfigSpec {
     pub controller_duration: Option<ControllerDurations>,
     /// The timing of leader election.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("default" = {}, "x-kubernetes-validations" = election_rules()))]
+    #[schemars(extend("default" = election_default(), "x-kubernetes-validations" = election_rules()))]
     pub leader_elect: Option<LeaderElection>,
     /// How members are probed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -90,6 +90,15 @@ pub struct KubeFedConfigSpec {
         "x-kubernetes-list-map-keys" = ["name"],
     ))]
     pub feature_gates: Vec<FeatureGate>,
+}
+
+/// Spelled out, because the server checks a default against the rules without filling it in.
+fn election_default() -> Value {
+    json!({
+        "leaseDuration": LEASE_DURATION,
+        "renewDeadline": RENEW_DEADLINE,
+        "retryPeriod": RETRY_PERIOD,
+    })
 }
 
 fn election_rules() -> [Value; 2] {
@@ -310,8 +319,6 @@ impl FeatureGate {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -142,6 +142,8 @@ pub enum ClusterCode {
     Paused,
     /// A removal is held; the message says what lets it go.
     RemovalHeld,
+    /// The placement cannot be worked out, so any copy is left as it is.
+    PlacementUnknown,
     /// A code that this version does not know.
     #[serde(untagged)]
     Other(String),
