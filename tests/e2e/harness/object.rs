@@ -152,8 +152,10 @@ impl Object {
     /// Ends the deletion of a Namespace in a cluster without controllers. Its contents stay.
     #[track_caller]
     pub fn finalize_namespace(&self) -> &Self {
-        self.wait(|namespace| namespace["status"]["phase"] == "Terminating");
-        self.try_finalize_namespace().unwrap();
+        let mut namespace = self.wait_for("/status/phase", "Terminating");
+        namespace["spec"] = json!({});
+        let path = format!("{}/finalize", self.path());
+        self.kube.request("PUT", &path, namespace).unwrap();
         self
     }
 
@@ -229,13 +231,6 @@ impl Object {
     pub(super) fn try_delete(&self) -> Result<Value, Refusal> {
         let options = json!({ "propagationPolicy": "Background" });
         self.kube.request("DELETE", &self.path(), options)
-    }
-
-    pub(super) fn try_finalize_namespace(&self) -> Result<Value, Refusal> {
-        let mut namespace = self.kube.request("GET", &self.path(), Value::Null)?;
-        namespace["spec"] = json!({});
-        let path = format!("{}/finalize", self.path());
-        self.kube.request("PUT", &path, namespace)
     }
 
     #[track_caller]

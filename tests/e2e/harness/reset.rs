@@ -33,7 +33,7 @@ impl Baseline {
 
 /// Removes the federated objects, and their copies, whose namespace or name begins with `prefix`.
 pub(super) fn clear(world: &World, prefix: &str) {
-    // Cedar would take seconds to delete the barrier's namespace, and the next test needs it.
+    // The next test needs the barrier's namespace again.
     let is_doomed = |namespace: &str, name: &str| {
         name != BARRIER_NAMESPACE && (namespace.starts_with(prefix) || name.starts_with(prefix))
     };
@@ -50,10 +50,8 @@ pub(super) fn clear(world: &World, prefix: &str) {
     let copies = format!("?labelSelector={MANAGED_LABEL}%3Dtrue");
     for cluster in world.members.iter().chain([&world.hub]) {
         let served = cluster.discover();
-        // A hub that was its own member has labelled namespaces that are not copies.
-        let is_original = |kind| kind == "Namespace" && cluster.name() == world.hub.name();
         for target in &targets {
-            if served.contains_key(*target) && !is_original(*target) {
+            if served.contains_key(*target) {
                 remove_matching(cluster, target, &copies, is_doomed);
             }
         }
@@ -137,12 +135,16 @@ fn remove_matching(
 }
 
 fn remove(object: &Object) {
+    if object.kind == "Namespace" {
+        // It is only disowned: without controllers its contents would outlast it, and nothing in a
+        // namespace that is gone can be changed.
+        let disown = json!({ "metadata": { "labels": { MANAGED_LABEL: null } } });
+        unless_gone(object.try_patch(disown));
+        return;
+    }
     let answer = unless_gone(object.try_delete());
     if answer["metadata"]["finalizers"].is_array() {
         unless_gone(object.try_patch(json!({ "metadata": { "finalizers": null } })));
-    }
-    if object.kind == "Namespace" && !object.kube.server.runs_pods() {
-        unless_gone(object.try_finalize_namespace());
     }
 }
 
