@@ -46,7 +46,10 @@ spec:
                   default is the KubeFedConfig's `syncController.adoptResources`.
                 type: boolean
               drift:
-                description: What happens when a copy is edited in a member.
+                description: >-
+                  What happens when a copy is edited in a member. `Correct`, the default,
+                  restores the fields that the hub sets; `Overwrite` replaces the whole copy; `Report`
+                  only says so in the status.
                 enum:
                 - Correct
                 - Overwrite

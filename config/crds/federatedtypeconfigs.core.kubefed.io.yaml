@@ -102,7 +102,7 @@ spec:
                 - Disabled
                 type: string
               statusCollection:
-                description: Whether something is on.
+                description: "`Enabled` copies each member's status into `remoteStatus`, if the KubeFedConfig's RawResourceStatusCollection gate is on too. The default is `Disabled`."
                 enum:
                 - Enabled
                 - Disabled
@@ -223,7 +223,7 @@ spec:
                 - NotRunning
                 type: string
               statusController:
-                description: Whether a part of the hub is at work.
+                description: "`Running` or `NotRunning`: the state of the collector for `statusType`."
                 enum:
                 - Running
                 - NotRunning

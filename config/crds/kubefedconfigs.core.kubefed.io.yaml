@@ -227,7 +227,7 @@ spec:
                 properties:
                   adoptResources:
                     default: Enabled
-                    description: Whether something is on.
+                    description: "`Enabled` takes over an object of the same name that a member already has; `Disabled` reports it. A federated object's `spec.adopt` takes precedence."
                     enum:
                     - Enabled
                     - Disabled

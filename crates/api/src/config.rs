@@ -272,7 +272,7 @@ pub struct SyncController {
     /// `Enabled` takes over an object of the same name that a member already has; `Disabled`
     /// reports it. A federated object's `spec.adopt` takes precedence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("default" = Switch::Enabled))]
+    #[schemars(with = "Switch", extend("default" = Switch::Enabled))]
     pub adopt_resources: Option<Switch>,
 }
 

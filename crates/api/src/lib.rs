@@ -1,4 +1,10 @@
 //! The Kubernetes kinds that fedhub serves, as Rust types and CRDs.
+// An optional enum field needs `#[schemars(with = "TheEnum")]`, or kube describes it in the CRD
+// with the enum's doc comment instead of the field's.
+#![allow(
+    clippy::duplicated_attributes,
+    reason = "it takes printer columns of one type for repeats"
+)]
 
 mod cluster;
 mod config;

@@ -48,6 +48,7 @@ pub struct FederatedTypeConfigSpec {
     /// `Enabled` copies each member's status into `remoteStatus`, if the KubeFedConfig's
     /// RawResourceStatusCollection gate is on too. The default is `Disabled`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Switch")]
     pub status_collection: Option<Switch>,
 }
 
@@ -151,6 +152,7 @@ pub struct FederatedTypeConfigStatus {
     pub propagation_controller: ControllerState,
     /// `Running` or `NotRunning`: the state of the collector for `statusType`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "ControllerState")]
     pub status_controller: Option<ControllerState>,
     /// Why the type is not propagated, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -27,6 +27,7 @@ pub struct FederatedSpec {
     /// What happens when a copy is edited in a member. `Correct`, the default, restores the fields
     /// that the hub sets; `Overwrite` replaces the whole copy; `Report` only says so in the status.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "DriftPolicy")]
     pub drift: Option<DriftPolicy>,
     /// Whether to take over an object of the same name that a member already has. The default is
     /// the KubeFedConfig's `syncController.adoptResources`.
