@@ -8,5 +8,8 @@
 
 mod harness;
 
+mod demo;
+mod install;
+mod members;
 mod propagation;
 mod sandbox;

@@ -2,6 +2,8 @@
 
 mod approve;
 mod connection;
+#[cfg(feature = "sandbox")]
+mod demo;
 mod install;
 mod logging;
 mod output;
@@ -27,11 +29,12 @@ struct Cli {
 enum Verb {
     Install(install::Args),
     Approve(approve::Args),
+    #[cfg(feature = "sandbox")]
+    Demo(demo::Args),
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    match dispatch(Cli::parse()).await {
+fn main() -> ExitCode {
+    match start(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::error(&error);
@@ -40,12 +43,22 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn dispatch(Cli { connection, verb }: Cli) -> anyhow::Result<()> {
+fn start(cli: Cli) -> anyhow::Result<()> {
     rustls::crypto::aws_lc_rs::default_provider()
         .install_default()
         .map_err(|_| anyhow!("another TLS provider is already installed"))?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(dispatch(cli));
+    // A download or a name lookup that is still under way must not delay the exit.
+    runtime.shutdown_background();
+    result
+}
+
+async fn dispatch(Cli { connection, verb }: Cli) -> anyhow::Result<()> {
     match verb {
         Verb::Install(args) => args.run(&connection).await,
         Verb::Approve(args) => args.run(&connection).await,
+        #[cfg(feature = "sandbox")]
+        Verb::Demo(args) => args.run(&connection).await,
     }
 }

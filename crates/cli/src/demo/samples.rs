@@ -1,0 +1,89 @@
+//! The application in `config/samples`.
+
+use anyhow::Context;
+use fedhub_api::federated::{FederatedStatus, PROPAGATION};
+use kube::{
+    Api, ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams},
+};
+
+use super::fleet::Fleet;
+use crate::output;
+
+/// The namespace of the application.
+pub const NAMESPACE: &str = "shop";
+/// The name of each of its objects.
+pub const NAME: &str = "web";
+
+/// Through a link inside the crate, so that they are packaged with it.
+const FILES: [&str; 5] = [
+    include_str!("../../samples/00-namespace.yaml"),
+    include_str!("../../samples/configmap.yaml"),
+    include_str!("../../samples/secret.yaml"),
+    include_str!("../../samples/service.yaml"),
+    include_str!("../../samples/deployment.yaml"),
+];
+
+/// A federated object on the hub.
+pub struct Sample {
+    api: Api<DynamicObject>,
+    name: String,
+    title: String,
+}
+
+/// Applies every sample, and returns the federated ones.
+pub async fn apply(fleet: &Fleet) -> anyhow::Result<Vec<Sample>> {
+    let mut federated = Vec::new();
+    for file in FILES {
+        for object in serde_saphyr::from_multiple::<DynamicObject>(file)? {
+            let sample = Sample::apply(fleet, &object).await?;
+            output::line(format_args!("  {}", sample.title));
+            if object.data.pointer("/spec/placement").is_some() {
+                federated.push(sample);
+            }
+        }
+    }
+    Ok(federated)
+}
+
+/// The samples that have not propagated, each with the hub's reason.
+pub async fn unfinished(samples: &[Sample]) -> anyhow::Result<Vec<String>> {
+    let mut unfinished = Vec::new();
+    for sample in samples {
+        let cause = sample.why_unfinished().await?;
+        unfinished.extend(cause.map(|cause| format!("{}: {cause}", sample.title)));
+    }
+    Ok(unfinished)
+}
+
+impl Sample {
+    async fn apply(fleet: &Fleet, object: &DynamicObject) -> anyhow::Result<Self> {
+        let types = object.types.as_ref().context("a sample has no kind")?;
+        let resource = ApiResource::from_gvk(&GroupVersionKind::try_from(types)?);
+        let client = fleet.client.clone();
+        let api = match object.namespace() {
+            Some(namespace) => Api::namespaced_with(client, &namespace, &resource),
+            None => Api::all_with(client, &resource),
+        };
+        let name = object.name_any();
+        let title = format!("{} {name}", types.kind);
+        // As kubectl, so that applying an edited sample with it meets no conflict.
+        let params = PatchParams::apply("kubectl").validation_strict();
+        let applied = api.patch(&name, &params, &Patch::Apply(object)).await;
+        applied.with_context(|| format!("cannot apply {title}"))?;
+        Ok(Self { api, name, title })
+    }
+
+    async fn why_unfinished(&self) -> anyhow::Result<Option<String>> {
+        let object = self.api.get(&self.name).await?;
+        let status = object.data.get("status").cloned().unwrap_or_default();
+        let status: FederatedStatus = serde_json::from_value(status)?;
+        let is_current = status.observed_generation == object.metadata.generation;
+        Ok(match status.condition(PROPAGATION).filter(|_| is_current) {
+            None => Some("the hub has not seen it yet".to_owned()),
+            Some(_) if status.clusters.is_empty() => Some("no cluster is selected".to_owned()),
+            Some(condition) if condition.status == "True" => None,
+            Some(condition) => Some(condition.message.clone().unwrap_or_default()),
+        })
+    }
+}
