@@ -7,6 +7,7 @@ mod demo;
 mod install;
 mod logging;
 mod output;
+mod run;
 
 use std::process::ExitCode;
 
@@ -28,6 +29,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Verb {
     Install(install::Args),
+    Run(run::Args),
     Approve(approve::Args),
     #[cfg(feature = "sandbox")]
     Demo(demo::Args),
@@ -57,6 +59,7 @@ fn start(cli: Cli) -> anyhow::Result<()> {
 async fn dispatch(Cli { connection, verb }: Cli) -> anyhow::Result<()> {
     match verb {
         Verb::Install(args) => args.run(&connection).await,
+        Verb::Run(args) => args.run(&connection).await,
         Verb::Approve(args) => args.run(&connection).await,
         #[cfg(feature = "sandbox")]
         Verb::Demo(args) => args.run(&connection).await,

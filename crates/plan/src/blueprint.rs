@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use crate::limits::too_deep;
 use crate::render::{self, Recipe};
-use crate::{ObjectKey, Placement, Problem, Rendering, TargetType};
+use crate::{Kind, ObjectKey, Placement, Problem, Rendering};
 
 /// `FederatedSpec` with users' free-form parts left raw, so that each can fail alone.
 #[derive(Default, Deserialize)]
@@ -54,7 +54,7 @@ pub struct Blueprint {
 
 impl Blueprint {
     /// Reads the spec of the federated object whose copies are `key`.
-    pub fn new(target: &Arc<TargetType>, key: ObjectKey, spec: Option<&RawValue>) -> Self {
+    pub fn new(target: &Arc<Kind>, key: ObjectKey, spec: Option<&RawValue>) -> Self {
         let (spec, placement) = match spec.map(|raw| parse::<Option<RawSpec>>(raw, "spec")) {
             Some(Err(cause)) => (RawSpec::default(), Err(cause)),
             Some(Ok(Some(mut spec))) => {
@@ -91,7 +91,7 @@ impl Blueprint {
     }
 
     /// The kind of the copies.
-    pub fn target(&self) -> &Arc<TargetType> {
+    pub fn target(&self) -> &Arc<Kind> {
         &self.recipe.target
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::drift::{self, Drift};
 use crate::limits::{NESTING, depth};
-use crate::{Digest, Name, ObjectKey, Rendering, TargetType, fields};
+use crate::{Digest, Kind, Name, ObjectKey, Rendering, fields};
 
 /// The exact state of an object that a write is conditional on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl Observed {
     /// Summarises `live`, judging drift against `rendering` if that is what the copy was given.
     pub fn of(
         live: &Value,
-        target: &TargetType,
+        target: &Kind,
         rendering: Option<&Rendering>,
         collect_status: bool,
     ) -> Self {
@@ -134,6 +134,11 @@ impl Observed {
     /// Whether it is labelled and no other hub has marked it.
     pub fn is_managed_by(&self, hub: &str) -> bool {
         self.is_labelled() && self.other_hub(hub).is_none()
+    }
+
+    /// Whether it was written for the hub object with this UID.
+    pub fn is_owned_by(&self, uid: &str) -> bool {
+        self.facts.owner.as_deref() == Some(uid)
     }
 
     /// The value of `fedhub.io/accepted` that would excuse its differences, if it has any.

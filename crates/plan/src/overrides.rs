@@ -101,7 +101,10 @@ fn resolve(object: &Value, mut verb: Verb, path: &Pointer) -> Result<(Verb, Poin
                 let inserts = is_last && verb == Verb::Add;
                 let index = position(&segment, items.len(), inserts).ok_or_else(|| {
                     let length = items.len();
-                    format!("{} is a list of {length}, with no item {segment:?}", place())
+                    format!(
+                        "{} is a list of {length}, with no item {segment:?}",
+                        place()
+                    )
                 })?;
                 resolved.push_back(index);
                 items.get(index)

@@ -9,7 +9,7 @@ use json_patch::jsonptr::PointerBuf;
 use serde_json::{Map, Value, json};
 
 use crate::limits::{COPY_BYTES, NESTING, depth, too_deep};
-use crate::{Digest, Name, ObjectKey, TargetType, overrides};
+use crate::{Digest, Kind, Name, ObjectKey, overrides};
 
 /// Metadata that only an API server may set, which exported objects bring along.
 const SERVER_METADATA: [&str; 9] = [
@@ -35,7 +35,8 @@ const TOOL_ANNOTATIONS: [&str; 7] = [
     "volume.kubernetes.io/selected-node",
 ];
 
-pub(crate) const MARK_ANNOTATIONS: [&str; 4] = [
+/// The annotations that the hub puts on a copy.
+pub const MARK_ANNOTATIONS: [&str; 4] = [
     keys::HUB_ANNOTATION,
     keys::OWNER_ANNOTATION,
     keys::HASH_ANNOTATION,
@@ -54,7 +55,7 @@ pub struct Marks {
 /// What every cluster's rendering of one object has in common.
 #[derive(Debug)]
 pub(crate) struct Recipe {
-    pub target: Arc<TargetType>,
+    pub target: Arc<Kind>,
     pub key: ObjectKey,
     pub policy: DriftPolicy,
     pub retain_replicas: bool,
@@ -71,7 +72,7 @@ pub struct Rendering {
 
 impl Rendering {
     /// The kind of the copy.
-    pub fn target(&self) -> &TargetType {
+    pub fn target(&self) -> &Kind {
         &self.recipe.target
     }
 
@@ -221,7 +222,7 @@ fn tidy_metadata(metadata: &mut Map<String, Value>) -> Result<(), String> {
     Ok(())
 }
 
-fn tidy_content(target: &TargetType, object: &mut Map<String, Value>) -> Result<(), String> {
+fn tidy_content(target: &Kind, object: &mut Map<String, Value>) -> Result<(), String> {
     object.remove("status");
     let is_set = |key| object.get(key).is_some_and(|value| !value.is_null());
     if target.is_secret() && is_set("stringData") {

@@ -100,9 +100,15 @@ impl Rendering {
     fn carry_node_ports(&self, body: &mut Value, live: &Value, member_wins: bool) {
         fn identity(port: &Value) -> (&str, &str, &Value) {
             let name = port["name"].as_str().unwrap_or_default();
-            (name, port["protocol"].as_str().unwrap_or("TCP"), &port["port"])
+            (
+                name,
+                port["protocol"].as_str().unwrap_or("TCP"),
+                &port["port"],
+            )
         }
-        let ports = body.pointer_mut("/spec/ports").and_then(Value::as_array_mut);
+        let ports = body
+            .pointer_mut("/spec/ports")
+            .and_then(Value::as_array_mut);
         for (index, port) in ports.into_iter().flatten().enumerate() {
             let wins = member_wins && !self.is_overridden(&format!("/spec/ports/{index}/nodePort"));
             let mut live_ports = live["spec"]["ports"].as_array().into_iter().flatten();

@@ -38,12 +38,19 @@ pub fn status_of(
             return None;
         }
     }
-    let status = assemble(plan, entries(plan, |_| None), generation, stored, pruned, now);
+    let status = assemble(
+        plan,
+        entries(plan, |_| None),
+        generation,
+        stored,
+        pruned,
+        now,
+    );
     (!same(&status)).then_some(status)
 }
 
 /// What KubeFed's own CRDs keep of `status`.
-pub fn legacy_shape(mut status: FederatedStatus) -> FederatedStatus {
+fn legacy_shape(mut status: FederatedStatus) -> FederatedStatus {
     for condition in &mut status.conditions {
         condition.message = None;
         condition.observed_generation = None;
@@ -69,7 +76,8 @@ fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
     (entry.status, entry.message) = match &step.state {
         State::Gone => return None,
         State::Done => {
-            let finished = |outcome| format!("the Job has finished ({outcome}) and is not run again");
+            let finished =
+                |outcome| format!("the Job has finished ({outcome}) and is not run again");
             (None, step.finished.as_ref().map(finished))
         }
         State::Unknown(awaited) => (Some(ClusterCode::Pending), Some((*awaited).to_owned())),
@@ -119,9 +127,8 @@ fn assemble(
     let or_now = |old: Option<Time>| old.or(Some(Time(now)));
     condition.last_transition_time =
         or_now(unchanged.and_then(|old| old.last_transition_time.clone()));
-    condition.last_update_time = or_now(
-        (unchanged.filter(|_| same_clusters)).and_then(|old| old.last_update_time.clone()),
-    );
+    condition.last_update_time =
+        or_now((unchanged.filter(|_| same_clusters)).and_then(|old| old.last_update_time.clone()));
 
     let foreign = (stored.conditions.iter()).filter(|other| other.type_ != PROPAGATION);
     status.conditions = [condition].into_iter().chain(foreign.cloned()).collect();

@@ -152,6 +152,16 @@ pub enum Method {
     Replace(Version, Replacement),
 }
 
+impl Method {
+    /// The version that the write is conditional on; `None` for a create.
+    pub fn seen(&self) -> Option<&Version> {
+        match self {
+            Self::Create => None,
+            Self::Apply { seen, .. } | Self::Replace(seen, _) => Some(seen),
+        }
+    }
+}
+
 /// What an action is for. Attempts with one intent share their failure and their backoff.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intent {

@@ -1,1 +1,14 @@
 //! Internal to fedhub: the hub's objects, checked and indexed for the planner.
+
+mod federated_type;
+pub mod kinds;
+mod meta;
+mod object;
+mod settings;
+mod view;
+
+pub use federated_type::FederatedType;
+pub use meta::{Meta, Record};
+pub use object::FederatedObject;
+pub use settings::Settings;
+pub use view::{Change, Ignored, View};

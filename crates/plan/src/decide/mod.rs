@@ -119,7 +119,7 @@ impl Case<'_> {
 
     /// Whether `copy` was written for this very object, rather than an earlier one of its name.
     fn is_owned(&self, copy: &Observed) -> bool {
-        copy.facts.owner.as_ref() == Some(&self.input.marks.owner)
+        copy.is_owned_by(&self.input.marks.owner)
     }
 
     fn is_hub_namespace(&self, copy: &Observed) -> bool {

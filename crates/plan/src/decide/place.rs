@@ -12,7 +12,10 @@ use crate::{Action, Method, Observed, Rendering, Replacement, Sight, State, Writ
 impl Case<'_> {
     pub(super) fn place(&self) -> Decision {
         let blindness = self.blindness();
-        let rendering = match (self.input.blueprint.rendering(&self.cluster.name), blindness) {
+        let rendering = match (
+            self.input.blueprint.rendering(&self.cluster.name),
+            blindness,
+        ) {
             (_, Some(blind @ super::Blind::Lost(_))) | (Ok(_), Some(blind)) => {
                 return (None, blind.state());
             }

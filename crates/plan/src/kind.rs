@@ -1,8 +1,8 @@
 use crate::Name;
 
-/// The kind of object that a federated type places in members.
+/// A kind of object, and where an API server serves it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TargetType {
+pub struct Kind {
     /// The plural and group, such as `deployments.apps`.
     pub resource: Name,
     /// The API group; empty for the core group.
@@ -17,7 +17,7 @@ pub struct TargetType {
     pub namespaced: bool,
 }
 
-impl TargetType {
+impl Kind {
     /// Describes the kind served at this group, version and plural.
     pub fn new(group: &str, version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
         let resource = match group {

@@ -1,0 +1,53 @@
+//! `fedhub run`.
+
+use std::net::SocketAddr;
+
+use anyhow::Context;
+use fedhub_fleet::PluginRule;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::connection::Connection;
+use crate::logging::Logging;
+
+/// Run the hub, until SIGTERM or Ctrl-C
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to serve /healthz and /readyz
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// A credential plugin that members' kubeconfigs may run: its whole command line, with
+    /// {placeholders} for the words that vary. May be repeated
+    #[arg(long, value_name = "COMMAND")]
+    allow_credential_plugin: Vec<PluginRule>,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+impl Args {
+    pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
+        self.logging.init()?;
+        let listen = |kind| signal(kind).context("cannot listen for signals");
+        let mut terminate = listen(SignalKind::terminate())?;
+        let mut interrupt = listen(SignalKind::interrupt())?;
+        let stop = CancellationToken::new();
+        let stopper = stop.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                _ = terminate.recv() => stopper.cancel(),
+                _ = interrupt.recv() => stopper.cancel(),
+            }
+        });
+        let address = self.listen;
+        let options = fedhub_hub::Options {
+            config: connection.config().await?,
+            namespace: connection.namespace().to_owned(),
+            listener: (TcpListener::bind(address).await).with_context(|| {
+                format!("cannot listen on {address}; choose another address with --listen")
+            })?,
+            plugins: self.allow_credential_plugin.into_iter().collect(),
+        };
+        Ok(fedhub_hub::run(options, stop).await?)
+    }
+}

@@ -1,0 +1,235 @@
+//! Members: joining them to the fleet, following their health, and their KubeFedCluster's status.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use fedhub_api::{KubeFedCluster, KubeFedClusterStatus};
+use fedhub_fleet::{Access, AccessError, Health, HealthReason, Member, ProbeSettings};
+use fedhub_plan::{Cluster, Name, ObjectKey, Readiness};
+use fedhub_view::{Record, Settings, kinds};
+use futures::Stream;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::Engine;
+use crate::feed::FeedState;
+use crate::inbox::Event;
+use crate::ledger::Book;
+use crate::notice::Notice;
+use crate::queue::Priority;
+use crate::report::HubWrite;
+
+/// How often a probe that changes nothing is written.
+const HEARTBEAT: Duration = Duration::from_secs(60);
+/// Strays are counted this long after the first sign of one, so that a burst is one write.
+const RECOUNT_DELAY: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub(super) struct ClusterState {
+    secret: String,
+    /// The stray count that was last sent.
+    strays_sent: Option<i64>,
+}
+
+fn probe_settings(settings: &Settings) -> ProbeSettings {
+    ProbeSettings {
+        period: settings.spec.probe_period(),
+        timeout: settings.spec.probe_timeout(),
+        failure_threshold: settings.spec.failure_threshold(),
+        success_threshold: settings.spec.success_threshold(),
+    }
+}
+
+impl Engine {
+    pub(super) fn sync_clusters(&mut self) {
+        let stored = self
+            .view
+            .keys(&kinds::CLUSTER.resource)
+            .map(|key| &key.name);
+        let names: BTreeSet<_> = stored.chain(self.clusters.keys()).cloned().collect();
+        names.iter().for_each(|name| self.connect(name));
+    }
+
+    pub(super) fn sync_cluster(&mut self, name: &Name) {
+        self.connect(name);
+        self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
+    }
+
+    pub(super) fn on_secret_change(&mut self, secret: &str) {
+        let users = (self.clusters.iter()).filter(|(_, state)| state.secret == secret);
+        for name in users.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.sync_cluster(&name);
+        }
+    }
+
+    /// Makes the fleet's entry for `name` match its KubeFedCluster and Secret.
+    fn connect(&mut self, name: &Name) {
+        let record = self.view.record(&kinds::CLUSTER, name);
+        let Some((record, settings)) = record.zip(self.view.settings()) else {
+            self.fleet.remove(name);
+            self.clusters.remove(name);
+            self.view.fleet.remove(name);
+            self.ledger.books.remove(name);
+            return;
+        };
+        let (secret, access) = self.access(record);
+        self.clusters.entry(name.clone()).or_default().secret = secret;
+        let book = (self.ledger.books.entry(name.clone())).or_insert_with(|| Book::new(name));
+        if let Some(member) = self.fleet.ensure(name, access, probe_settings(settings)) {
+            let probes = self.inbox.subscribe(health_events(name, &member));
+            book.connect(member.client().cloned(), probes);
+        }
+        let cluster = Cluster {
+            name: name.clone(),
+            labels: record.meta.labels.clone(),
+            readiness: readiness(book.health.as_ref()),
+        };
+        let key = record.meta.key(&kinds::CLUSTER.resource);
+        self.dirty.mark(&key, Priority::Fresh);
+        self.view.fleet.insert(name.clone(), cluster);
+    }
+
+    /// The name of the cluster's Secret, and the way in that the two give.
+    fn access(&self, record: &Record) -> (String, Result<Access, AccessError>) {
+        let spec = match record.parse::<KubeFedCluster>() {
+            Ok(cluster) => cluster.spec,
+            Err(error) => {
+                let cause = format!("the KubeFedCluster is invalid: {error}");
+                return (String::new(), Err(AccessError::new(cause)));
+            }
+        };
+        let secret = (self.view.record(&kinds::SECRET, &spec.secret_ref.name))
+            .and_then(|secret| secret.parse::<Secret>().ok());
+        let access = Access::resolve(&spec, secret.as_ref(), &self.plugins);
+        (spec.secret_ref.name, access)
+    }
+
+    pub(super) fn on_health(&mut self, name: &Name, health: Health) {
+        let (Some(book), Some(cluster)) = (
+            self.ledger.books.get_mut(name),
+            self.view.fleet.get_mut(name),
+        ) else {
+            return;
+        };
+        let readiness = readiness(Some(&health));
+        book.health = Some(health);
+        if std::mem::replace(&mut cluster.readiness, readiness) != cluster.readiness {
+            self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
+        }
+        let key = self.view.record_key(&kinds::CLUSTER, name);
+        self.dirty.mark(&key, Priority::Fresh);
+        self.watch_members(Some(name));
+    }
+
+    /// Starts the watches that one member, or each, lacks. A type is watched only once its hub
+    /// objects are known, so that each copy is judged as it is first listed.
+    pub(super) fn watch_members(&mut self, only: Option<&Name>) {
+        let types: Vec<_> = (self.view.types())
+            .filter(|found| found.idle.is_none() && self.type_state(found) == FeedState::Current)
+            .collect();
+        for (name, book) in &mut self.ledger.books {
+            if only.is_none_or(|only| only == name) {
+                book.watch(types.iter().map(|found| &***found), &mut self.inbox);
+            }
+        }
+    }
+
+    /// How long a member's broken watch is left for its probes to explain.
+    pub(super) fn watch_patience(&self) -> Duration {
+        self.view.settings().map_or(Duration::ZERO, |settings| {
+            let probes = probe_settings(settings);
+            let one = probes.period.saturating_add(probes.timeout);
+            one.saturating_mul(probes.failure_threshold.saturating_add(1))
+        })
+    }
+
+    pub(super) fn recount_strays(&mut self, cluster: &str) {
+        let key = self.view.record_key(&kinds::CLUSTER, cluster);
+        self.timers.wake(&key, Instant::now() + RECOUNT_DELAY);
+    }
+
+    pub(super) fn reconcile_cluster(&mut self, key: &ObjectKey, now: Instant) -> Option<HubWrite> {
+        let record = self.view.record(&kinds::CLUSTER, &key.name)?;
+        let book = self.ledger.books.get(&key.name)?;
+        let health = book.health.as_ref()?;
+        let stored = record.parse::<Value>().ok()?["status"].take();
+        let stored: KubeFedClusterStatus = serde_json::from_value(stored).unwrap_or_default();
+
+        let is_wanted = |copy: &ObjectKey| !self.claims.owners(copy).is_empty();
+        let strays = book.strays(&self.view.settings()?.identity, is_wanted);
+        let mut status = KubeFedClusterStatus::default();
+        status.conditions = health.conditions(&stored.conditions, Timestamp::now());
+        status.kubernetes_version = health.kubernetes_version.clone();
+        (status.region, status.zones) = (health.region.clone(), health.zones.clone());
+        status.stray_copies = match strays {
+            Some(count) => i64::try_from(count).ok().filter(|count| *count > 0),
+            None => stored.stray_copies,
+        };
+
+        // KubeFed's CRD drops the count, so one that has been sent is taken as stored.
+        let state = self.clusters.get_mut(&key.name)?;
+        let mut expected = stored.clone();
+        expected.stray_copies = stored.stray_copies.or(state.strays_sent);
+        let written_at =
+            (stored.conditions.first()).and_then(|first| first.last_probe_time.clone());
+        let age = written_at.map(|at| Timestamp::now().duration_since(at.0).unsigned_abs());
+        let is_same = timeless(expected) == timeless(status.clone());
+        if let Some(age) = age.filter(|age| is_same && *age < HEARTBEAT) {
+            self.timers.wake(key, now + (HEARTBEAT - age));
+            return None;
+        }
+        state.strays_sent = status.stray_copies;
+        let notices = Vec::from_iter(transition(&stored, health));
+        Some(HubWrite::status(
+            &kinds::CLUSTER,
+            &record.meta,
+            json!(status),
+            notices,
+        ))
+    }
+}
+
+fn health_events(name: &Name, member: &Member) -> impl Stream<Item = Event> + use<> {
+    let mut probes = member.health();
+    probes.mark_changed();
+    futures::stream::unfold((name.clone(), probes), async |(name, mut probes)| {
+        loop {
+            probes.changed().await.ok()?;
+            let health = probes.borrow_and_update().clone();
+            if let Some(health) = health {
+                return Some((Event::Health(name.clone(), health), (name, probes)));
+            }
+        }
+    })
+}
+
+fn readiness(health: Option<&Health>) -> Readiness {
+    match health {
+        None => Readiness::Unknown,
+        Some(health) if health.ready => Readiness::Ready,
+        Some(health) => Readiness::NotReady(health.message.clone()),
+    }
+}
+
+fn timeless(mut status: KubeFedClusterStatus) -> KubeFedClusterStatus {
+    for condition in &mut status.conditions {
+        condition.last_probe_time = None;
+    }
+    status
+}
+
+/// The event for a new kind of failure, or for a recovery.
+fn transition(stored: &KubeFedClusterStatus, health: &Health) -> Option<Notice> {
+    let before = stored.condition("Ready");
+    if before.is_some_and(|before| before.reason == Some(health.reason.to_string())) {
+        return None;
+    }
+    let message = &health.message;
+    match health.reason {
+        HealthReason::Ready => before.map(|_| Notice::normal("ClusterReady", message)),
+        HealthReason::ConfigMalformed => Some(Notice::warning("MalformedClusterConfig", message)),
+        _ => Some(Notice::warning("RetrievingClusterHealthFailed", message)),
+    }
+}

@@ -1,0 +1,264 @@
+//! The event loop: take in what has happened, look at what it affects, start what is due.
+
+mod clusters;
+mod config;
+mod owner;
+mod propagate;
+mod types;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use fedhub_fleet::{Client, Fleet, PluginPolicy, WatchEvent};
+use fedhub_plan::{Kind, Name, ObjectKey};
+use fedhub_view::{Change, View, kinds};
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use self::owner::Owner;
+use crate::Error;
+use crate::confirm::Confirmer;
+use crate::feed::{self, FeedId, Feeds};
+use crate::http::Readiness;
+use crate::inbox::{Event, Inbox};
+use crate::ledger::Ledger;
+use crate::notice::{Notice, Notices};
+use crate::queue::Priority;
+use crate::report::{HubWrite, Reporter, Written};
+use crate::source::Claims;
+use crate::timers::Timers;
+
+/// Events taken in before planning, so that an object hit many times is planned once.
+const BATCH: usize = 4096;
+/// How long requests under way may take to end after the order to stop.
+const LAST_REQUESTS: Duration = Duration::from_secs(1);
+
+pub(crate) struct Engine {
+    hub: Client,
+    plugins: PluginPolicy,
+    readiness: watch::Sender<Readiness>,
+    inbox: Inbox,
+    timers: Timers,
+    /// The hub objects to look at next.
+    dirty: Dirty,
+
+    feeds: Feeds,
+    view: View,
+    config: config::ConfigState,
+    types: types::TypeStates,
+
+    fleet: Fleet,
+    clusters: HashMap<Name, clusters::ClusterState>,
+    ledger: Ledger,
+
+    owners: HashMap<ObjectKey, Owner>,
+    claims: Claims,
+    confirmer: Confirmer,
+    reporter: Reporter,
+    notices: Notices,
+}
+
+#[derive(Default)]
+struct Dirty(BTreeMap<ObjectKey, Priority>);
+
+impl Dirty {
+    fn mark(&mut self, key: &ObjectKey, priority: Priority) {
+        let marked = self.0.entry(key.clone()).or_insert(priority);
+        *marked = priority.max(*marked);
+    }
+
+    fn mark_all<'a>(&mut self, keys: impl IntoIterator<Item = &'a ObjectKey>, priority: Priority) {
+        keys.into_iter().for_each(|key| self.mark(key, priority));
+    }
+}
+
+impl Engine {
+    pub fn new(
+        hub: Client,
+        namespace: &str,
+        plugins: PluginPolicy,
+        readiness: watch::Sender<Readiness>,
+    ) -> Self {
+        Self {
+            notices: Notices::start(hub.clone()),
+            hub,
+            plugins,
+            readiness,
+            inbox: Inbox::default(),
+            timers: Timers::default(),
+            dirty: Dirty::default(),
+            feeds: Feeds::default(),
+            view: View::new(namespace),
+            config: config::ConfigState::default(),
+            types: types::TypeStates::default(),
+            fleet: Fleet::default(),
+            clusters: HashMap::new(),
+            ledger: Ledger::default(),
+            owners: HashMap::new(),
+            claims: Claims::default(),
+            confirmer: Confirmer::default(),
+            reporter: Reporter::default(),
+        }
+    }
+
+    pub async fn run(mut self, stop: CancellationToken) -> Result<(), Error> {
+        self.watch_configuration();
+        loop {
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => break,
+                event = self.inbox.next() => self.handle(event)?,
+                () = self.timers.elapsed() => {}
+            }
+            for _ in 1..BATCH {
+                match self.inbox.next_if_ready() {
+                    Some(event) => self.handle(event)?,
+                    None => break,
+                }
+            }
+            self.advance();
+        }
+        tracing::info!("stopping");
+        self.inbox.drain(LAST_REQUESTS).await;
+        Ok(())
+    }
+
+    fn handle(&mut self, event: Event) -> Result<(), Error> {
+        match event {
+            Event::Hub(id, event) => self.on_hub_event(&id, event),
+            Event::Member {
+                cluster,
+                resource,
+                event,
+            } => self.on_member_event(&cluster, &resource, event),
+            Event::Health(cluster, health) => self.on_health(&cluster, health),
+            Event::Executed(finished) => self.on_executed(*finished),
+            Event::Written(written) => self.on_written(*written),
+            Event::Confirmed(confirmations) => self.on_confirmed(confirmations),
+            Event::NamespaceUid(uid) => self.on_namespace_uid(uid),
+            Event::Crashed(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    /// Requests start only once every plan is up to date, so none can be one that a pause, or
+    /// any other change already seen, has called off.
+    fn advance(&mut self) {
+        let now = Instant::now();
+        while let Some(key) = self.timers.pop_due(now) {
+            self.dirty.mark(&key, Priority::Bulk);
+        }
+        self.publish_readiness();
+        if !self.sees_configuration() {
+            return;
+        }
+        while !self.dirty.0.is_empty() {
+            // Namespaces go first, since what is in them waits on their plans.
+            let namespaces = (self.view.namespace_type()).map(|found| &found.federated.resource);
+            let (first, rest): (Vec<_>, Vec<_>) = std::mem::take(&mut self.dirty.0)
+                .into_iter()
+                .partition(|(key, _)| Some(&key.resource) == namespaces);
+            for (key, priority) in first.into_iter().chain(rest) {
+                self.reconcile(&key, priority, now);
+            }
+        }
+        self.dispatch_to_members(now);
+        self.confirmer.dispatch(&self.hub, &mut self.inbox);
+        self.reporter.dispatch(&self.hub, &mut self.inbox);
+    }
+
+    fn reconcile(&mut self, key: &ObjectKey, priority: Priority, now: Instant) {
+        self.timers.cancel(key);
+        let write = if is(key, &kinds::CONFIG) {
+            self.reconcile_identity()
+        } else if is(key, &kinds::TYPE_CONFIG) {
+            self.reconcile_type_config(&key.name)
+        } else if is(key, &kinds::CLUSTER) {
+            self.reconcile_cluster(key, now)
+        } else {
+            self.propagate(key, priority, now)
+        };
+        self.submit(key, write, priority, now);
+    }
+
+    fn submit(&mut self, key: &ObjectKey, write: Option<HubWrite>, rank: Priority, now: Instant) {
+        if let Some(retry_at) = self.reporter.submit(key, write, rank, now) {
+            self.timers.wake(key, retry_at);
+        }
+    }
+
+    fn on_hub_event(&mut self, id: &FeedId, event: WatchEvent) {
+        let update = self.feeds.apply(id, event, &mut self.view);
+        self.dirty.mark_all(&update.lapsed, Priority::Bulk);
+        if update.state_changed {
+            self.on_feed_state(id);
+        }
+        for change in update.changes {
+            self.on_change(&change, Priority::Fresh);
+        }
+    }
+
+    fn on_change(&mut self, Change { key, edited }: &Change, priority: Priority) {
+        if self.view.federated_type(&key.resource).is_some() {
+            return self.on_object_change(key, *edited, priority);
+        }
+        // A list is under way, and everything is looked at when it ends.
+        if !self.sees_configuration() {
+            return;
+        }
+        if is(key, &kinds::SECRET) {
+            self.on_secret_change(&key.name);
+        } else if is(key, &kinds::CRD) {
+            self.sync_types();
+        } else if is(key, &kinds::NAMESPACE) {
+            let found = self.view.federated_namespace(&key.name);
+            (self.dirty).mark_all(&found.map(|object| object.key()), priority);
+        } else if is(key, &kinds::CLUSTER) {
+            if *edited {
+                self.sync_cluster(&key.name);
+            }
+        } else {
+            self.dirty.mark(key, priority);
+            match (edited, is(key, &kinds::CONFIG)) {
+                (true, true) => self.sync_configuration(),
+                (true, false) => self.sync_types(),
+                (false, _) => {}
+            }
+        }
+    }
+
+    fn on_written(&mut self, mut written: Written) {
+        self.reporter.finish(&written, Instant::now());
+        let key = &written.key;
+        self.dirty.mark(key, written.priority);
+        // The answer about an object that has since gone must not bring it back.
+        let (Ok(answer), Some(_)) = (&written.answer, self.view.meta(key)) else {
+            return;
+        };
+        if let Some(change) = feed::store(&mut self.view, &key.resource, answer, false) {
+            self.on_change(&change, written.priority);
+        }
+        let notices = std::mem::take(&mut written.write.notices);
+        if let Some(owner) = self.owners.get_mut(key)
+            && let Some(Ok(status)) = written.write.take_status().map(serde_json::from_value)
+        {
+            self.view.remember_status(key, answer, status);
+            owner.reported(&notices, Instant::now());
+        }
+        notices.iter().for_each(|notice| self.publish(key, notice));
+    }
+
+    /// Records an event on a federated object or a KubeFedCluster.
+    fn publish(&self, key: &ObjectKey, notice: &Notice) {
+        let federated = self.view.federated_type(&key.resource);
+        let kind = federated.map_or(&*kinds::CLUSTER, |found| &found.federated);
+        if let Some(meta) = self.view.meta(key) {
+            self.notices.publish(kind, meta, notice);
+        }
+    }
+}
+
+fn is(key: &ObjectKey, kind: &Kind) -> bool {
+    key.resource == kind.resource
+}

@@ -1,0 +1,115 @@
+//! What the engine remembers of a source between plans. All of it can be lost without harm.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use fedhub_plan::{Name, ObjectKey, Plan};
+use tokio::time::Instant;
+
+use crate::confirm::Finding;
+use crate::ledger::Ledger;
+use crate::notice::Notice;
+use crate::source::Report;
+
+/// How long a status waits for a member that is making no progress.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// How long it waits for one that is busy with other objects.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const RECONFIRM_IF_OUTDATED: Duration = Duration::from_millis(100);
+const RECONFIRM_IF_UNREADABLE: Duration = Duration::from_secs(5);
+const RECOVERED: &str = "Recovered";
+
+#[derive(Default)]
+pub(super) struct Owner {
+    pub uid: Name,
+    /// The member objects that it has claimed.
+    pub copies: Vec<ObjectKey>,
+    /// For a Namespace, the clusters that it has yet to reach or leave; `None` before any plan.
+    pub in_transit: Option<BTreeSet<Name>>,
+    /// For a Namespace, whether its removal waits on what is in it.
+    pub waits_on_contents: bool,
+    pub finding: Option<Finding>,
+    pub reconfirm_at: Option<Instant>,
+    wait: Option<Wait>,
+    /// Whether a failure has been shown since all was last well.
+    failing: bool,
+}
+
+/// A status that is being kept back until the members have answered.
+struct Wait {
+    since: Instant,
+    /// The generation, and how many answers were missing, at the last progress.
+    progress: (i64, usize),
+    progress_at: Instant,
+}
+
+impl Owner {
+    pub fn new(uid: Name, copies: Vec<ObjectKey>) -> Self {
+        Self {
+            uid,
+            copies,
+            ..Self::default()
+        }
+    }
+
+    /// Whether what must come after this object has to wait in `cluster`.
+    pub fn is_due_in(&self, cluster: &str) -> bool {
+        (self.in_transit.as_ref()).is_none_or(|clusters| clusters.contains(cluster))
+    }
+
+    pub fn confirmed(&mut self, finding: Finding, now: Instant) {
+        self.reconfirm_at = match finding {
+            Finding::Outdated => Some(now + RECONFIRM_IF_OUTDATED),
+            Finding::Unreadable(_) => Some(now + RECONFIRM_IF_UNREADABLE),
+            Finding::Current(_) | Finding::CrdDeleted => None,
+        };
+        self.finding = Some(finding);
+    }
+
+    /// Until when the status should wait for missing answers, if it should.
+    pub fn status_waits(
+        &mut self,
+        plan: &Plan,
+        generation: i64,
+        ledger: &Ledger,
+        now: Instant,
+    ) -> Option<Instant> {
+        let awaited = || plan.steps.iter().filter(|step| step.state.is_unsettled());
+        let progress = (generation, awaited().count());
+        if progress.1 == 0 {
+            self.wait = None;
+            return None;
+        }
+        let wait = self.wait.get_or_insert(Wait {
+            since: now,
+            progress,
+            progress_at: now,
+        });
+        if wait.progress != progress {
+            (wait.progress, wait.progress_at) = (progress, now);
+        }
+        // A member that is working through a backlog will get to this object too.
+        let slowest = awaited().map(|step| ledger.books.get(&step.cluster)?.last_answer);
+        let moved_at =
+            (slowest.min().flatten()).map_or(wait.progress_at, |at| at.max(wait.progress_at));
+        let until = (moved_at + PATIENCE).min(wait.since + LONGEST_WAIT);
+        Some(until).filter(|until| *until > now)
+    }
+
+    /// The events that go with `report`: its failures, and a recovery if it ends one.
+    pub fn notices(&mut self, report: &mut Report) -> Vec<Notice> {
+        self.failing |= report.was_failing;
+        let recovery = report.success.as_ref().filter(|_| self.failing);
+        let mut notices = std::mem::take(&mut report.warnings);
+        notices.extend(recovery.map(|message| Notice::normal(RECOVERED, message)));
+        notices
+    }
+
+    /// Notes that a status has been written, with these events.
+    pub fn reported(&mut self, notices: &[Notice], now: Instant) {
+        self.failing &= notices.iter().all(|notice| notice.reason != RECOVERED);
+        if let Some(wait) = &mut self.wait {
+            wait.since = now;
+        }
+    }
+}

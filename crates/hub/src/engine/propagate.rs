@@ -1,0 +1,292 @@
+//! The one path to members: plan, gate, queue, report.
+
+use std::collections::BTreeSet;
+
+use fedhub_api::keys::{APPROVAL_ANNOTATION, SYNC_FINALIZER};
+use fedhub_fleet::WatchEvent;
+use fedhub_plan::{Name, ObjectKey, Observations, Plan, Sight, State};
+use fedhub_view::{Ignored, Meta};
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::Engine;
+use super::owner::Owner;
+use crate::confirm::{Confirmation, Finding};
+use crate::execute::{Finished, Outcome};
+use crate::feed::FeedState;
+use crate::gate::Gate;
+use crate::inbox::Event;
+use crate::ledger::Affected;
+use crate::notice::Notice;
+use crate::queue::Priority;
+use crate::report::HubWrite;
+use crate::source::{self, Source};
+
+impl Engine {
+    /// Looks at one source, and returns the write that its hub object needs, if any.
+    pub(super) fn propagate(
+        &mut self,
+        key: &ObjectKey,
+        priority: Priority,
+        now: Instant,
+    ) -> Option<HubWrite> {
+        self.sync_claims(key);
+        let object = self.view.object(key)?;
+        let (kind, meta) = (object.kind(), &object.meta);
+        let has_finalizer = meta.has_finalizer(SYNC_FINALIZER);
+        let release = || HubWrite::finalizer(kind, meta, SYNC_FINALIZER, false);
+        let Some(owner) = self.owners.get(key) else {
+            let is_live = object.federated_type.idle.is_none();
+            return (is_live && meta.is_deleting() && has_finalizer).then(release);
+        };
+        if matches!(owner.finding, Some(Finding::CrdDeleted)) {
+            (object.copies().iter()).for_each(|copy| self.ledger.forget(copy));
+            return Some(release());
+        }
+        if self.type_state(&object.federated_type) != FeedState::Current {
+            (object.copies().iter()).for_each(|copy| self.ledger.suspend(copy));
+            return None;
+        }
+        if !has_finalizer {
+            (object.copies().iter()).for_each(|copy| self.ledger.suspend(copy));
+            return Some(HubWrite::finalizer(kind, meta, SYNC_FINALIZER, true));
+        }
+        let plan = self.plan_and_queue(key, priority, now)?;
+        self.wake_neighbours(key, &plan, priority);
+        self.hub_write_for(key, &plan, now)
+    }
+
+    /// Makes `owners` and `claims` match what the view holds under `key`.
+    fn sync_claims(&mut self, key: &ObjectKey) {
+        let source = source::find(&self.view, key).filter(|source| {
+            !source.meta().is_deleting() || source.meta().has_finalizer(SYNC_FINALIZER)
+        });
+        let wanted = source.map(|source| (source.meta().uid.clone(), source.copies().to_vec()));
+        let held = self
+            .owners
+            .get(key)
+            .map(|owner| (&owner.uid, &owner.copies));
+        if held == wanted.as_ref().map(|(uid, copies)| (uid, copies)) {
+            return;
+        }
+        let mut touched = Vec::new();
+        if let Some(gone) = self.owners.remove(key) {
+            self.confirmer.request(key, None, Priority::Bulk);
+            for copy in &gone.copies {
+                self.claims.remove(copy, key);
+                self.ledger.forget(copy);
+                self.dirty
+                    .mark_all(self.claims.owners(copy), Priority::Bulk);
+            }
+            self.wake_namespace_of(key, Priority::Bulk);
+            touched = gone.copies;
+        }
+        if let Some((uid, copies)) = wanted {
+            copies.iter().for_each(|copy| self.claims.add(copy, key));
+            touched.extend(copies.clone());
+            self.owners.insert(key.clone(), Owner::new(uid, copies));
+        }
+        for cluster in touched
+            .iter()
+            .flat_map(|copy| self.ledger.holders(copy))
+            .collect::<Vec<_>>()
+        {
+            self.recount_strays(&cluster);
+        }
+    }
+
+    fn plan_and_queue(
+        &mut self,
+        key: &ObjectKey,
+        priority: Priority,
+        now: Instant,
+    ) -> Option<Plan> {
+        let source = source::find(&self.view, key)?;
+        let clock = Timestamp::now();
+        let mut plan = source.plan(&self.view, &self.ledger, clock)?;
+        let is_awaited = |object: &ObjectKey, cluster: &str| {
+            let mut owners = self.claims.owners(object).iter();
+            owners.any(|key| (self.owners.get(key)).is_some_and(|owner| owner.is_due_in(cluster)))
+        };
+        let gate = Gate {
+            view: &self.view,
+            seen: &self.ledger,
+            claims: &self.claims,
+            is_awaited: &is_awaited,
+            now: clock,
+        };
+        let wants = gate.screen(source, &mut plan, self.owners.get(key)?.finding.as_ref());
+
+        let owner = self.owners.get_mut(key)?;
+        owner.waits_on_contents = wants.contents;
+        if !wants.removes {
+            (owner.finding, owner.reconfirm_at) = (None, None);
+        }
+        let reconfirm_at = owner.reconfirm_at.filter(|at| *at > now);
+        let premises = wants.confirmation.filter(|_| reconfirm_at.is_none());
+        self.confirmer.request(key, premises, priority);
+
+        let planned_wake =
+            (plan.wake_at).and_then(|at| now.checked_add(at.duration_since(clock).unsigned_abs()));
+        let retries = (source.copies().iter())
+            .filter_map(|copy| self.ledger.submit(copy, &mut plan, priority, now));
+        if let Some(at) = retries.chain(reconfirm_at).chain(planned_wake).min() {
+            self.timers.wake(key, at);
+        }
+        Some(plan)
+    }
+
+    /// A Namespace and what is in it wait on each other: it arrives first, and leaves last.
+    fn wake_neighbours(&mut self, key: &ObjectKey, plan: &Plan, priority: Priority) {
+        if !self.is_federated_namespace(key) {
+            return self.wake_namespace_of(key, priority);
+        }
+        let in_transit = plan.steps.iter().filter(|step| {
+            let sight = self.ledger.observe(&step.cluster, &step.object).sight;
+            step.state.is_unsettled()
+                && !matches!(sight, Sight::Present(copy) if !copy.is_terminating())
+        });
+        let in_transit: BTreeSet<_> = in_transit.map(|step| step.cluster.clone()).collect();
+        if let Some(owner) = self.owners.get_mut(key)
+            && owner.in_transit.as_ref() != Some(&in_transit)
+        {
+            owner.in_transit = Some(in_transit);
+            self.wake_contents(&key.name, priority);
+        }
+    }
+
+    fn wake_namespace_of(&mut self, key: &ObjectKey, priority: Priority) {
+        let namespace = key.namespace.as_deref();
+        if let Some(found) = namespace.and_then(|name| self.view.federated_namespace(name))
+            && (self.owners.get(&found.key())).is_some_and(|owner| owner.waits_on_contents)
+        {
+            self.dirty.mark(&found.key(), priority);
+        }
+    }
+
+    fn wake_contents(&mut self, namespace: &Name, priority: Priority) {
+        for inside in self.view.contents(namespace) {
+            self.dirty.mark(&inside.key(), priority);
+        }
+    }
+
+    fn is_federated_namespace(&self, key: &ObjectKey) -> bool {
+        (self.view.federated_type(&key.resource)).is_some_and(|found| found.target.is_namespace())
+    }
+
+    fn hub_write_for(&mut self, key: &ObjectKey, plan: &Plan, now: Instant) -> Option<HubWrite> {
+        let source = source::find(&self.view, key)?;
+        let (kind, meta) = (source.kind(), source.meta());
+        if plan.is_finished() {
+            return Some(HubWrite::finalizer(kind, meta, SYNC_FINALIZER, false));
+        }
+        let owner = self.owners.get_mut(key)?;
+        if let Some(until) = owner.status_waits(plan, meta.generation, &self.ledger, now) {
+            self.timers.wake(key, until);
+            return None;
+        }
+        let pruned = self.types.is_pruned(&key.resource);
+        match source.report(plan, pruned, Timestamp::now()) {
+            Some(mut report) => {
+                let notices = owner.notices(&mut report);
+                Some(HubWrite::status(kind, meta, report.status, notices))
+            }
+            None => approval_is_spent(meta, plan)
+                .then(|| HubWrite::annotation(kind, meta, APPROVAL_ANNOTATION, None)),
+        }
+    }
+
+    pub(super) fn on_object_change(&mut self, key: &ObjectKey, edited: bool, priority: Priority) {
+        // An echo of a status says nothing about how urgent the object's queued work is.
+        (self.dirty).mark(key, if edited { priority } else { Priority::Bulk });
+        if !edited {
+            return;
+        }
+        if self.is_federated_namespace(key) {
+            self.wake_contents(&key.name, Priority::Bulk);
+        }
+        let ignored = (self.view.object(key)).and_then(|object| self.view.ignores(object));
+        if let Some(Ignored::Invalid(reason, message)) = ignored {
+            self.publish(key, &Notice::warning(reason, message));
+        }
+    }
+
+    pub(super) fn on_member_event(&mut self, cluster: &Name, resource: &Name, event: WatchEvent) {
+        let patience = self.watch_patience();
+        let rendering = |copy: &ObjectKey| self.claims.rendering(&self.view, copy, cluster);
+        let shelf = (self.ledger.books.get_mut(cluster)).and_then(|book| book.shelf(resource));
+        match shelf.map(|shelf| shelf.apply(event, rendering, patience)) {
+            None | Some(Affected::Nothing) => {}
+            Some(Affected::One(copy)) => self.on_copy_change(cluster, &copy, Priority::Fresh),
+            Some(Affected::All) => {
+                let types = self.view.types();
+                for found in types.filter(|found| found.target.resource == *resource) {
+                    let keys = self.view.keys(&found.federated.resource);
+                    self.dirty.mark_all(keys, Priority::Bulk);
+                }
+                self.recount_strays(cluster);
+            }
+        }
+    }
+
+    fn on_copy_change(&mut self, cluster: &Name, copy: &ObjectKey, priority: Priority) {
+        match self.claims.owners(copy) {
+            [] => {
+                if let Some(book) = self.ledger.books.get_mut(cluster) {
+                    book.forget(copy);
+                }
+                self.recount_strays(cluster);
+            }
+            owners => self.dirty.mark_all(owners, priority),
+        }
+    }
+
+    pub(super) fn dispatch_to_members(&mut self, now: Instant) {
+        for (cluster, book) in &mut self.ledger.books {
+            let rendering = |copy: &ObjectKey| self.claims.rendering(&self.view, copy, cluster);
+            while let Some(job) = book.next_job(rendering, now) {
+                (self.inbox).spawn(async { Event::Executed(Box::new(job.run().await)) });
+            }
+        }
+    }
+
+    pub(super) fn on_executed(&mut self, finished: Finished) {
+        let (cluster, object) = (&finished.cluster, &finished.object);
+        let failed = matches!(finished.outcome, Outcome::Failed { .. });
+        tracing::debug!(%cluster, %object, intent = ?finished.intent, failed, "request ended");
+        if let Some(book) = self.ledger.books.get_mut(cluster) {
+            book.finish(object, finished.outcome, Instant::now());
+        }
+        if let Some(notice) = &finished.notice {
+            (self.claims.owners(object).iter()).for_each(|owner| self.publish(owner, notice));
+        }
+        self.on_copy_change(cluster, object, finished.priority);
+    }
+
+    pub(super) fn on_confirmed(&mut self, confirmations: Vec<Confirmation>) {
+        self.confirmer.finish();
+        for confirmation in confirmations {
+            let meta = self.view.meta(&confirmation.owner);
+            // The name may have passed to a new object meanwhile.
+            let is_stale = matches!(confirmation.finding, Finding::CrdDeleted)
+                && !meta.is_some_and(Meta::is_deleting);
+            if let Some(owner) = self
+                .owners
+                .get_mut(&confirmation.owner)
+                .filter(|_| !is_stale)
+            {
+                owner.confirmed(confirmation.finding, Instant::now());
+            }
+            self.dirty.mark(&confirmation.owner, confirmation.priority);
+        }
+    }
+}
+
+/// An approval is taken off once it has been used, so that it cannot cover a later hold.
+fn approval_is_spent(meta: &Meta, plan: &Plan) -> bool {
+    meta.annotation(APPROVAL_ANNOTATION).is_some_and(|_| {
+        let approved = meta.approval().clusters;
+        let mut steps = (plan.steps.iter()).filter(|step| approved.contains(&*step.cluster));
+        steps.all(|step| matches!(step.state, State::Gone | State::Done))
+    })
+}

@@ -1,0 +1,192 @@
+//! Starting and stopping federated types as their FederatedTypeConfigs come and go.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use fedhub_api::keys::TYPE_CONFIG_FINALIZER;
+use fedhub_api::{ControllerState, FederatedTypeConfigStatus};
+use fedhub_plan::Name;
+use fedhub_view::{FederatedType, kinds};
+use serde_json::{Value, json};
+
+use super::Engine;
+use crate::feed::{FeedId, FeedState};
+use crate::queue::Priority;
+use crate::report::HubWrite;
+
+#[derive(Default)]
+pub(super) struct TypeStates {
+    /// Each FederatedTypeConfig, by name.
+    checked: BTreeMap<Name, Result<FederatedType, String>>,
+    /// By federated resource: whether its CRD drops the status fields that fedhub adds.
+    pruned: HashMap<Name, bool>,
+}
+
+impl TypeStates {
+    pub fn is_pruned(&self, resource: &str) -> bool {
+        self.pruned.get(resource) == Some(&true)
+    }
+}
+
+fn crd_feed(found: &FederatedType) -> FeedId {
+    FeedId::one(&kinds::CRD, &found.federated.resource)
+}
+
+/// Only a hub that propagates Namespaces has to tell its own from members'.
+fn needs_hub_namespaces(found: &FederatedType) -> bool {
+    found.target.is_namespace() && found.idle.is_none()
+}
+
+impl Engine {
+    pub(super) fn sync_types(&mut self) {
+        self.types.checked = self.view.check_types();
+        let wanted: Vec<_> = (self.types.checked.values().flatten())
+            .filter(|found| found.idle.is_none() || found.target.is_namespace())
+            .cloned()
+            .collect();
+        for running in self.view.types().cloned().collect::<Vec<_>>() {
+            if !wanted.contains(&running) || self.crd_changed_shape(&running) {
+                self.stop_type(&running);
+            }
+        }
+        for found in wanted {
+            if (self.view.federated_type(&found.federated.resource)).is_none() {
+                self.start_type(Arc::new(found));
+            }
+        }
+        self.watch_members(None);
+        let configs = self.view.keys(&kinds::TYPE_CONFIG.resource);
+        self.dirty.mark_all(configs, Priority::Fresh);
+    }
+
+    fn start_type(&mut self, found: Arc<FederatedType>) {
+        let (hub, inbox) = (&self.hub, &mut self.inbox);
+        let (objects, namespace) = (&found.federated, found.confined_to.as_deref());
+        (self.feeds).start(FeedId::all(objects), objects, namespace, hub, inbox);
+        (self.feeds).start(crd_feed(&found), &kinds::CRD, None, hub, inbox);
+        if needs_hub_namespaces(&found) {
+            let id = FeedId::all(&kinds::NAMESPACE);
+            self.feeds.start(id, &kinds::NAMESPACE, None, hub, inbox);
+        }
+        self.view.add_type(found);
+    }
+
+    /// Copies stay as they are, and federated objects keep their finalizer.
+    fn stop_type(&mut self, found: &FederatedType) {
+        tracing::info!(r#type = %found.target.resource, "stopping a type");
+        self.feeds.stop(&FeedId::all(&found.federated));
+        self.feeds.stop(&crd_feed(found));
+        if needs_hub_namespaces(found) {
+            self.feeds.stop(&FeedId::all(&kinds::NAMESPACE));
+        }
+        self.types.pruned.remove(&found.federated.resource);
+        let objects = self.view.remove_type(&found.federated.resource);
+        self.dirty.mark_all(&objects, Priority::Bulk);
+        if found.target.is_namespace() {
+            self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
+        }
+        for book in self.ledger.books.values_mut() {
+            book.drop_shelf(&found.target.resource);
+        }
+        let clusters = self.view.keys(&kinds::CLUSTER.resource);
+        self.dirty.mark_all(clusters, Priority::Bulk);
+    }
+
+    /// Notes what the type's CRD keeps of a status. When an upgrade changes that, what the hub
+    /// remembers of statuses no longer says what is stored, and the type has to be read again.
+    fn crd_changed_shape(&mut self, found: &FederatedType) -> bool {
+        let resource = &found.federated.resource;
+        let current = *self.feeds.state(&crd_feed(found)) == FeedState::Current;
+        let crd = self.view.record(&kinds::CRD, resource).filter(|_| current);
+        let Some(Ok(crd)) = crd.map(|crd| crd.parse::<Value>()) else {
+            return false;
+        };
+        let pruned = prunes_messages(&crd, &found.federated.version);
+        self.types.pruned.insert(resource.clone(), pruned) == Some(!pruned)
+    }
+
+    pub(super) fn on_type_feed_state(&mut self, id: &FeedId) {
+        self.sync_types();
+        let concerned = self.view.types().filter(|found| {
+            [FeedId::all(&found.federated), crd_feed(found)].contains(id)
+                || (needs_hub_namespaces(found) && id.resource == kinds::NAMESPACE.resource)
+        });
+        for found in concerned {
+            match found.target.is_namespace() {
+                true => self.dirty.mark_all(self.view.object_keys(), Priority::Bulk),
+                false => {
+                    (self.dirty).mark_all(self.view.keys(&found.federated.resource), Priority::Bulk)
+                }
+            }
+        }
+    }
+
+    /// Whether the view has all that the plans of this type's objects depend on.
+    pub(super) fn type_state(&self, found: &FederatedType) -> FeedState {
+        let namespaces = (self
+            .view
+            .namespace_type()
+            .filter(|_| found.target.namespaced))
+        .map(|namespaces| FeedId::all(&namespaces.federated));
+        let hub_namespaces = needs_hub_namespaces(found).then(|| FeedId::all(&kinds::NAMESPACE));
+        let needed = [
+            Some(FeedId::all(&found.federated)),
+            namespaces,
+            hub_namespaces,
+        ];
+        let mut states = needed.iter().flatten().map(|id| self.feeds.state(id));
+        match states.find(|state| **state != FeedState::Current) {
+            Some(state) => state.clone(),
+            // The CRD's shape only saves writes, so the type runs without it if it has to.
+            None if *self.feeds.state(&crd_feed(found)) == FeedState::Loading => FeedState::Loading,
+            None => FeedState::Current,
+        }
+    }
+
+    pub(super) fn reconcile_type_config(&self, name: &Name) -> Option<HubWrite> {
+        let (kind, checked) = (&*kinds::TYPE_CONFIG, self.types.checked.get(name));
+        let record = self.view.record(kind, name)?;
+        let meta = &record.meta;
+        if meta.is_deleting() == meta.has_finalizer(TYPE_CONFIG_FINALIZER) {
+            let wanted = !meta.is_deleting();
+            return Some(HubWrite::finalizer(
+                kind,
+                meta,
+                TYPE_CONFIG_FINALIZER,
+                wanted,
+            ));
+        }
+        let problem = match checked.filter(|_| !meta.is_deleting())? {
+            Err(cause) => Some(cause.clone()),
+            Ok(found) if found.idle.is_some() => found.idle.clone(),
+            Ok(found) => match self.type_state(found) {
+                FeedState::Loading => return None,
+                FeedState::Current => None,
+                FeedState::Failed(cause) => Some(cause),
+            },
+        };
+        let mut status = FederatedTypeConfigStatus::default();
+        status.observed_generation = meta.generation;
+        status.status_controller = Some(ControllerState::NotRunning);
+        if problem.is_none() {
+            status.propagation_controller = ControllerState::Running;
+        }
+        let stored = record.parse::<Value>().ok()?["status"].take();
+        // KubeFed's CRD drops the message, so its absence alone is no reason to write.
+        if stored == json!(status) {
+            return None;
+        }
+        status.message = problem.as_deref().map(fedhub_plan::shorten);
+        let status = json!(status);
+        (stored != status).then(|| HubWrite::status(kind, meta, status, Vec::new()))
+    }
+}
+
+fn prunes_messages(crd: &Value, version: &str) -> bool {
+    const CONDITION: &str =
+        "/schema/openAPIV3Schema/properties/status/properties/conditions/items/properties";
+    let mut versions = crd["spec"]["versions"].as_array().into_iter().flatten();
+    let served = versions.find(|served| served["name"] == version);
+    (served.and_then(|served| served.pointer(CONDITION)))
+        .is_some_and(|fields| fields.get("message").is_none())
+}

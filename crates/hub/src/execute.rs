@@ -1,0 +1,320 @@
+//! Carries out one action in one member. This is the only code that writes to members.
+
+use std::sync::Arc;
+
+use fedhub_api::federated::ClusterCode;
+use fedhub_api::keys;
+use fedhub_fleet::{ApiError, Client, PatchKind};
+use fedhub_plan::{
+    Action, Intent, Kind, MARK_ANNOTATIONS, Method, Name, ObjectKey, Observed, Problem, Rendering,
+    Replacement, Version, Write, handover,
+};
+use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::notice::Notice;
+use crate::paths;
+use crate::queue::Priority;
+
+/// An apply that names this version creates the object, and conflicts if there is one.
+const BEFORE_ANY_OBJECT: &str = "1";
+
+/// How objects of one kind are turned into summaries.
+#[derive(Clone)]
+pub(crate) struct Lens {
+    pub target: Arc<Kind>,
+    pub collects_status: bool,
+}
+
+impl Lens {
+    pub fn summarise(&self, live: &Value, rendering: Option<&Rendering>) -> Observed {
+        Observed::of(live, &self.target, rendering, self.collects_status)
+    }
+}
+
+pub(crate) struct Job {
+    pub cluster: Name,
+    pub client: Client,
+    pub object: ObjectKey,
+    pub lens: Lens,
+    /// What the copy is judged against.
+    pub rendering: Option<Arc<Rendering>>,
+    pub action: Action,
+    pub priority: Priority,
+    /// Cancelled when the action is no longer wanted, to stop one that takes several requests.
+    pub permit: CancellationToken,
+}
+
+pub(crate) struct Finished {
+    pub cluster: Name,
+    pub object: ObjectKey,
+    pub intent: Intent,
+    pub priority: Priority,
+    pub outcome: Outcome,
+    pub notice: Option<Notice>,
+}
+
+pub(crate) enum Outcome {
+    /// What the member has now, whether or not the action was what brought it about.
+    Saw(Option<Observed>),
+    Failed {
+        problem: Problem,
+        may_pass: bool,
+    },
+    Withheld,
+}
+
+/// Why an action ended early.
+enum Stop {
+    /// The object is not as the plan saw it.
+    Moved,
+    Withheld,
+    Api(ApiError),
+}
+
+impl From<ApiError> for Stop {
+    fn from(error: ApiError) -> Self {
+        Self::Api(error)
+    }
+}
+
+impl Job {
+    pub async fn run(self) -> Finished {
+        let mut notice = None;
+        let attempt = match &self.action {
+            Action::Read | Action::Recheck => self.look().await,
+            Action::Write(write) => self.write(write, &mut notice).await.map(Some),
+            Action::Delete(options) => self.delete(&json!(options)).await,
+            Action::Release(seen) => self.release(seen).await,
+        };
+        let creates =
+            matches!(&self.action, Action::Write(write) if write.method == Method::Create);
+        let attempt = match attempt {
+            // For a create, "not found" is about its namespace or its type.
+            Err(Stop::Api(error)) if error.is_conflict() || (error.is_not_found() && !creates) => {
+                self.look_after(error).await
+            }
+            Err(Stop::Moved) => self.look().await,
+            other => other,
+        };
+        let outcome = match attempt {
+            Ok(seen) => Outcome::Saw(seen),
+            Err(Stop::Api(error)) => Outcome::Failed {
+                problem: self.problem(&error),
+                may_pass: error.is_transient() || error.is_not_found(),
+            },
+            Err(Stop::Moved | Stop::Withheld) => Outcome::Withheld,
+        };
+        Finished {
+            intent: self.action.intent(),
+            cluster: self.cluster,
+            object: self.object,
+            priority: self.priority,
+            outcome,
+            notice,
+        }
+    }
+
+    async fn look(&self) -> Result<Option<Observed>, Stop> {
+        match self.client.get(&self.path()).await {
+            Ok(json) => Ok(Some(self.summarise(&parse(&json)?))),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// If the object has not changed after all, then `error` was no lost race, and stands.
+    async fn look_after(&self, error: ApiError) -> Result<Option<Observed>, Stop> {
+        let seen = self.look().await?;
+        let unchanged = match &self.action {
+            Action::Write(write) => write.method.seen() == seen.as_ref().map(|now| &now.version),
+            _ => false,
+        };
+        match unchanged {
+            true => Err(error.into()),
+            false => Ok(seen),
+        }
+    }
+
+    async fn write(&self, write: &Write, notice: &mut Option<Notice>) -> Result<Observed, Stop> {
+        let mut current = write.method.seen().cloned();
+        let first_try = match &write.method {
+            Method::Create => self.create(write).await,
+            Method::Apply { seen, handover } => {
+                self.apply(write, seen, *handover, &mut current).await
+            }
+            Method::Replace(seen, why) => self.replace(write, seen, *why).await,
+        };
+        let stored = match first_try {
+            Err(Stop::Api(refusal))
+                if refusal.is_apply_refused() && !matches!(write.method, Method::Replace(..)) =>
+            {
+                let stored = match &current {
+                    Some(seen) => self.replace(write, seen, Replacement::Repair).await?,
+                    None => self.post(write).await?,
+                };
+                let (cluster, cause) = (&self.cluster, self.cause(&refusal));
+                let message = format!(
+                    "cluster {cluster:?} refused a server-side apply, so the whole copy was \
+                     written instead: {cause}"
+                );
+                *notice = Some(Notice::warning("ApplyRefused", message));
+                stored
+            }
+            other => other?,
+        };
+        self.accept(write, &stored).await
+    }
+
+    async fn create(&self, write: &Write) -> Result<Value, Stop> {
+        let mut body = write.rendering.manifest(&write.marks, None);
+        body["metadata"]["resourceVersion"] = BEFORE_ANY_OBJECT.into();
+        self.patch(PatchKind::Apply, &body).await
+    }
+
+    async fn post(&self, write: &Write) -> Result<Value, Stop> {
+        let body = self.permitted(&write.rendering.manifest(&write.marks, None))?;
+        let path = self.resource().collection(self.object.namespace.as_deref());
+        parse(&self.client.post(&path, body).await?)
+    }
+
+    /// `current` follows the copy's version through the handover.
+    async fn apply(
+        &self,
+        write: &Write,
+        seen: &Version,
+        hands_over: bool,
+        current: &mut Option<Version>,
+    ) -> Result<Value, Stop> {
+        let live = match hands_over || write.rendering.needs_live() {
+            true => Some(self.fetch(seen).await?),
+            false => None,
+        };
+        if let Some(patch) = live.as_ref().and_then(handover) {
+            *current = Some(Version::of(&self.patch(PatchKind::Merge, &patch).await?));
+        }
+        let mut body = write.rendering.manifest(&write.marks, live.as_ref());
+        pin(&mut body, current.as_ref().unwrap_or(seen));
+        self.patch(PatchKind::Apply, &body).await
+    }
+
+    async fn replace(
+        &self,
+        write: &Write,
+        seen: &Version,
+        why: Replacement,
+    ) -> Result<Value, Stop> {
+        let live = self.fetch(seen).await?;
+        let body = self.permitted(&write.rendering.replacement(&write.marks, &live, why))?;
+        parse(&self.client.put(&self.path(), body).await?)
+    }
+
+    /// Where the server stored something other than the rendering, for instance by dropping a
+    /// field that it does not know, writing again would never end. The copy records it instead.
+    async fn accept(&self, write: &Write, stored: &Value) -> Result<Observed, Stop> {
+        let observed = self.lens.summarise(stored, Some(&write.rendering));
+        let Some(differences) = observed.differences() else {
+            return Ok(observed);
+        };
+        let annotations = json!({keys::ACCEPTED_ANNOTATION: differences.to_string()});
+        let mut patch = json!({"metadata": {"annotations": annotations}});
+        pin(&mut patch, &observed.version);
+        Ok(self.summarise(&self.patch(PatchKind::Merge, &patch).await?))
+    }
+
+    async fn delete(&self, options: &Value) -> Result<Option<Observed>, Stop> {
+        let body = self.permitted(options)?;
+        let answer = parse(&self.client.delete(&self.path(), body).await?)?;
+        // Some kinds answer with the object whether it is gone or only terminating.
+        match answer["kind"] == "Status" && answer["apiVersion"] == "v1" {
+            true => Ok(None),
+            false => self.look().await,
+        }
+    }
+
+    async fn release(&self, seen: &Version) -> Result<Option<Observed>, Stop> {
+        let marks = MARK_ANNOTATIONS.map(|key| (key.to_owned(), Value::Null));
+        let mut patch = json!({"metadata": {
+            "labels": {keys::MANAGED_LABEL: null},
+            "annotations": Map::from_iter(marks),
+        }});
+        pin(&mut patch, seen);
+        let released = self.patch(PatchKind::Merge, &patch).await?;
+        Ok(Some(self.summarise(&released)))
+    }
+
+    /// The live object, provided that it is still the one that the plan was made for.
+    async fn fetch(&self, seen: &Version) -> Result<Value, Stop> {
+        let live = parse(&self.client.get(&self.path()).await?)?;
+        match Version::of(&live) == *seen {
+            true => Ok(live),
+            false => Err(Stop::Moved),
+        }
+    }
+
+    async fn patch(&self, kind: PatchKind, body: &Value) -> Result<Value, Stop> {
+        let body = self.permitted(body)?;
+        parse(&self.client.patch(&self.path(), kind, body).await?)
+    }
+
+    /// Every write's body passes through here.
+    fn permitted(&self, body: &Value) -> Result<Vec<u8>, Stop> {
+        match self.permit.is_cancelled() {
+            true => Err(Stop::Withheld),
+            false => Ok(body.to_string().into_bytes()),
+        }
+    }
+
+    fn summarise(&self, live: &Value) -> Observed {
+        self.lens.summarise(live, self.rendering.as_deref())
+    }
+
+    fn resource(&self) -> fedhub_fleet::Resource {
+        let version = match &self.action {
+            Action::Write(write) => write.rendering.version(),
+            _ => &self.lens.target.version,
+        };
+        paths::resource(&self.lens.target, version)
+    }
+
+    fn path(&self) -> String {
+        (self.resource()).object(self.object.namespace.as_deref(), &self.object.name)
+    }
+
+    fn cause(&self, error: &ApiError) -> String {
+        match self.lens.target.is_secret() {
+            true => error.redacted(),
+            false => error.to_string(),
+        }
+    }
+
+    fn problem(&self, error: &ApiError) -> Problem {
+        use ClusterCode as Code;
+        let (failed, timed_out) = match &self.action {
+            Action::Read | Action::Recheck => (Code::RetrievalFailed, Code::RetrievalFailed),
+            Action::Write(write) if write.method == Method::Create => {
+                (Code::CreationFailed, Code::CreationTimedOut)
+            }
+            Action::Write(_) => (Code::UpdateFailed, Code::UpdateTimedOut),
+            Action::Delete(_) => (Code::DeletionFailed, Code::DeletionTimedOut),
+            Action::Release(_) => (Code::LabelRemovalFailed, Code::LabelRemovalTimedOut),
+        };
+        let code = if error.is_timeout() {
+            timed_out
+        } else {
+            failed
+        };
+        Problem::new(code, self.cause(error))
+    }
+}
+
+/// Makes a write conditional. The UID alone would let it overwrite a just-set opt-out label.
+fn pin(body: &mut Value, seen: &Version) {
+    body["metadata"]["uid"] = json!(seen.uid);
+    body["metadata"]["resourceVersion"] = json!(seen.resource_version);
+}
+
+fn parse(json: &[u8]) -> Result<Value, Stop> {
+    crate::ledger::parse_member_object(json)
+        .ok_or_else(|| ApiError::Undecodable("it is not an object".to_owned()).into())
+}

@@ -1,0 +1,162 @@
+//! The watches that keep the view of the hub's objects current.
+
+use std::collections::{BTreeSet, HashMap};
+
+use fedhub_fleet::{Client, WatchEvent, WatchRequest};
+use fedhub_plan::{Kind, Name, ObjectKey};
+use fedhub_view::{Change, Meta, View, kinds};
+use futures::StreamExt;
+use serde_json::value::RawValue;
+
+use crate::inbox::{Event, Inbox, Subscription};
+use crate::paths;
+
+/// All objects of a resource, or the one with a name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FeedId {
+    pub resource: Name,
+    pub name: Option<Name>,
+}
+
+impl FeedId {
+    pub fn all(kind: &Kind) -> Self {
+        Self {
+            resource: kind.resource.clone(),
+            name: None,
+        }
+    }
+
+    pub fn one(kind: &Kind, name: &str) -> Self {
+        Self {
+            resource: kind.resource.clone(),
+            name: Some(name.into()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum FeedState {
+    Loading,
+    Current,
+    Failed(String),
+}
+
+struct Feed {
+    state: FeedState,
+    /// During a list, what the view holds and the list has not yet shown.
+    unseen: BTreeSet<ObjectKey>,
+    _watch: Subscription,
+}
+
+/// What one watch event did.
+#[derive(Default)]
+pub(crate) struct Update {
+    /// Changes that came one at a time. Those of a list show only as `state_changed`.
+    pub changes: Vec<Change>,
+    /// Objects that a list showed to be gone.
+    pub lapsed: Vec<ObjectKey>,
+    pub state_changed: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Feeds(HashMap<FeedId, Feed>);
+
+impl Feeds {
+    pub fn start(
+        &mut self,
+        id: FeedId,
+        kind: &Kind,
+        namespace: Option<&str>,
+        hub: &Client,
+        inbox: &mut Inbox,
+    ) {
+        let named = id.name.as_ref().map(|name| format!("metadata.name={name}"));
+        // Helm keeps its releases as large Secrets, and none of them is a member's.
+        let not_helm = kind.is_secret().then(|| "type!=helm.sh/release.v1".into());
+        let events = hub.watch(WatchRequest {
+            path: paths::collection(kind, namespace),
+            field_selector: named.or(not_helm),
+            metadata_only: *kind == *kinds::NAMESPACE,
+            ..WatchRequest::default()
+        });
+        let source = id.clone();
+        let feed = Feed {
+            state: FeedState::Loading,
+            unseen: BTreeSet::new(),
+            _watch: inbox.subscribe(events.map(move |event| Event::Hub(source.clone(), event))),
+        };
+        self.0.insert(id, feed);
+    }
+
+    pub fn stop(&mut self, id: &FeedId) {
+        self.0.remove(id);
+    }
+
+    pub fn state(&self, id: &FeedId) -> &FeedState {
+        (self.0.get(id)).map_or(&FeedState::Loading, |feed| &feed.state)
+    }
+
+    pub fn apply(&mut self, id: &FeedId, event: WatchEvent, view: &mut View) -> Update {
+        let mut update = Update::default();
+        let Some(feed) = self.0.get_mut(id) else {
+            return update;
+        };
+        let before = feed.state.clone();
+        match event {
+            WatchEvent::Listing => {
+                let covered = |key: &&ObjectKey| id.name.iter().all(|name| *name == key.name);
+                feed.unseen = view.keys(&id.resource).filter(covered).cloned().collect();
+                if feed.state == FeedState::Current {
+                    feed.state = FeedState::Loading;
+                }
+            }
+            WatchEvent::Page(items) => {
+                for item in &items {
+                    if let Some(change) = store(view, &id.resource, item, true) {
+                        feed.unseen.remove(&change.key);
+                    }
+                }
+            }
+            WatchEvent::Synced => {
+                update.lapsed = std::mem::take(&mut feed.unseen).into_iter().collect();
+                update.lapsed.iter().for_each(|key| view.remove(key));
+                feed.state = FeedState::Current;
+            }
+            WatchEvent::Changed(item) => {
+                (update.changes).extend(store(view, &id.resource, &item, false));
+            }
+            WatchEvent::Removed(item) => {
+                if let Ok(meta) = Meta::of(item.get().as_bytes()) {
+                    let key = meta.key(&id.resource);
+                    view.remove(&key);
+                    update.changes.push(Change { key, edited: true });
+                }
+            }
+            WatchEvent::Failed(error) => {
+                let hint = match error.is_not_found() {
+                    true => "; is its CRD installed? `fedhub install` creates fedhub's own",
+                    false => "",
+                };
+                let cause = format!("cannot watch {} on the hub: {error}{hint}", id.resource);
+                feed.state = FeedState::Failed(cause);
+            }
+        }
+        update.state_changed = feed.state != before;
+        if let (FeedState::Failed(cause), true) = (&feed.state, update.state_changed) {
+            tracing::warn!("{cause}");
+        }
+        update
+    }
+}
+
+pub(crate) fn store(
+    view: &mut View,
+    resource: &Name,
+    item: &RawValue,
+    relist: bool,
+) -> Option<Change> {
+    view.store(resource, item, relist).unwrap_or_else(|_| {
+        tracing::warn!(%resource, "skipping an object whose metadata cannot be read");
+        None
+    })
+}

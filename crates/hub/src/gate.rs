@@ -1,0 +1,186 @@
+//! The one gate that every member write passes, and that can hold it.
+
+use fedhub_api::federated::ClusterCode;
+use fedhub_api::keys::{CONFIG_NAME, PAUSED_ANNOTATION};
+use fedhub_plan::{Action, Kind, Name, ObjectKey, Observations, Plan, Sight, State, Step};
+use fedhub_view::{FederatedObject, Meta, View, kinds};
+use jiff::Timestamp;
+
+use crate::confirm::{Finding, Premise, Premises};
+use crate::paths;
+use crate::source::{self, Claims, Source};
+
+pub(crate) struct Gate<'a> {
+    pub view: &'a View,
+    pub seen: &'a dyn Observations,
+    pub claims: &'a Claims,
+    /// Whether this object is still on its way to this cluster.
+    pub is_awaited: &'a dyn Fn(&ObjectKey, &str) -> bool,
+    pub now: Timestamp,
+}
+
+/// What the gate needs before it lets more through.
+#[derive(Default)]
+pub(crate) struct Wants {
+    /// Premises to be confirmed.
+    pub confirmation: Option<Premises>,
+    /// Whether the plan has a removal or a deletion at all.
+    pub removes: bool,
+    /// Whether a Namespace is held for the sake of what is in it.
+    pub contents: bool,
+}
+
+impl Gate<'_> {
+    /// Takes out of `plan` every write that may not go now. `finding` is the last confirmation.
+    pub fn screen(&self, source: &dyn Source, plan: &mut Plan, finding: Option<&Finding>) -> Wants {
+        let mut wants = Wants::default();
+        let writes = |step: &Step| step.action.as_ref().is_some_and(Action::is_write);
+        if !plan.deleting && !plan.steps.iter().any(writes) {
+            return wants;
+        }
+        let mut grounds = vec![(source.kind(), source.meta())];
+        grounds.extend(source.grounds(self.view));
+        grounds.extend(self.record(&kinds::CONFIG, CONFIG_NAME));
+
+        for step in plan.steps.iter_mut().filter(|step| writes(step)) {
+            let cluster = self.record(&kinds::CLUSTER, &step.cluster);
+            let hold = pause(grounds.iter().copied().chain(cluster), step)
+                .or_else(|| self.order(step))
+                .or_else(|| self.other_owner(source, step))
+                .or_else(|| {
+                    self.contents(source, step)
+                        .inspect(|_| wants.contents = true)
+                });
+            if let Some(state) = hold {
+                step.hold(state);
+            }
+        }
+
+        let removes = |step: &Step| step.action.as_ref().is_some_and(Action::is_removal);
+        let removals = plan.steps.iter().filter(|step| removes(step));
+        let clusters: Vec<_> = (removals.map(|step| &step.cluster))
+            .filter_map(|cluster| self.record(&kinds::CLUSTER, cluster))
+            .collect();
+        wants.removes = !clusters.is_empty() || (plan.deleting && !plan.is_finished());
+        if wants.removes {
+            let premises =
+                self.premises(source, grounds.into_iter().chain(clusters), plan.deleting);
+            if let Some(state) = doubt(&premises, finding) {
+                let removals = plan.steps.iter_mut().filter(|step| removes(step));
+                removals.for_each(|step| step.hold(state.clone()));
+                wants.confirmation = Some(premises);
+            }
+        }
+        wants
+    }
+
+    fn record<'k>(&'k self, kind: &'k Kind, name: &str) -> Option<(&'k Kind, &'k Meta)> {
+        Some((kind, &self.view.record(kind, name)?.meta))
+    }
+
+    fn order(&self, step: &Step) -> Option<State> {
+        let first = step.after.as_ref()?;
+        let message = format!("waiting for {first} to reach the cluster");
+        (self.is_awaited)(first, &step.cluster)
+            .then(|| State::working(ClusterCode::Pending, message))
+    }
+
+    /// A copy stays while any of its owners wants it, and is then no longer this one's concern.
+    fn other_owner(&self, source: &dyn Source, step: &Step) -> Option<State> {
+        step.action.as_ref().filter(|action| action.is_removal())?;
+        let owners = self.claims.owners(&step.object).iter();
+        let mut others = (owners.filter_map(|owner| source::find(self.view, owner)))
+            .filter(|other| other.meta().uid != source.meta().uid);
+        let keeps = |theirs: &Step| {
+            (theirs.cluster == step.cluster && theirs.object == step.object)
+                && theirs.choice.is_selected()
+        };
+        let wanted = others.any(|other| {
+            (other.plan(self.view, self.seen, self.now))
+                .is_none_or(|plan| !plan.deleting && plan.steps.iter().any(keeps))
+        });
+        wanted.then_some(State::Gone)
+    }
+
+    /// Deleting a Namespace would delete the copies in it, past any hold on them.
+    fn contents(&self, source: &dyn Source, step: &Step) -> Option<State> {
+        let deletes = matches!(step.action, Some(Action::Delete(_)));
+        if !deletes || step.object.resource != kinds::NAMESPACE.resource {
+            return None;
+        }
+        let approved = source.meta().approval().clusters.contains(&*step.cluster);
+        (self.view.contents(&step.object.name))
+            .find_map(|inside| self.hold_inside(inside, &step.cluster, approved))
+    }
+
+    fn hold_inside(
+        &self,
+        inside: &FederatedObject,
+        cluster: &Name,
+        approved: bool,
+    ) -> Option<State> {
+        let key = inside.blueprint.key();
+        let hub = &self.view.settings()?.identity;
+        let copy = match self.seen.observe(cluster, key).sight {
+            Sight::Syncing | Sight::Interrupted => {
+                return Some(State::Unknown("waiting to see what the Namespace holds"));
+            }
+            Sight::Present(copy) if copy.is_managed_by(hub) => copy,
+            _ => return None,
+        };
+        if inside.meta.is_paused() {
+            let message = format!("the Namespace holds {key}, which is paused");
+            return Some(State::blocked(ClusterCode::Paused, message));
+        }
+        let message = format!(
+            "the Namespace holds {key}, which was made for an earlier object of its name; \
+             `fedhub approve {cluster}` deletes both"
+        );
+        (!approved && !copy.is_owned_by(&inside.meta.uid))
+            .then(|| State::blocked(ClusterCode::RemovalHeld, message))
+    }
+
+    fn premises<'k>(
+        &self,
+        source: &dyn Source,
+        grounds: impl Iterator<Item = (&'k Kind, &'k Meta)>,
+        deleting: bool,
+    ) -> Premises {
+        let stamps = grounds
+            .map(|(kind, meta)| (paths::hub_object(kind, meta), Premise::Stamp(meta.stamp())));
+        let crd = self.view.record_key(&kinds::CRD, &source.kind().resource);
+        let crd = deleting.then(|| (paths::object(&kinds::CRD, &crd), Premise::CrdAlive));
+        stamps.chain(crd).collect()
+    }
+}
+
+fn pause<'k>(mut scopes: impl Iterator<Item = (&'k Kind, &'k Meta)>, step: &Step) -> Option<State> {
+    let (kind, meta) = scopes.find(|(_, meta)| meta.is_paused())?;
+    let waiting = match &step.state {
+        State::Working(work) => &work.message,
+        _ => "a write is waiting",
+    };
+    let (kind, name) = (&kind.kind, &meta.name);
+    let message = format!("{waiting}; {kind} {name:?} has the annotation {PAUSED_ANNOTATION}");
+    Some(State::blocked(ClusterCode::Paused, message))
+}
+
+/// What removals are to show while `finding` does not cover `premises`.
+fn doubt(premises: &Premises, finding: Option<&Finding>) -> Option<State> {
+    let code = ClusterCode::WaitingForRemoval;
+    match finding {
+        Some(Finding::Current(held))
+            if (premises.iter()).all(|(path, premise)| held.get(path) == Some(premise)) =>
+        {
+            None
+        }
+        Some(Finding::Unreadable(cause)) => {
+            let message = format!("cannot confirm the removal on the hub: {cause}");
+            Some(State::blocked(code, message))
+        }
+        _ => Some(State::working(
+            code,
+            "the removal has yet to be confirmed on the hub",
+        )),
+    }
+}

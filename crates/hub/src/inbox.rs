@@ -1,0 +1,85 @@
+//! Everything that can wake the engine, as one stream.
+
+use std::time::Duration;
+
+use fedhub_fleet::{ApiError, Health, WatchEvent};
+use fedhub_plan::Name;
+use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
+use futures::{FutureExt, Stream, StreamExt};
+use tokio::task::JoinError;
+use tokio_util::task::TaskTracker;
+
+use crate::confirm::Confirmation;
+use crate::execute::Finished;
+use crate::feed::FeedId;
+use crate::report::Written;
+
+pub(crate) enum Event {
+    /// From a watch on the hub.
+    Hub(FeedId, WatchEvent),
+    /// From a watch on a member.
+    Member {
+        cluster: Name,
+        resource: Name,
+        event: WatchEvent,
+    },
+    Health(Name, Health),
+    /// A request to a member has ended.
+    Executed(Box<Finished>),
+    /// A write to the hub has ended.
+    Written(Box<Written>),
+    Confirmed(Vec<Confirmation>),
+    /// The UID of the system namespace, from which a new hub takes its identity.
+    NamespaceUid(Result<Name, ApiError>),
+    Crashed(JoinError),
+}
+
+/// Ends its stream when dropped. No event from that stream is delivered afterwards.
+pub(crate) struct Subscription(AbortHandle);
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// Streams are pulled, so a busy engine slows its watches rather than buffering them.
+#[derive(Default)]
+pub(crate) struct Inbox {
+    streams: SelectAll<BoxStream<'static, Event>>,
+    tasks: TaskTracker,
+}
+
+impl Inbox {
+    pub fn subscribe(
+        &mut self,
+        events: impl Stream<Item = Event> + Send + 'static,
+    ) -> Subscription {
+        let (events, handle) = stream::abortable(events);
+        self.streams.push(events.boxed());
+        Subscription(handle)
+    }
+
+    pub fn spawn(&mut self, task: impl Future<Output = Event> + Send + 'static) {
+        let ended = self.tasks.spawn(task);
+        let event = ended.map(|ended| ended.unwrap_or_else(Event::Crashed));
+        self.streams.push(event.into_stream().boxed());
+    }
+
+    pub async fn next(&mut self) -> Event {
+        match self.streams.next().await {
+            Some(event) => event,
+            None => std::future::pending().await,
+        }
+    }
+
+    pub fn next_if_ready(&mut self) -> Option<Event> {
+        self.next().now_or_never()
+    }
+
+    /// Lets the requests under way end, for at most `limit`.
+    pub async fn drain(&self, limit: Duration) {
+        self.tasks.close();
+        let _ = tokio::time::timeout(limit, self.tasks.wait()).await;
+    }
+}

@@ -1,0 +1,206 @@
+//! One member: its shelves and its queue. Nothing here is shared with another member.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use fedhub_api::keys::MANAGED_LABEL;
+use fedhub_fleet::{Client, Health, MEMBER_CONCURRENCY, WatchRequest};
+use fedhub_plan::{Action, Name, ObjectKey, Observation, Rendering, Step};
+use fedhub_view::FederatedType;
+use futures::StreamExt;
+use tokio::time::Instant;
+
+use super::shelf::Shelf;
+use super::slot::Slot;
+use crate::execute::{Job, Lens, Outcome};
+use crate::inbox::{Event, Inbox, Subscription};
+use crate::paths;
+use crate::queue::{Priority, Queue};
+
+pub(crate) struct Book {
+    name: Name,
+    client: Option<Client>,
+    _probes: Option<Subscription>,
+    /// What the probes say; `None` until the first has ended.
+    pub health: Option<Health>,
+    /// When a request to it last ended.
+    pub last_answer: Option<Instant>,
+    /// By the target resource.
+    shelves: HashMap<Name, Shelf>,
+    queue: Queue<Action>,
+    running: HashSet<ObjectKey>,
+    /// Requests under way through an earlier client, which may have led to another cluster.
+    disowned: HashSet<ObjectKey>,
+}
+
+impl Book {
+    pub fn new(name: &Name) -> Self {
+        Self {
+            name: name.clone(),
+            client: None,
+            _probes: None,
+            health: None,
+            last_answer: None,
+            shelves: HashMap::new(),
+            queue: Queue::default(),
+            running: HashSet::new(),
+            disowned: HashSet::new(),
+        }
+    }
+
+    /// Moves to a new client. Watches follow once its first probe has passed.
+    pub fn connect(&mut self, client: Option<Client>, probes: Subscription) {
+        (self.client, self._probes, self.health) = (client, Some(probes), None);
+        self.disowned.clone_from(&self.running);
+        self.stop_watching();
+    }
+
+    fn stop_watching(&mut self) {
+        self.queue = Queue::default();
+        self.shelves.values_mut().for_each(Shelf::stop_watching);
+    }
+
+    /// Watches the copies of each of `types` while the member is ready.
+    pub fn watch<'a>(&mut self, types: impl Iterator<Item = &'a FederatedType>, inbox: &mut Inbox) {
+        let is_ready = self.health.as_ref().is_some_and(|health| health.ready);
+        let Some(client) = self.client.as_ref().filter(|_| is_ready) else {
+            return self.stop_watching();
+        };
+        for found in types {
+            let resource = found.target.resource.clone();
+            let shelf = self.shelves.entry(resource.clone()).or_insert_with(|| {
+                Shelf::new(Lens {
+                    target: found.target.clone(),
+                    collects_status: found.collects_status,
+                })
+            });
+            shelf.watch.get_or_insert_with(|| {
+                let cluster = self.name.clone();
+                let events = client.watch(WatchRequest {
+                    path: paths::collection(&found.target, found.confined_to.as_deref()),
+                    label_selector: Some(format!("{MANAGED_LABEL}=true")),
+                    ..WatchRequest::default()
+                });
+                inbox.subscribe(events.map(move |event| Event::Member {
+                    cluster: cluster.clone(),
+                    resource: resource.clone(),
+                    event,
+                }))
+            });
+        }
+    }
+
+    pub fn shelf(&mut self, resource: &str) -> Option<&mut Shelf> {
+        self.shelves.get_mut(resource)
+    }
+
+    pub fn drop_shelf(&mut self, resource: &str) {
+        let dropped = self.shelves.remove(resource);
+        (dropped.iter().flat_map(|shelf| shelf.slots.values())).for_each(Slot::revoke);
+    }
+
+    pub fn observe(&self, object: &ObjectKey) -> Observation<'_> {
+        let shelf = self.shelves.get(&object.resource);
+        (shelf.map(|shelf| shelf.observe(object))).unwrap_or_default()
+    }
+
+    /// How many labelled objects of this hub's are not `wanted`; `None` while a list is awaited.
+    pub fn strays(&self, hub: &str, wanted: impl Fn(&ObjectKey) -> bool) -> Option<usize> {
+        let known = !self.shelves.is_empty() && !self.shelves.values().any(Shelf::is_awaited);
+        let shelves = self.shelves.values().filter(|shelf| shelf.is_synced());
+        let strays = (shelves.flat_map(|shelf| &shelf.slots)).filter(|(key, slot)| {
+            slot.present().is_some_and(|copy| copy.is_managed_by(hub)) && !wanted(key)
+        });
+        known.then(|| strays.count())
+    }
+
+    /// Queues the step's action, or returns when it is due.
+    pub(super) fn submit(
+        &mut self,
+        step: &mut Step,
+        priority: Priority,
+        now: Instant,
+    ) -> Option<Instant> {
+        let due = self.slot(&step.object).and_then(|slot| slot.review(step));
+        let due = due.filter(|due| *due > now);
+        match &step.action {
+            Some(action) if due.is_none() && !self.running.contains(&step.object) => {
+                self.queue.push(&step.object, action.clone(), priority);
+            }
+            _ => self.queue.withdraw(&step.object),
+        }
+        due
+    }
+
+    pub(super) fn suspend(&mut self, object: &ObjectKey) {
+        self.queue.withdraw(object);
+        if let Some(slot) = self.slot(object) {
+            slot.revoke();
+        }
+    }
+
+    /// Drops the work on `object`, and the slot too unless the watch is showing something there.
+    pub fn forget(&mut self, object: &ObjectKey) {
+        self.suspend(object);
+        if let Some(shelf) = self.shelves.get_mut(&object.resource)
+            && let Some(slot) = shelf.slots.get_mut(object)
+        {
+            slot.settle();
+            if !slot.is_running() && !slot.present().is_some_and(|copy| copy.is_labelled()) {
+                shelf.slots.remove(object);
+            }
+        }
+    }
+
+    /// Takes the next job off the queue, if the member has room for one.
+    pub fn next_job(
+        &mut self,
+        rendering: impl Fn(&ObjectKey) -> Option<Arc<Rendering>>,
+        now: Instant,
+    ) -> Option<Job> {
+        while self.running.len() < MEMBER_CONCURRENCY {
+            let (object, action, priority) = self.queue.pop()?;
+            let (Some(client), Some(shelf)) =
+                (&self.client, self.shelves.get_mut(&object.resource))
+            else {
+                continue;
+            };
+            let slot = shelf.slots.entry(object.clone()).or_default();
+            self.running.insert(object.clone());
+            return Some(Job {
+                cluster: self.name.clone(),
+                client: client.clone(),
+                lens: shelf.lens.clone(),
+                rendering: rendering(&object),
+                permit: slot.start(action.intent(), now),
+                object,
+                action,
+                priority,
+            });
+        }
+        None
+    }
+
+    pub fn finish(&mut self, object: &ObjectKey, outcome: Outcome, now: Instant) {
+        self.running.remove(object);
+        self.last_answer = Some(now);
+        let outcome = match self.disowned.remove(object) {
+            true => Outcome::Withheld,
+            false => outcome,
+        };
+        if let Some(slot) = self.slot(object) {
+            slot.finish(outcome, now);
+        }
+    }
+
+    fn slot(&mut self, object: &ObjectKey) -> Option<&mut Slot> {
+        let shelf = self.shelves.get_mut(&object.resource)?;
+        shelf.slots.get_mut(object)
+    }
+}
+
+impl Drop for Book {
+    fn drop(&mut self) {
+        (self.shelves.values().flat_map(|shelf| shelf.slots.values())).for_each(Slot::revoke);
+    }
+}

@@ -1,0 +1,69 @@
+//! What each member is known to hold, and the work that is queued for it.
+
+mod book;
+mod shelf;
+mod slot;
+
+use std::collections::BTreeMap;
+
+use fedhub_plan::{Name, ObjectKey, Observation, Observations, Plan, Sight};
+use tokio::time::Instant;
+
+pub(crate) use self::book::Book;
+pub(crate) use self::shelf::{Affected, parse_member_object};
+use crate::queue::Priority;
+
+/// A [`Book`] for each member.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub books: BTreeMap<Name, Book>,
+}
+
+impl Observations for Ledger {
+    fn observe(&self, cluster: &str, object: &ObjectKey) -> Observation<'_> {
+        let book = self.books.get(cluster);
+        (book.map(|book| book.observe(object))).unwrap_or_default()
+    }
+}
+
+impl Ledger {
+    /// Makes the queues match `plan` for one of its objects, and gives its steps the failures of
+    /// earlier attempts. Returns when the next postponed attempt is due.
+    pub fn submit(
+        &mut self,
+        object: &ObjectKey,
+        plan: &mut Plan,
+        priority: Priority,
+        now: Instant,
+    ) -> Option<Instant> {
+        let steps = plan.steps.iter_mut().filter(|step| step.object == *object);
+        let mut steps = steps.peekable();
+        let postponed = self.books.iter_mut().filter_map(|(cluster, book)| {
+            match steps.next_if(|step| step.cluster == *cluster) {
+                Some(step) => book.submit(step, priority, now),
+                None => {
+                    book.forget(object);
+                    None
+                }
+            }
+        });
+        postponed.min()
+    }
+
+    /// The clusters that are known to have something under this name.
+    pub fn holders(&self, object: &ObjectKey) -> impl Iterator<Item = Name> {
+        (self.books.iter())
+            .filter(|(_, book)| matches!(book.observe(object).sight, Sight::Present(_)))
+            .map(|(cluster, _)| cluster.clone())
+    }
+
+    /// Calls off the work on an object that cannot be planned for now.
+    pub fn suspend(&mut self, object: &ObjectKey) {
+        (self.books.values_mut()).for_each(|book| book.suspend(object));
+    }
+
+    /// Drops all work on an object that nothing wants any more.
+    pub fn forget(&mut self, object: &ObjectKey) {
+        (self.books.values_mut()).for_each(|book| book.forget(object));
+    }
+}

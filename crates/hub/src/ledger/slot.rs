@@ -1,0 +1,254 @@
+//! One name in one member: what is there, and how the attempts on it have gone.
+
+use std::time::Duration;
+
+use fedhub_plan::{Action, Intent, Name, Observed, Problem, Sight, State, Step};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::execute::Outcome;
+use crate::timers::backoff;
+
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_RETRY_IF_PASSING: Duration = Duration::from_secs(10);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+const LONGEST_RECHECK: Duration = Duration::from_secs(30);
+/// A copy that something keeps changing back is rewritten this many times at once, and after
+/// that once for each [`REWRITE_INTERVAL`].
+const REWRITE_BURST: u32 = 60;
+const REWRITE_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+enum Known {
+    #[default]
+    Unlisted,
+    Absent,
+    Present(Observed),
+}
+
+struct Running {
+    intent: Intent,
+    permit: CancellationToken,
+    /// The object that was there when the request left.
+    uid: Option<Name>,
+}
+
+struct Failure {
+    intent: Intent,
+    problem: Problem,
+    count: u32,
+    retry_at: Instant,
+}
+
+/// What only a busy or troubled slot needs.
+#[derive(Default)]
+struct Attempts {
+    running: Option<Running>,
+    failure: Option<Failure>,
+    /// How many rechecks there have been, and when the next is due.
+    rechecks: Option<(u32, Instant)>,
+    /// When the repeats of one write so far will have been paid for, at the slow rate.
+    rewrites_paid_at: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Slot {
+    known: Known,
+    departed: Option<Box<Observed>>,
+    last_write: Option<Intent>,
+    /// The highest resourceVersion seen. An answer can overtake the watch events before it.
+    newest: u64,
+    attempts: Option<Box<Attempts>>,
+}
+
+impl Slot {
+    pub fn sight(&self) -> Sight<'_> {
+        match &self.known {
+            Known::Unlisted => Sight::Unlisted,
+            Known::Absent => Sight::Absent,
+            Known::Present(observed) => Sight::Present(observed),
+        }
+    }
+
+    pub fn present(&self) -> Option<&Observed> {
+        match &self.known {
+            Known::Present(observed) => Some(observed),
+            _ => None,
+        }
+    }
+
+    pub fn departed(&self) -> Option<&Observed> {
+        self.departed.as_deref()
+    }
+
+    pub fn was_written(&self) -> bool {
+        self.last_write.is_some()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running().is_some()
+    }
+
+    fn running(&self) -> Option<&Running> {
+        self.attempts.as_ref()?.running.as_ref()
+    }
+
+    /// Takes in a watch event. Returns whether a plan could come out differently.
+    pub fn watched(&mut self, observed: Observed, removed: bool) -> bool {
+        match number(&observed) {
+            Some(version) if version <= self.newest => return false,
+            version => self.newest = version.unwrap_or(0),
+        }
+        if removed {
+            self.departed = Some(Box::new(observed));
+            let was_present = self.present().is_some();
+            if was_present {
+                self.known = Known::Unlisted;
+            }
+            return was_present;
+        }
+        let matters = self.present().is_none_or(|known| !known.is_like(&observed));
+        self.show(observed);
+        matters
+    }
+
+    /// Forgets what a new list is about to say afresh.
+    pub fn lose_sight(&mut self) {
+        self.depart(Known::Unlisted);
+        self.newest = 0;
+        if let Some(failure) = self.attempts.as_mut().and_then(|all| all.failure.as_mut()) {
+            failure.retry_at = Instant::now();
+        }
+    }
+
+    fn show(&mut self, observed: Observed) {
+        self.known = Known::Present(observed);
+        self.departed = None;
+    }
+
+    fn depart(&mut self, next: Known) {
+        if let Known::Present(last) = std::mem::replace(&mut self.known, next) {
+            self.departed = Some(Box::new(last));
+        }
+    }
+
+    /// Corrects `step` for what is under way or has failed. Returns when its action may start.
+    pub fn review(&mut self, step: &mut Step) -> Option<Instant> {
+        let intent = step.action.as_ref().map(Action::intent);
+        if let Some(running) = self.running() {
+            if Some(running.intent) != intent {
+                running.permit.cancel();
+            }
+            if running.intent != Intent::Look && matches!(step.state, State::Done | State::Gone) {
+                step.state = State::Unknown("waiting for the cluster's answer");
+            }
+        }
+        let Some(action) = &step.action else {
+            if !step.state.is_unsettled() {
+                self.settle();
+            }
+            return None;
+        };
+        let attempts = self.attempts.as_ref()?;
+        match (&attempts.failure, action) {
+            (Some(failure), _) if Some(failure.intent) == intent => {
+                step.state = State::Blocked(failure.problem.clone());
+                Some(failure.retry_at)
+            }
+            (_, Action::Recheck) => attempts.rechecks.map(|(_, due)| due),
+            _ if intent == self.last_write => (attempts.rewrites_paid_at)
+                .and_then(|paid_at| paid_at.checked_sub(REWRITE_INTERVAL * REWRITE_BURST)),
+            _ => None,
+        }
+    }
+
+    /// Drops the memory of past attempts, but for what is needed to notice a fight.
+    pub fn settle(&mut self) {
+        if let Some(attempts) = &mut self.attempts {
+            (attempts.failure, attempts.rechecks) = (None, None);
+        }
+        self.attempts.take_if(|attempts| {
+            attempts.running.is_none()
+                && (attempts.rewrites_paid_at).is_none_or(|paid_at| paid_at < Instant::now())
+        });
+    }
+
+    /// Stops a request of several steps before its next write.
+    pub fn revoke(&self) {
+        if let Some(running) = self.running() {
+            running.permit.cancel();
+        }
+    }
+
+    pub fn start(&mut self, intent: Intent, now: Instant) -> CancellationToken {
+        let permit = CancellationToken::new();
+        let uid = self.present().map(|known| known.version.uid.clone());
+        let attempts = self.attempts.get_or_insert_default();
+        if self.last_write == Some(intent) {
+            let paid_at = attempts.rewrites_paid_at.map_or(now, |at| at.max(now));
+            attempts.rewrites_paid_at = Some(paid_at + REWRITE_INTERVAL);
+        } else if intent != Intent::Look {
+            (self.last_write, attempts.rewrites_paid_at) = (Some(intent), None);
+        }
+        attempts.running = Some(Running {
+            intent,
+            permit: permit.clone(),
+            uid,
+        });
+        permit
+    }
+
+    pub fn finish(&mut self, outcome: Outcome, now: Instant) {
+        let attempts = self.attempts.get_or_insert_default();
+        let Some(Running { intent, uid, .. }) = attempts.running.take() else {
+            return;
+        };
+        let earlier = attempts.failure.take_if(|failure| failure.intent == intent);
+        match outcome {
+            Outcome::Withheld => {}
+            Outcome::Failed { problem, may_pass } => {
+                let count = earlier.map_or(0, |failure| failure.count.saturating_add(1));
+                let longest = match may_pass {
+                    true => LONGEST_RETRY_IF_PASSING,
+                    false => LONGEST_RETRY,
+                };
+                attempts.failure = Some(Failure {
+                    intent,
+                    problem,
+                    count,
+                    retry_at: now + backoff(FIRST_RETRY, count, longest),
+                });
+            }
+            Outcome::Saw(seen) => {
+                let count = (attempts.rechecks).map_or(0, |(count, _)| count.saturating_add(1));
+                let due = now + backoff(FIRST_RETRY, count, LONGEST_RECHECK);
+                attempts.rechecks = Some((count, due));
+                self.answered(seen, uid);
+            }
+        }
+    }
+
+    fn answered(&mut self, seen: Option<Observed>, uid_at_start: Option<Name>) {
+        match seen {
+            Some(observed) => match number(&observed) {
+                // The watch has already moved on.
+                Some(version) if version < self.newest => {}
+                version => {
+                    self.newest = version.unwrap_or(0);
+                    self.show(observed);
+                }
+            },
+            None => {
+                let uid = self.present().map(|known| &known.version.uid);
+                // Otherwise the watch has since shown a newer object than the answer knew of.
+                if uid.is_none() || uid == uid_at_start.as_ref() {
+                    self.depart(Known::Absent);
+                }
+            }
+        }
+    }
+}
+
+fn number(observed: &Observed) -> Option<u64> {
+    observed.version.resource_version.parse().ok()
+}

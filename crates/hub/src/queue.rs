@@ -1,0 +1,83 @@
+use std::collections::{HashMap, VecDeque};
+
+use fedhub_plan::ObjectKey;
+
+/// Whether someone is waiting for this work in particular.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Priority {
+    /// A restart, a new member or a retry.
+    Bulk,
+    /// An edit, on the hub or in a member.
+    Fresh,
+}
+
+/// Work by key: first in, first out, with fresh work ahead of bulk. A key is queued once, and
+/// later work for it takes the earlier work's place.
+pub(crate) struct Queue<T> {
+    work: HashMap<ObjectKey, (T, Priority)>,
+    // These may name keys that have since been withdrawn or promoted.
+    fresh: VecDeque<ObjectKey>,
+    bulk: VecDeque<ObjectKey>,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self {
+            work: HashMap::new(),
+            fresh: VecDeque::new(),
+            bulk: VecDeque::new(),
+        }
+    }
+}
+
+impl<T> Queue<T> {
+    pub fn push(&mut self, key: &ObjectKey, work: T, priority: Priority) {
+        let queued = self.work.get(key).map(|(_, priority)| *priority);
+        if queued < Some(priority) {
+            match priority {
+                Priority::Fresh => self.fresh.push_back(key.clone()),
+                Priority::Bulk => self.bulk.push_back(key.clone()),
+            }
+        }
+        let priority = queued.map_or(priority, |queued| queued.max(priority));
+        self.work.insert(key.clone(), (work, priority));
+    }
+
+    pub fn withdraw(&mut self, key: &ObjectKey) {
+        self.work.remove(key);
+    }
+
+    pub fn pop(&mut self) -> Option<(ObjectKey, T, Priority)> {
+        loop {
+            let key = self.fresh.pop_front().or_else(|| self.bulk.pop_front())?;
+            if let Some((work, priority)) = self.work.remove(&key) {
+                return Some((key, work, priority));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fresh_work_overtakes_and_each_key_runs_once_with_its_latest_work() {
+        let key = ObjectKey::of_namespace;
+        let mut queue = Queue::default();
+        for name in ["a", "b", "c", "d"] {
+            queue.push(&key(name), 1, Priority::Bulk);
+        }
+        queue.push(&key("c"), 2, Priority::Fresh);
+        queue.push(&key("c"), 3, Priority::Bulk);
+        queue.push(&key("a"), 4, Priority::Bulk);
+        queue.withdraw(&key("b"));
+        let order: Vec<_> = std::iter::from_fn(|| queue.pop()).collect();
+        let expected = [
+            (key("c"), 3, Priority::Fresh),
+            (key("a"), 4, Priority::Bulk),
+            (key("d"), 1, Priority::Bulk),
+        ];
+        assert_eq!(order, expected);
+    }
+}

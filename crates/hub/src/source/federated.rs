@@ -1,0 +1,115 @@
+//! A federated object as a source of copies.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use fedhub_api::federated::{ClusterCode, ClusterStatus, FederatedStatus, PROPAGATION, reasons};
+use fedhub_plan::{Kind, ObjectKey, Observations, Plan, Rendering};
+use fedhub_view::{FederatedObject, Meta, View, kinds};
+use jiff::Timestamp;
+
+use super::{Report, Source};
+use crate::notice::Notice;
+
+impl Source for FederatedObject {
+    fn kind(&self) -> &Kind {
+        &self.federated_type.federated
+    }
+
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn copies(&self) -> &[ObjectKey] {
+        std::slice::from_ref(self.blueprint.key())
+    }
+
+    fn rendering(&self, _: &ObjectKey, cluster: &str) -> Option<Arc<Rendering>> {
+        self.blueprint.rendering(cluster).ok().cloned()
+    }
+
+    fn grounds<'a>(&self, view: &'a View) -> Vec<(&'a Kind, &'a Meta)> {
+        let namespace = (self.blueprint.key().namespace.as_deref())
+            .and_then(|name| view.federated_namespace(name))
+            .map(|found| (found.kind(), &found.meta));
+        let type_config = (view.record(&kinds::TYPE_CONFIG, &self.blueprint.key().resource))
+            .map(|found| (&*kinds::TYPE_CONFIG, &found.meta));
+        namespace.into_iter().chain(type_config).collect()
+    }
+
+    fn plan(&self, view: &View, seen: &dyn Observations, now: Timestamp) -> Option<Plan> {
+        let input = view.input(self)?;
+        Some(fedhub_plan::plan(&input, &view.fleet, seen, now))
+    }
+
+    fn report(&self, plan: &Plan, pruned: bool, now: Timestamp) -> Option<Report> {
+        let generation = self.meta.generation;
+        let status = fedhub_plan::status_of(plan, generation, &self.status, pruned, now)?;
+        let mut warnings = new_failures(&self.status, &status);
+        if self.status.observed_generation != Some(generation) && self.blueprint.drops_finalizers()
+        {
+            let message = "the template's finalizers are not propagated; an override can set them";
+            warnings.push(Notice::warning("FinalizersNotSupported", message));
+        }
+        let condition = status.condition(PROPAGATION);
+        Some(Report {
+            warnings,
+            was_failing: failures(&self.status).next().is_some()
+                || placement_failure(&self.status).is_some(),
+            success: (condition.filter(|condition| condition.status == "True"))
+                .and_then(|condition| condition.message.clone()),
+            status: serde_json::json!(status),
+        })
+    }
+}
+
+fn failures(status: &FederatedStatus) -> impl Iterator<Item = (&ClusterCode, &ClusterStatus)> {
+    use ClusterCode::{Paused, Pending, PlacementUnknown, WaitingForRemoval};
+    (status.clusters.iter())
+        .filter_map(|entry| Some((entry.status.as_ref()?, entry)))
+        .filter(|(code, _)| ![Pending, WaitingForRemoval, Paused, PlacementUnknown].contains(code))
+}
+
+fn placement_failure(status: &FederatedStatus) -> Option<&str> {
+    let condition = status.condition(PROPAGATION)?;
+    (condition.reason.as_deref() == Some(reasons::COMPUTE_PLACEMENT_FAILED))
+        .then(|| condition.message.as_deref().unwrap_or_default())
+}
+
+/// One warning for each kind of failure that `old` did not show, however many clusters have it.
+fn new_failures(old: &FederatedStatus, new: &FederatedStatus) -> Vec<Notice> {
+    let known: HashSet<_> = (failures(old).map(|(code, entry)| (code, &entry.name))).collect();
+    let mut by_reason: BTreeMap<String, (&ClusterStatus, usize)> = BTreeMap::new();
+    for (code, entry) in failures(new).filter(|(code, entry)| !known.contains(&(code, &entry.name)))
+    {
+        by_reason.entry(event_reason(code)).or_insert((entry, 0)).1 += 1;
+    }
+    let clusters = by_reason.into_iter().map(|(reason, (first, count))| {
+        let others = match count {
+            1 => String::new(),
+            _ => format!(" and {} more", count - 1),
+        };
+        let cause = first.message.as_deref().unwrap_or_default();
+        Notice::warning(reason, format!("cluster {:?}{others}: {cause}", first.name))
+    });
+    let placement = (placement_failure(new).filter(|_| placement_failure(old).is_none()))
+        .map(|cause| Notice::warning(reasons::COMPUTE_PLACEMENT_FAILED, cause));
+    clusters.chain(placement).collect()
+}
+
+/// KubeFed's reason where it had one, and otherwise the code.
+fn event_reason(code: &ClusterCode) -> String {
+    use ClusterCode as Code;
+    match code {
+        Code::CreationFailed | Code::CreationTimedOut | Code::AlreadyExists => {
+            "CreateInClusterFailed"
+        }
+        Code::UpdateFailed | Code::UpdateTimedOut => "UpdateInClusterFailed",
+        Code::DeletionFailed | Code::DeletionTimedOut => "DeleteInClusterFailed",
+        Code::LabelRemovalFailed | Code::LabelRemovalTimedOut => {
+            "RemoveManagedLabelFromInClusterFailed"
+        }
+        other => return other.to_string(),
+    }
+    .to_owned()
+}

@@ -1,0 +1,84 @@
+//! What the hub needs from anything that wants copies in members.
+
+mod federated;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fedhub_plan::{Kind, ObjectKey, Observations, Plan, Rendering};
+use fedhub_view::{Meta, View};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::notice::Notice;
+
+/// A hub object that wants copies. It decides and reports; the hub does all the writing.
+pub(crate) trait Source {
+    fn kind(&self) -> &Kind;
+
+    fn meta(&self) -> &Meta;
+
+    /// The member objects that it is concerned with.
+    fn copies(&self) -> &[ObjectKey];
+
+    /// What `copy` should be in `cluster`, were it wanted there.
+    fn rendering(&self, copy: &ObjectKey, cluster: &str) -> Option<Arc<Rendering>>;
+
+    /// The other hub objects that its plans rest on, and whose pause extends to it.
+    fn grounds<'a>(&self, view: &'a View) -> Vec<(&'a Kind, &'a Meta)>;
+
+    /// `None` until all that it depends on has been seen.
+    fn plan(&self, view: &View, seen: &dyn Observations, now: Timestamp) -> Option<Plan>;
+
+    /// The status that `plan` calls for, if that is not the one that it has.
+    fn report(&self, plan: &Plan, pruned: bool, now: Timestamp) -> Option<Report>;
+}
+
+pub(crate) struct Report {
+    pub status: Value,
+    /// The failures that are new with this status.
+    pub warnings: Vec<Notice>,
+    /// Whether the status that it replaces showed a failure.
+    pub was_failing: bool,
+    /// The news, if all is well now.
+    pub success: Option<String>,
+}
+
+/// The source with this key, if the view has it.
+pub(crate) fn find<'a>(view: &'a View, key: &ObjectKey) -> Option<&'a dyn Source> {
+    let object = view.object(key)?;
+    view.ignores(object).is_none().then_some(object)
+}
+
+/// The sources that are concerned with each member object. There may be several.
+#[derive(Default)]
+pub(crate) struct Claims(HashMap<ObjectKey, Vec<ObjectKey>>);
+
+impl Claims {
+    pub fn owners(&self, copy: &ObjectKey) -> &[ObjectKey] {
+        self.0.get(copy).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn add(&mut self, copy: &ObjectKey, owner: &ObjectKey) {
+        self.0.entry(copy.clone()).or_default().push(owner.clone());
+    }
+
+    pub fn remove(&mut self, copy: &ObjectKey, owner: &ObjectKey) {
+        if let Some(owners) = self.0.get_mut(copy) {
+            owners.retain(|other| other != owner);
+            if owners.is_empty() {
+                self.0.remove(copy);
+            }
+        }
+    }
+
+    /// The rendering that a copy is judged against: that of its first owner.
+    pub fn rendering(
+        &self,
+        view: &View,
+        copy: &ObjectKey,
+        cluster: &str,
+    ) -> Option<Arc<Rendering>> {
+        find(view, self.owners(copy).first()?)?.rendering(copy, cluster)
+    }
+}

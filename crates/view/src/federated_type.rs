@@ -1,0 +1,77 @@
+use std::sync::Arc;
+
+use fedhub_api::{ApiResource, FederatedTypeConfig, Scope, Switch};
+use fedhub_plan::{Kind, Name};
+
+use crate::{Record, Settings, kinds};
+
+/// A checked FederatedTypeConfig, under the hub's settings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FederatedType {
+    /// The kind on the hub.
+    pub federated: Kind,
+    /// The kind in members. Its `resource` is the FederatedTypeConfig's name.
+    pub target: Arc<Kind>,
+    /// The one namespace to work in, if the hub is confined to one.
+    pub confined_to: Option<Name>,
+    /// Whether copies' statuses are reported.
+    pub collects_status: bool,
+    /// Why it is not propagated. FederatedNamespaces are still read then, for their placement.
+    pub idle: Option<String>,
+}
+
+impl FederatedType {
+    /// KubeFed's own CRDs accept any strings here, so nothing is taken on trust.
+    pub(crate) fn check(record: &Record, settings: &Settings) -> Result<Self, String> {
+        let config: FederatedTypeConfig =
+            (record.parse()).map_err(|error| format!("the spec is invalid: {error}"))?;
+        let spec = config.spec;
+        let target = kind(
+            &spec.target_type,
+            spec.target_type.scope == Scope::Namespaced,
+        );
+        let federated = kind(
+            &spec.federated_type,
+            target.namespaced || target.is_namespace(),
+        );
+        if target.resource != record.meta.name {
+            return Err(format!("it must be named {}", target.resource));
+        }
+        if target.is_namespace() && target.namespaced {
+            return Err("the scope of Namespace must be Cluster".to_owned());
+        }
+        if kinds::is_reserved_group(&federated.group) {
+            return Err(format!("{:?} cannot be a federated group", federated.group));
+        }
+        let idle = if record.meta.is_deleting() {
+            Some("it is being deleted")
+        } else if !settings.spec.feature_enabled("PushReconciler") {
+            Some("the feature gate PushReconciler is disabled")
+        } else if !spec.propagation.is_enabled() {
+            Some("spec.propagation is Disabled")
+        } else if settings.is_namespaced() && !target.namespaced {
+            Some("a hub whose scope is Namespaced does not propagate cluster-scoped types")
+        } else {
+            None
+        };
+        Ok(Self {
+            federated,
+            target: Arc::new(target),
+            confined_to: (record.meta.namespace.clone()).filter(|_| settings.is_namespaced()),
+            collects_status: spec.status_collection.is_some_and(Switch::is_enabled)
+                && settings.spec.feature_enabled("RawResourceStatusCollection"),
+            idle: idle.map(str::to_owned),
+        })
+    }
+}
+
+fn kind(given: &ApiResource, namespaced: bool) -> Kind {
+    let ApiResource {
+        group,
+        version,
+        kind,
+        plural_name,
+        ..
+    } = given;
+    Kind::new(group, version, kind, plural_name, namespaced)
+}

@@ -1,0 +1,36 @@
+//! The kinds that the hub reads whatever is federated.
+
+use std::sync::LazyLock;
+
+use fedhub_plan::Kind;
+
+const CORE_GROUP: &str = "core.kubefed.io";
+const CRD_GROUP: &str = "apiextensions.k8s.io";
+
+/// KubeFedConfig.
+pub static CONFIG: LazyLock<Kind> = LazyLock::new(|| core("KubeFedConfig", "kubefedconfigs"));
+/// KubeFedCluster.
+pub static CLUSTER: LazyLock<Kind> = LazyLock::new(|| core("KubeFedCluster", "kubefedclusters"));
+/// FederatedTypeConfig.
+pub static TYPE_CONFIG: LazyLock<Kind> =
+    LazyLock::new(|| core("FederatedTypeConfig", "federatedtypeconfigs"));
+/// Secret.
+pub static SECRET: LazyLock<Kind> =
+    LazyLock::new(|| Kind::new("", "v1", "Secret", "secrets", true));
+/// Namespace.
+pub static NAMESPACE: LazyLock<Kind> =
+    LazyLock::new(|| Kind::new("", "v1", "Namespace", "namespaces", false));
+/// CustomResourceDefinition.
+pub static CRD: LazyLock<Kind> = LazyLock::new(|| {
+    let plural = "customresourcedefinitions";
+    Kind::new(CRD_GROUP, "v1", "CustomResourceDefinition", plural, false)
+});
+
+fn core(kind: &str, plural: &str) -> Kind {
+    Kind::new(CORE_GROUP, "v1beta1", kind, plural, true)
+}
+
+/// Whether a federated type may not live in `group`.
+pub(crate) fn is_reserved_group(group: &str) -> bool {
+    !group.contains('.') || [CORE_GROUP, CRD_GROUP].contains(&group)
+}

@@ -1,0 +1,119 @@
+use std::collections::BTreeMap;
+
+use fedhub_api::federated::Approval;
+use fedhub_api::keys;
+use fedhub_plan::{Digest, Name, ObjectKey};
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+/// The part of a hub object's metadata that the hub acts on.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Meta {
+    /// The name.
+    pub name: Name,
+    /// The namespace, if it has one.
+    pub namespace: Option<Name>,
+    /// The UID.
+    pub uid: Name,
+    /// The resourceVersion.
+    pub resource_version: String,
+    /// The generation.
+    pub generation: i64,
+    /// The labels.
+    pub labels: BTreeMap<String, String>,
+    /// KubeFed's and fedhub's annotations. Others can be large, and can hold a Secret's values.
+    #[serde(deserialize_with = "our_annotations")]
+    pub annotations: BTreeMap<String, String>,
+    /// The finalizers.
+    pub finalizers: Vec<String>,
+    /// When its deletion was asked for.
+    pub deletion_timestamp: Option<Timestamp>,
+}
+
+fn our_annotations<'de, D: Deserializer<'de>>(
+    json: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let mut annotations = BTreeMap::<String, String>::deserialize(json)?;
+    annotations.retain(|key, _| key.starts_with("fedhub.io/") || key.starts_with("kubefed.io/"));
+    Ok(annotations)
+}
+
+impl Meta {
+    /// The metadata of the object in `json`.
+    pub fn of(json: &[u8]) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Meta,
+        }
+        serde_json::from_slice(json).map(|object: Object| object.metadata)
+    }
+
+    /// Its key, as an object of `resource`.
+    pub fn key(&self, resource: &Name) -> ObjectKey {
+        ObjectKey {
+            resource: resource.clone(),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+        }
+    }
+
+    /// Changes with everything that its author can change, and not with its status.
+    pub fn stamp(&self) -> Digest {
+        Digest::of(&(
+            &self.uid,
+            self.generation,
+            &self.labels,
+            &self.annotations,
+            self.is_deleting(),
+        ))
+    }
+
+    /// The annotation with this key.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    /// Whether it stops the member writes in its scope.
+    pub fn is_paused(&self) -> bool {
+        self.annotation(keys::PAUSED_ANNOTATION) == Some("true")
+    }
+
+    /// The held removals that have been approved.
+    pub fn approval(&self) -> Approval {
+        Approval::read(self.annotation(keys::APPROVAL_ANNOTATION), &self.uid)
+    }
+
+    /// Whether its deletion has been asked for.
+    pub fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    /// Whether it has this finalizer.
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|found| found == name)
+    }
+
+    /// Whether this is no news to someone who holds `known`. The answer to a write can overtake
+    /// the watch events that came before it.
+    pub(crate) fn is_superseded_by(&self, known: &Self) -> bool {
+        let number = |meta: &Self| meta.resource_version.parse::<u64>().ok();
+        matches!((number(self), number(known)), (Some(this), Some(known)) if this <= known)
+    }
+}
+
+/// A hub object that configures the hub, kept as it came.
+pub struct Record {
+    /// Its metadata.
+    pub meta: Meta,
+    pub(crate) json: Box<RawValue>,
+}
+
+impl Record {
+    /// The object, as `T`.
+    pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_str(self.json.get())
+    }
+}

@@ -1,0 +1,80 @@
+use std::sync::Arc;
+
+use fedhub_api::federated::FederatedStatus;
+use fedhub_plan::{Blueprint, Digest, ObjectKey};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::{FederatedType, Meta};
+
+/// A hub object with the parts that users write left raw, so that none can fail the others.
+#[derive(Deserialize)]
+pub(crate) struct Parts<'a> {
+    pub metadata: Meta,
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
+    #[serde(borrow)]
+    status: Option<&'a RawValue>,
+}
+
+impl Parts<'_> {
+    pub fn status_digest(&self) -> Digest {
+        Digest::of(&self.status)
+    }
+}
+
+/// One `Federated<Kind>` object.
+pub struct FederatedObject {
+    /// Its metadata.
+    pub meta: Meta,
+    /// Its type.
+    pub federated_type: Arc<FederatedType>,
+    /// Its spec.
+    pub blueprint: Blueprint,
+    /// Its status as the hub last wrote it, which may be more than the server kept.
+    pub status: FederatedStatus,
+    /// Of the status as the server has it.
+    pub(crate) status_digest: Digest,
+}
+
+impl FederatedObject {
+    pub(crate) fn new(federated_type: &Arc<FederatedType>, parts: Parts<'_>) -> Self {
+        Self {
+            blueprint: blueprint(federated_type, &parts),
+            status: status(&parts),
+            status_digest: parts.status_digest(),
+            federated_type: federated_type.clone(),
+            meta: parts.metadata,
+        }
+    }
+
+    /// Takes in a later state of the same object, reading again only what has changed.
+    pub(crate) fn update(&mut self, parts: Parts<'_>) {
+        if parts.metadata.generation != self.meta.generation {
+            self.blueprint = blueprint(&self.federated_type, &parts);
+        }
+        let digest = parts.status_digest();
+        if digest != self.status_digest {
+            (self.status, self.status_digest) = (status(&parts), digest);
+        }
+        self.meta = parts.metadata;
+    }
+
+    /// Its key on the hub.
+    pub fn key(&self) -> ObjectKey {
+        self.meta.key(&self.federated_type.federated.resource)
+    }
+}
+
+fn blueprint(federated_type: &FederatedType, parts: &Parts<'_>) -> Blueprint {
+    let target = &federated_type.target;
+    let namespace = (parts.metadata.namespace.as_deref()).filter(|_| target.namespaced);
+    let key = ObjectKey::new(&target.resource, namespace, &parts.metadata.name);
+    Blueprint::new(target, key, parts.spec)
+}
+
+/// A status that cannot be read is as good as none: the record is rebuilt from the copies.
+fn status(parts: &Parts<'_>) -> FederatedStatus {
+    let status = parts.status.map(|raw| serde_json::from_str(raw.get()));
+    status.and_then(Result::ok).unwrap_or_default()
+}

@@ -1,0 +1,295 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fedhub_api::federated::FederatedStatus;
+use fedhub_api::keys;
+use fedhub_plan::{Deletion, Fleet, Input, Kind, Marks, Name, NamespaceRule, ObjectKey};
+use serde_json::value::RawValue;
+
+use crate::object::Parts;
+use crate::{FederatedObject, FederatedType, Meta, Record, Settings, kinds};
+
+/// Every cluster has these already, so their FederatedNamespaces only govern what is inside.
+const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
+
+/// The hub's objects.
+pub struct View {
+    /// The namespace that holds the hub's configuration.
+    pub system_namespace: Name,
+    /// The members.
+    pub fleet: Fleet,
+    settings: Option<Settings>,
+    records: BTreeMap<ObjectKey, Record>,
+    /// By the federated resource.
+    types: BTreeMap<Name, Arc<FederatedType>>,
+    objects: BTreeMap<ObjectKey, FederatedObject>,
+}
+
+/// What storing an object did.
+pub struct Change {
+    /// The object.
+    pub key: ObjectKey,
+    /// Whether its author changed it, as opposed to only its status or finalizers changing.
+    pub edited: bool,
+}
+
+/// Why a federated object gets no copies, finalizer or status.
+pub enum Ignored {
+    /// It is there for its placement alone.
+    PlacementOnly,
+    /// It is a mistake: an event's reason, and its message.
+    Invalid(&'static str, String),
+}
+
+impl View {
+    /// A view of nothing yet.
+    pub fn new(system_namespace: &str) -> Self {
+        Self {
+            system_namespace: system_namespace.into(),
+            fleet: Fleet::new(),
+            settings: None,
+            records: BTreeMap::new(),
+            types: BTreeMap::new(),
+            objects: BTreeMap::new(),
+        }
+    }
+
+    /// Stores an object of `resource`, unless a later state is known and this is not a `relist`.
+    pub fn store(
+        &mut self,
+        resource: &Name,
+        json: &RawValue,
+        relist: bool,
+    ) -> serde_json::Result<Option<Change>> {
+        let parts: Parts<'_> = serde_json::from_str(json.get())?;
+        let key = parts.metadata.key(resource);
+        let known = self.meta(&key);
+        if !relist && known.is_some_and(|known| parts.metadata.is_superseded_by(known)) {
+            return Ok(None);
+        }
+        let edited = known.is_none_or(|known| known.stamp() != parts.metadata.stamp());
+        match (self.types.get(resource), self.objects.get_mut(&key)) {
+            (Some(_), Some(object)) if object.meta.uid == parts.metadata.uid => {
+                object.update(parts)
+            }
+            (Some(federated_type), _) => {
+                let object = FederatedObject::new(federated_type, parts);
+                self.objects.insert(key.clone(), object);
+            }
+            (None, _) => {
+                let (meta, json) = (parts.metadata, json.to_owned());
+                self.records.insert(key.clone(), Record { meta, json });
+            }
+        }
+        Ok(Some(Change { key, edited }))
+    }
+
+    /// Notes that writing `status` made the server answer `echo`. Whatever the server dropped
+    /// is then not taken for a difference, and stays on record while the hub runs.
+    pub fn remember_status(&mut self, key: &ObjectKey, echo: &RawValue, status: FederatedStatus) {
+        if let Some(object) = self.objects.get_mut(key)
+            && let Ok(echo) = serde_json::from_str::<Parts<'_>>(echo.get())
+            && echo.metadata.uid == object.meta.uid
+            && echo.status_digest() == object.status_digest
+        {
+            object.status = status;
+        }
+    }
+
+    /// Forgets an object.
+    pub fn remove(&mut self, key: &ObjectKey) {
+        self.objects.remove(key);
+        self.records.remove(key);
+    }
+
+    /// The metadata of any stored object.
+    pub fn meta(&self, key: &ObjectKey) -> Option<&Meta> {
+        let federated = self.objects.get(key).map(|object| &object.meta);
+        federated.or_else(|| Some(&self.records.get(key)?.meta))
+    }
+
+    /// The keys of the stored objects of `resource`.
+    pub fn keys<'a>(&'a self, resource: &'a Name) -> impl Iterator<Item = &'a ObjectKey> {
+        let objects = range(&self.objects, resource, None).map(|(key, _)| key);
+        objects.chain(range(&self.records, resource, None).map(|(key, _)| key))
+    }
+
+    /// The key of a configuring object: in the system namespace, if its kind is namespaced.
+    pub fn record_key(&self, kind: &Kind, name: &str) -> ObjectKey {
+        let namespace = kind.namespaced.then_some(&*self.system_namespace);
+        ObjectKey::new(&kind.resource, namespace, name)
+    }
+
+    /// A configuring object.
+    pub fn record(&self, kind: &Kind, name: &str) -> Option<&Record> {
+        self.records.get(&self.record_key(kind, name))
+    }
+
+    /// The settings, once they are usable.
+    pub fn settings(&self) -> Option<&Settings> {
+        self.settings.as_ref()
+    }
+
+    /// Reads the settings from the stored KubeFedConfig.
+    pub fn reload_settings(&mut self) -> Result<(), String> {
+        let config = self.record(&kinds::CONFIG, keys::CONFIG_NAME);
+        let settings = Settings::read(config, &self.system_namespace);
+        self.settings = settings.clone().ok();
+        settings.map(drop)
+    }
+
+    /// What each stored FederatedTypeConfig amounts to, by its name.
+    pub fn check_types(&self) -> BTreeMap<Name, Result<FederatedType, String>> {
+        let Some(settings) = &self.settings else {
+            return BTreeMap::new();
+        };
+        let mut checked = BTreeMap::new();
+        let mut users: BTreeMap<Name, Vec<Name>> = BTreeMap::new();
+        for (key, record) in range(&self.records, &kinds::TYPE_CONFIG.resource, None) {
+            let result = FederatedType::check(record, settings);
+            if let Ok(found) = &result {
+                let resource = found.federated.resource.clone();
+                users.entry(resource).or_default().push(key.name.clone());
+            }
+            checked.insert(key.name.clone(), result);
+        }
+        for (resource, names) in users.iter().filter(|(_, names)| names.len() > 1) {
+            let cause = format!("{} all name {resource} as their type", names.join(", "));
+            checked.extend(names.iter().map(|name| (name.clone(), Err(cause.clone()))));
+        }
+        if !matches!(checked.get("namespaces"), Some(Ok(_))) {
+            for found in checked.values_mut().flatten() {
+                if found.target.namespaced && found.idle.is_none() {
+                    let cause = "namespaced types need the FederatedTypeConfig \"namespaces\"";
+                    found.idle = Some(cause.to_owned());
+                }
+            }
+        }
+        checked
+    }
+
+    /// The types whose objects are stored.
+    pub fn types(&self) -> impl Iterator<Item = &Arc<FederatedType>> {
+        self.types.values()
+    }
+
+    /// The type whose objects are `resource` on the hub.
+    pub fn federated_type(&self, resource: &str) -> Option<&Arc<FederatedType>> {
+        self.types.get(resource)
+    }
+
+    /// Starts storing a type's objects.
+    pub fn add_type(&mut self, federated_type: Arc<FederatedType>) {
+        let resource = federated_type.federated.resource.clone();
+        self.types.insert(resource, federated_type);
+    }
+
+    /// Forgets a type and its objects, and returns their keys.
+    pub fn remove_type(&mut self, resource: &Name) -> Vec<ObjectKey> {
+        self.types.remove(resource);
+        let keys: Vec<_> = self.keys(resource).cloned().collect();
+        keys.iter().for_each(|key| self.remove(key));
+        keys
+    }
+
+    /// A federated object.
+    pub fn object(&self, key: &ObjectKey) -> Option<&FederatedObject> {
+        self.objects.get(key)
+    }
+
+    /// The keys of all federated objects.
+    pub fn object_keys(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.objects.keys()
+    }
+
+    /// The federated objects whose copies live in `namespace`.
+    pub fn contents<'a>(
+        &'a self,
+        namespace: &'a Name,
+    ) -> impl Iterator<Item = &'a FederatedObject> {
+        let types = self.types.values().filter(|found| found.target.namespaced);
+        types
+            .flat_map(move |found| range(&self.objects, &found.federated.resource, Some(namespace)))
+            .map(|(_, object)| object)
+    }
+
+    /// The FederatedNamespace type.
+    pub fn namespace_type(&self) -> Option<&Arc<FederatedType>> {
+        self.types
+            .values()
+            .find(|found| found.target.is_namespace())
+    }
+
+    /// The FederatedNamespace of `namespace`.
+    pub fn federated_namespace(&self, namespace: &str) -> Option<&FederatedObject> {
+        let resource = &self.namespace_type()?.federated.resource;
+        self.object(&ObjectKey::new(resource, Some(namespace), namespace))
+    }
+
+    /// Why `object` is not propagated at all, if it is not.
+    pub fn ignores(&self, object: &FederatedObject) -> Option<Ignored> {
+        let FederatedType {
+            federated, target, ..
+        } = &*object.federated_type;
+        let Meta {
+            name, namespace, ..
+        } = &object.meta;
+        if object.federated_type.idle.is_some() {
+            Some(Ignored::PlacementOnly)
+        } else if namespace.is_some() != federated.namespaced {
+            let message = format!("its CRD's scope is not that of {}", target.resource);
+            Some(Ignored::Invalid("InvalidScope", message))
+        } else if !target.is_namespace() {
+            None
+        } else if namespace.as_ref() != Some(name) {
+            let message = "a FederatedNamespace must have the name of the namespace that it is in";
+            Some(Ignored::Invalid("InvalidName", message.to_owned()))
+        } else {
+            (BUILT_IN_NAMESPACES.contains(&&**name) || *name == self.system_namespace)
+                .then_some(Ignored::PlacementOnly)
+        }
+    }
+
+    /// The planner's input for `object`; `None` until all that it depends on has been seen.
+    pub fn input<'a>(&'a self, object: &'a FederatedObject) -> Option<Input<'a>> {
+        let settings = self.settings.as_ref()?;
+        let meta = &object.meta;
+        let namespace = match &object.blueprint.key().namespace {
+            None => NamespaceRule::Unlimited,
+            Some(name) => match self.federated_namespace(name) {
+                Some(found) => NamespaceRule::Within(&found.blueprint),
+                None if settings.is_namespaced() => NamespaceRule::Unlimited,
+                None => NamespaceRule::NotFederated,
+            },
+        };
+        let hub_namespace = match object.federated_type.target.is_namespace() {
+            true => Some(&*self.record(&kinds::NAMESPACE, &meta.name)?.meta.uid),
+            false => None,
+        };
+        Some(Input {
+            blueprint: &object.blueprint,
+            marks: Marks {
+                hub: settings.identity.clone(),
+                owner: meta.uid.clone(),
+            },
+            namespace,
+            adopt: settings.spec.adopts(),
+            hub_namespace,
+            deletion: (meta.deletion_timestamp).map(|at| Deletion::new(at, &meta.annotations)),
+            approved: meta.approval().clusters,
+            record: &object.status,
+        })
+    }
+}
+
+/// The entries of one resource, in one namespace or in all.
+fn range<'a, T>(
+    map: &'a BTreeMap<ObjectKey, T>,
+    resource: &'a Name,
+    namespace: Option<&'a Name>,
+) -> impl Iterator<Item = (&'a ObjectKey, &'a T)> {
+    let first = ObjectKey::new(resource, namespace.map(|name| &**name), "");
+    map.range(first..).take_while(move |(key, _)| {
+        key.resource == *resource && (namespace.is_none() || key.namespace.as_ref() == namespace)
+    })
+}
