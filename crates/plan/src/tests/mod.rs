@@ -1,1 +1,207 @@
+//! YAML in, plan out.
 
+mod decisions;
+mod drift;
+mod placement;
+mod properties;
+mod rendering;
+mod status;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fedhub_api::federated::FederatedStatus;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::*;
+
+const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+fn yaml(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap()
+}
+
+fn kind(name: &str) -> Arc<Kind> {
+    let group = match name {
+        "Deployment" => "apps",
+        "Job" => "batch",
+        "Widget" => "example.test",
+        _ => "",
+    };
+    let plural = format!("{}s", name.to_lowercase());
+    Arc::new(Kind::new(group, "v1", name, &plural, name != "Namespace"))
+}
+
+fn blueprint(kind_name: &str, spec: &Value) -> Blueprint {
+    let kind = kind(kind_name);
+    let key = ObjectKey::new(&kind.resource, kind.namespaced.then_some("shop"), "web");
+    let spec = serde_json::value::to_raw_value(spec).unwrap();
+    Blueprint::new(&kind, key, Some(&spec))
+}
+
+fn marks() -> Marks {
+    Marks {
+        hub: "hub-1".into(),
+        owner: "owner-1".into(),
+    }
+}
+
+/// What a member shows of the object.
+#[derive(Clone, Debug)]
+enum Shown {
+    Blind(Sight<'static>),
+    Object(Observed),
+    Departed(Observed),
+}
+
+/// One object and the members ash, birch and cedar, which start ready and empty.
+struct World {
+    blueprint: Blueprint,
+    /// `None` if the namespace is not federated.
+    namespace: Option<Blueprint>,
+    fleet: Fleet,
+    shown: BTreeMap<String, Shown>,
+    record: FederatedStatus,
+    deletion: Option<Deletion>,
+    approved: Vec<&'static str>,
+    hub_namespace: Option<&'static str>,
+}
+
+impl Observations for World {
+    fn observe(&self, cluster: &str, _: &ObjectKey) -> Observation<'_> {
+        let (sight, departed) = match self.shown.get(cluster) {
+            None => (Sight::Unlisted, None),
+            Some(Shown::Blind(sight)) => (*sight, None),
+            Some(Shown::Object(copy)) => (Sight::Present(copy), None),
+            Some(Shown::Departed(copy)) => (Sight::Unlisted, Some(copy)),
+        };
+        Observation {
+            sight,
+            departed,
+            written: false,
+        }
+    }
+}
+
+impl World {
+    fn new(kind_name: &str, spec: &str) -> Self {
+        Self::of(kind_name, &yaml(spec))
+    }
+
+    fn of(kind_name: &str, spec: &Value) -> Self {
+        let labels = [
+            ("ash", json!({"region": "eu", "ring": "early"})),
+            ("birch", json!({"region": "us", "ring": "early"})),
+            ("cedar", json!({"region": "eu"})),
+        ];
+        let fleet = labels.map(|(name, labels)| {
+            let cluster = Cluster {
+                name: name.into(),
+                labels: serde_json::from_value(labels).unwrap(),
+                readiness: Readiness::Ready,
+            };
+            (name.into(), cluster)
+        });
+        Self {
+            blueprint: blueprint(kind_name, spec),
+            namespace: Some(blueprint(
+                "Namespace",
+                &yaml("placement: {clusterSelector: {}}"),
+            )),
+            fleet: fleet.into(),
+            shown: BTreeMap::new(),
+            record: FederatedStatus::default(),
+            deletion: None,
+            approved: Vec::new(),
+            hub_namespace: None,
+        }
+    }
+
+    /// The copy as the hub would have written it, after the merge patch `edit`.
+    fn copy(&self, cluster: &str, edit: &Value) -> Observed {
+        let rendering = self.blueprint.rendering(cluster).ok();
+        let mut live = rendering.map_or(
+            json!({"metadata": {
+                "labels": {"kubefed.io/managed": "true"},
+                "annotations": {"fedhub.io/hub": "hub-1", "fedhub.io/owner": "owner-1"},
+            }}),
+            |rendering| rendering.manifest(&marks(), None),
+        );
+        json_patch::merge(
+            &mut live,
+            &yaml("metadata: {uid: u1, resourceVersion: '7'}"),
+        );
+        json_patch::merge(&mut live, edit);
+        Observed::of(
+            &live,
+            self.blueprint.target(),
+            rendering.map(|it| &**it),
+            true,
+        )
+    }
+
+    fn holds(&mut self, cluster: &str, edit: &str) -> &mut Self {
+        self.shows(cluster, Shown::Object(self.copy(cluster, &yaml(edit))))
+    }
+
+    fn shows(&mut self, cluster: &str, shown: Shown) -> &mut Self {
+        self.shown.insert(cluster.to_owned(), shown);
+        self
+    }
+
+    fn down(&mut self, cluster: &str) -> &mut Self {
+        self.fleet.get_mut(cluster).unwrap().readiness = Readiness::NotReady("no answer".into());
+        self
+    }
+
+    fn recorded(&mut self, clusters: &str) -> &mut Self {
+        self.record.clusters = serde_json::from_value(yaml(clusters)).unwrap();
+        self
+    }
+
+    fn deleted(&mut self, annotations: &str) -> &mut Self {
+        let annotations = serde_json::from_value(yaml(annotations)).unwrap();
+        let a_minute_ago = NOW - std::time::Duration::from_secs(60);
+        self.deletion = Some(Deletion::new(a_minute_ago, &annotations));
+        self
+    }
+
+    fn plan(&self) -> Plan {
+        let input = Input {
+            blueprint: &self.blueprint,
+            marks: marks(),
+            namespace: (self.namespace.as_ref())
+                .map_or(NamespaceRule::NotFederated, NamespaceRule::Within),
+            adopt: true,
+            hub_namespace: self.hub_namespace,
+            deletion: self.deletion.clone(),
+            approved: self.approved.iter().map(ToString::to_string).collect(),
+            record: &self.record,
+        };
+        plan(&input, &self.fleet, self, NOW)
+    }
+
+    /// The plan for one cluster in a word or two: its action, or else how it stands.
+    fn outcome(&self, cluster: &str) -> String {
+        let plan = self.plan();
+        let Some(step) = plan.steps.iter().find(|step| &*step.cluster == cluster) else {
+            return "nothing".to_owned();
+        };
+        match (&step.action, &step.state) {
+            (Some(Action::Write(write)), _) => match &write.method {
+                Method::Create => "create".to_owned(),
+                Method::Apply { handover: true, .. } => "hand over".to_owned(),
+                Method::Apply { .. } => "apply".to_owned(),
+                Method::Replace(_, why) => format!("{why:?}").to_lowercase(),
+            },
+            (Some(Action::Delete(_)), _) => "delete".to_owned(),
+            (Some(Action::Release(_)), _) => "release".to_owned(),
+            (Some(Action::Read), _) => "read".to_owned(),
+            (_, State::Working(problem) | State::Blocked(problem)) => problem.code.to_string(),
+            (_, State::Unknown(_)) => "wait".to_owned(),
+            (_, State::Done) => "done".to_owned(),
+            (_, State::Gone) => "gone".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+use super::*;
+
+const IN_ASH: &str = "placement: {clusters: [{name: ash}]}\ntemplate: {data: {k: v}}";
+const OUTDATED: &str = "metadata: {annotations: {fedhub.io/hash: '00'}}";
+const RESTORED: &str = "metadata: {annotations: {fedhub.io/owner: earlier}}";
+const FOREIGN: &str = "metadata: {annotations: {fedhub.io/hub: hub-2}}";
+const OPTED_OUT: &str = "metadata: {labels: {kubefed.io/managed: 'false'}}";
+const STRANGER: &str = "metadata: {labels: null, annotations: null}";
+const KUBEFEDS: &str =
+    "metadata: {annotations: null, managedFields: [{manager: controller-manager}]}";
+const TERMINATING: &str = "metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}";
+const EDITED: &str = "data: {k: other}";
+
+#[test]
+fn what_a_selected_cluster_holds_decides_the_write() {
+    let cases = [
+        ("", "{}", "done"),
+        ("", OUTDATED, "apply"),
+        ("", RESTORED, "apply"),
+        ("", EDITED, "apply"),
+        ("", KUBEFEDS, "hand over"),
+        ("", STRANGER, "adopt"),
+        ("", FOREIGN, "ManagedByOtherHub"),
+        ("", OPTED_OUT, "ManagedLabelFalse"),
+        ("", TERMINATING, "Pending"),
+        ("adopt: false", STRANGER, "AlreadyExists"),
+        ("adopt: false", OPTED_OUT, "AlreadyExists"),
+        ("adopt: false", KUBEFEDS, "hand over"),
+        ("drift: Report", EDITED, "Drifted"),
+        ("drift: Report", OUTDATED, "apply"),
+        ("drift: Overwrite", EDITED, "overwrite"),
+        ("drift: Overwrite", "{}", "done"),
+    ];
+    for (setting, copy, expected) in cases {
+        let mut world = World::new("ConfigMap", &format!("{IN_ASH}\n{setting}"));
+        assert_eq!(
+            world.holds("ash", copy).outcome("ash"),
+            expected,
+            "{setting} {copy}"
+        );
+    }
+}
+
+#[test]
+fn a_copy_that_has_left_the_watch_is_read_before_it_is_created_again() {
+    let mut world = World::new("ConfigMap", IN_ASH);
+    assert_eq!(world.outcome("ash"), "create");
+    assert_eq!(world.recorded("[{name: ash}]").outcome("ash"), "read");
+    assert_eq!(
+        world
+            .shows("ash", Shown::Blind(Sight::Absent))
+            .outcome("ash"),
+        "create"
+    );
+}
+
+#[test]
+fn a_deselected_cluster_loses_only_what_this_object_wrote() {
+    let cases = [
+        ("{}", "delete"),
+        (TERMINATING, "WaitingForRemoval"),
+        (RESTORED, "RemovalHeld"),
+        (KUBEFEDS, "RemovalHeld"),
+        (FOREIGN, "nothing"),
+        (OPTED_OUT, "nothing"),
+        (STRANGER, "nothing"),
+    ];
+    for (copy, expected) in cases {
+        let mut world = World::new("ConfigMap", IN_ASH);
+        assert_eq!(
+            world.holds("birch", copy).outcome("birch"),
+            expected,
+            "{copy}"
+        );
+    }
+    let mut world = World::new("ConfigMap", IN_ASH);
+    world.holds("birch", RESTORED).holds("cedar", RESTORED);
+    world.approved = vec!["birch"];
+    assert_eq!(
+        [world.outcome("birch"), world.outcome("cedar")],
+        ["delete", "RemovalHeld"]
+    );
+
+    let mut broken = World::new(
+        "ConfigMap",
+        "{placement: {clusters: []}, template: {metadata: 1}}",
+    );
+    assert_eq!(
+        broken.holds("ash", "{}").outcome("ash"),
+        "ComputeResourceFailed"
+    );
+}
+
+#[test]
+fn a_down_cluster_blocks_a_deletion_only_if_it_may_hold_a_copy() {
+    let cases = [
+        ("{}", "[]", true),
+        ("{}", "[{name: cedar}]", false),
+        ("kubefed.io/orphan: 'true'", "[{name: cedar}]", true),
+        ("kubefed.io/orphan: 'True'", "[{name: cedar}]", false),
+        ("fedhub.io/deletion-timeout: 59s", "[{name: cedar}]", true),
+        ("fedhub.io/deletion-timeout: 61s", "[{name: cedar}]", false),
+        ("fedhub.io/deletion-timeout: soon", "[{name: cedar}]", false),
+    ];
+    for (annotations, record, finished) in cases {
+        let mut world = World::new("ConfigMap", IN_ASH);
+        world
+            .shows("ash", Shown::Blind(Sight::Absent))
+            .down("cedar");
+        world.recorded(record).deleted(annotations);
+        assert_eq!(
+            world.plan().is_finished(),
+            finished,
+            "{annotations} {record}"
+        );
+    }
+}
+
+#[test]
+fn annotations_shape_a_deletion() {
+    let cases = [
+        ("{}", "delete"),
+        ("kubefed.io/orphan: 'true'", "release"),
+        ("kubefed.io/deleteoption: '{'", "DeletionFailed"),
+        (
+            r#"kubefed.io/deleteoption: '{"preconditions":{"uid":"u2"}}'"#,
+            "DeletionFailed",
+        ),
+    ];
+    for (annotations, expected) in cases {
+        let mut world = World::new("ConfigMap", IN_ASH);
+        world.holds("ash", "{}").deleted(annotations);
+        assert_eq!(world.outcome("ash"), expected, "{annotations}");
+    }
+}
+
+#[test]
+fn the_hubs_own_namespace_is_merged_into_and_never_deleted() {
+    let spec = "{placement: {clusters: [{name: ash}]}, adopt: false, drift: Overwrite}";
+    let mut world = World::new("Namespace", spec);
+    world.hub_namespace = Some("u1");
+    world.holds("ash", STRANGER).holds("birch", "{}");
+    assert_eq!(
+        [world.outcome("ash"), world.outcome("birch")],
+        ["apply", "release"]
+    );
+    assert_eq!(
+        world.holds("ash", "{}").deleted("{}").outcome("ash"),
+        "release"
+    );
+}
+
+#[test]
+fn only_a_finished_job_stays_away() {
+    let mut world = World::new("Job", "placement: {clusterSelector: {}}");
+    let complete = yaml("status: {conditions: [{type: Complete, status: 'True'}]}");
+    world.shows("ash", Shown::Departed(world.copy("ash", &complete)));
+    world.shows("birch", Shown::Departed(world.copy("birch", &json!({}))));
+    world.recorded("[{name: cedar, finished: Failed}]");
+    let outcomes = ["ash", "birch", "cedar"].map(|cluster| world.outcome(cluster));
+    assert_eq!(outcomes, ["done", "read", "done"]);
+    // The record outlasts an outage and a halt.
+    world.down("cedar").namespace = None;
+    let plan = world.plan();
+    assert_eq!(
+        plan.steps.last().unwrap().finished.as_deref(),
+        Some("Failed")
+    );
+}

@@ -1,0 +1,75 @@
+use std::time::Duration;
+
+use super::*;
+
+const TWO: &str = "placement: {clusters: [{name: birch}, {name: ash}, {name: elm}]}";
+
+fn settled() -> World {
+    let mut world = World::new("ConfigMap", TWO);
+    world.holds("ash", "{}").holds("birch", "{}");
+    world.record = status_of(&world.plan(), 3, &world.record, false, NOW).unwrap();
+    world
+}
+
+fn next(world: &World, generation: i64) -> Option<Value> {
+    let later = NOW + Duration::from_secs(60);
+    status_of(&world.plan(), generation, &world.record, false, later).map(|status| json!(status))
+}
+
+#[test]
+fn a_status_is_sorted_and_mentions_unknown_names() {
+    let expected = yaml(
+        r#"observedGeneration: 3
+clusters: [{name: ash}, {name: birch}]
+conditions:
+- type: Propagation
+  status: "True"
+  message: propagated to 2 of 2 clusters; no KubeFedCluster is named "elm"
+  observedGeneration: 3
+  lastUpdateTime: "2027-01-15T08:00:00Z"
+  lastTransitionTime: "2027-01-15T08:00:00Z""#,
+    );
+    assert_eq!(json!(settled().record), expected);
+}
+
+#[test]
+fn times_move_with_a_failure_and_not_with_an_edit() {
+    let mut world = settled();
+    let edited = next(&world, 4).unwrap();
+    assert_eq!(
+        edited["conditions"][0]["lastUpdateTime"],
+        "2027-01-15T08:00:00Z"
+    );
+    let failed = next(world.down("birch"), 3).unwrap();
+    assert_eq!(failed["conditions"][0]["reason"], "CheckClusters");
+    assert_eq!(
+        failed["conditions"][0]["lastTransitionTime"],
+        "2027-01-15T08:01:00Z"
+    );
+}
+
+#[test]
+fn silence_changes_no_status_and_vouches_for_no_new_one() {
+    let mut world = settled();
+    world.shows("birch", Shown::Blind(Sight::Syncing));
+    assert_eq!(next(&world, 3), None);
+    let edited = next(&world, 4).unwrap();
+    assert_eq!(edited["conditions"][0]["status"], "False");
+    assert_eq!(edited["clusters"][1]["status"], "Pending");
+}
+
+#[test]
+fn fields_that_a_crd_prunes_are_not_written_for_their_own_sake() {
+    let mut world = settled();
+    let condition = &mut world.record.conditions[0];
+    (condition.message, condition.observed_generation) = (None, None);
+    assert_eq!(status_of(&world.plan(), 3, &world.record, true, NOW), None);
+    assert!(status_of(&world.plan(), 3, &world.record, false, NOW).is_some());
+}
+
+#[test]
+fn a_long_cause_keeps_both_ends() {
+    let short = shorten(&format!("subject {} cause", "é".repeat(5000)));
+    assert!(short.starts_with("subject é") && short.ends_with("é cause"));
+    assert!(short.contains(" ... ") && short.chars().count() <= limits::MESSAGE_CHARS);
+}
