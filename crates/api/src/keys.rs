@@ -4,6 +4,8 @@
 pub const SYSTEM_NAMESPACE: &str = "kube-federation-system";
 /// The name of the one KubeFedConfig that counts.
 pub const CONFIG_NAME: &str = "kubefed";
+/// The Lease, in the system namespace, that the leading hub holds.
+pub const LEASE_NAME: &str = "fedhub";
 /// The field manager under which the hub writes.
 pub const FIELD_MANAGER: &str = "fedhub";
 
@@ -31,6 +33,14 @@ pub const HASH_ANNOTATION: &str = "fedhub.io/hash";
 /// Annotation on a replaced copy that the server stored differently from its rendering: a hash of
 /// those differences, so that they are not taken for drift.
 pub const ACCEPTED_ANNOTATION: &str = "fedhub.io/accepted";
+
+/// Annotation on a member's Secret whose `token` the hub renews: the ServiceAccount that the token
+/// is for, as `namespace/name` in the member.
+pub const TOKEN_ACCOUNT_ANNOTATION: &str = "fedhub.io/token-service-account";
+/// Annotation on such a Secret: the lifetime to ask for, such as `1h`.
+pub const TOKEN_TTL_ANNOTATION: &str = "fedhub.io/token-ttl";
+/// Annotation on such a Secret: when its token expires, in RFC 3339.
+pub const TOKEN_EXPIRES_ANNOTATION: &str = "fedhub.io/token-expires";
 
 /// Finalizer on a federated object, until its copies are deleted or orphaned.
 pub const SYNC_FINALIZER: &str = "kubefed.io/sync-controller";

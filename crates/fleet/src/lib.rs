@@ -8,6 +8,7 @@ mod access;
 mod client;
 mod error;
 mod health;
+mod kubefed_lock;
 mod member;
 mod probe;
 mod resource;
@@ -19,6 +20,7 @@ pub use access::{Access, AccessError, PluginPolicy, PluginRule, PluginRuleError}
 pub use client::{Client, MEMBER_CONCURRENCY, PatchKind, WatchEvent, WatchRequest};
 pub use error::{ApiError, Refusal};
 pub use health::{Health, HealthReason};
+pub use kubefed_lock::KubeFedLock;
 pub use member::{Fleet, Member};
 pub use probe::ProbeSettings;
 pub use resource::Resource;
