@@ -137,7 +137,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: "The aspect: `Ready`, `Offline` or `ConfigMalformed`."
+                      description: "The aspect: `Ready`, `Offline`, `ConfigMalformed` or `Paused`."
                       type: string
                   required:
                   - status

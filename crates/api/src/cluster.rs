@@ -209,7 +209,7 @@ impl KubeFedClusterStatus {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClusterCondition {
-    /// The aspect: `Ready`, `Offline` or `ConfigMalformed`.
+    /// The aspect: `Ready`, `Offline`, `ConfigMalformed` or `Paused`.
     #[serde(rename = "type")]
     pub type_: String,
     /// `True`, `False` or `Unknown`.

@@ -14,13 +14,16 @@ use crate::logging::Logging;
 /// Run the hub, until SIGTERM or Ctrl-C
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to serve /healthz and /readyz
+    /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
     /// A credential plugin that members' kubeconfigs may run: its whole command line, with
     /// {placeholders} for the words that vary. May be repeated
     #[arg(long, value_name = "COMMAND")]
     allow_credential_plugin: Vec<PluginRule>,
+    /// Act only while holding the Lease, so that several replicas can run
+    #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set)]
+    leader_elect: bool,
     #[command(flatten)]
     logging: Logging,
 }
@@ -46,6 +49,7 @@ impl Args {
             listener: (TcpListener::bind(address).await).with_context(|| {
                 format!("cannot listen on {address}; choose another address with --listen")
             })?,
+            leader_elect: self.leader_elect,
             plugins: self.allow_credential_plugin.into_iter().collect(),
         };
         Ok(fedhub_hub::run(options, stop).await?)

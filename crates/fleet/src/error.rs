@@ -38,6 +38,9 @@ pub enum ApiError {
     /// The client is marked down.
     #[error("the cluster is not ready")]
     Down,
+    /// The client's monitor did not let the write leave.
+    #[error("this process may not write now")]
+    Withheld,
     /// The answer was not what a Kubernetes API server sends.
     #[error("cannot decode the server's answer: {0}")]
     Undecodable(String),
@@ -94,6 +97,7 @@ impl ApiError {
             | Self::Transport(_)
             | Self::Certificate(_)
             | Self::Plugin(_)
+            | Self::Withheld
             | Self::Down => true,
         }
     }

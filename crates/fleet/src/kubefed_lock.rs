@@ -30,11 +30,16 @@ impl KubeFedLock {
         Some(lock).filter(|lock| !lock.holder_identity.is_empty())
     }
 
+    /// How long each renewal is good for.
+    pub fn lease(&self) -> Duration {
+        Duration::from_secs(self.lease_duration_seconds.into())
+    }
+
     /// How long the record must now stay unchanged to have lapsed. KubeFed's clock may differ from
     /// ours, so its time is only trusted to show that it has been gone for minutes.
     pub fn lapses_after(&self, now: Timestamp) -> Duration {
         const SKEW: Duration = Duration::from_secs(120);
-        let lease = Duration::from_secs(self.lease_duration_seconds.into());
+        let lease = self.lease();
         let age = self.renew_time.map(|at| now.duration_since(at));
         match age.and_then(|age| Duration::try_from(age).ok()) {
             Some(age) if age > lease + SKEW => Duration::ZERO,

@@ -17,7 +17,7 @@ mod tests;
 mod threshold;
 
 pub use access::{Access, AccessError, PluginPolicy, PluginRule, PluginRuleError};
-pub use client::{Client, MEMBER_CONCURRENCY, PatchKind, WatchEvent, WatchRequest};
+pub use client::{Client, MEMBER_CONCURRENCY, Monitor, PatchKind, WatchEvent, WatchRequest};
 pub use error::{ApiError, Refusal};
 pub use health::{Health, HealthReason};
 pub use kubefed_lock::KubeFedLock;

@@ -48,6 +48,9 @@ pub(crate) async fn run(
         let started = Instant::now();
         let current = settings.borrow_and_update().clone();
         let health = check(&client, current.timeout).await;
+        if let Some(monitor) = client.monitor() {
+            monitor.probed(started.elapsed());
+        }
         let needed = if health.ready {
             facts.refresh(&client, current.timeout).await;
             current.success_threshold

@@ -1,15 +1,17 @@
 //! Carries out one action in one member. This is the only code that writes to members.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys;
 use fedhub_fleet::{ApiError, Client, PatchKind};
 use fedhub_plan::{
-    Action, Intent, Kind, MARK_ANNOTATIONS, Method, Name, ObjectKey, Observed, Problem, Rendering,
+    Action, Kind, MARK_ANNOTATIONS, Method, Name, ObjectKey, Observed, Problem, Rendering,
     Replacement, Version, Write, handover,
 };
 use serde_json::{Map, Value, json};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::notice::Notice;
@@ -48,7 +50,8 @@ pub(crate) struct Job {
 pub(crate) struct Finished {
     pub cluster: Name,
     pub object: ObjectKey,
-    pub intent: Intent,
+    pub action: Action,
+    pub took: Duration,
     pub priority: Priority,
     pub outcome: Outcome,
     pub notice: Option<Notice>,
@@ -74,12 +77,16 @@ enum Stop {
 
 impl From<ApiError> for Stop {
     fn from(error: ApiError) -> Self {
-        Self::Api(error)
+        match error {
+            ApiError::Withheld => Self::Withheld,
+            other => Self::Api(other),
+        }
     }
 }
 
 impl Job {
     pub async fn run(self) -> Finished {
+        let started = Instant::now();
         let mut notice = None;
         let attempt = match &self.action {
             Action::Read | Action::Recheck => self.look().await,
@@ -106,7 +113,8 @@ impl Job {
             Err(Stop::Moved | Stop::Withheld) => Outcome::Withheld,
         };
         Finished {
-            intent: self.action.intent(),
+            action: self.action,
+            took: started.elapsed(),
             cluster: self.cluster,
             object: self.object,
             priority: self.priority,

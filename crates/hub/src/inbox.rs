@@ -12,6 +12,7 @@ use tokio_util::task::TaskTracker;
 use crate::confirm::Confirmation;
 use crate::execute::Finished;
 use crate::feed::FeedId;
+use crate::http::Question;
 use crate::report::Written;
 
 pub(crate) enum Event {
@@ -31,6 +32,11 @@ pub(crate) enum Event {
     Confirmed(Vec<Confirmation>),
     /// The UID of the system namespace, from which a new hub takes its identity.
     NamespaceUid(Result<Name, ApiError>),
+    /// A member's token has been renewed, for this long.
+    Renewed(Name, Result<Duration, ApiError>),
+    /// The right to write has been gained, extended or lost.
+    Mandate,
+    Asked(Question),
     Crashed(JoinError),
 }
 

@@ -5,6 +5,7 @@
 //! queue for each member and one for the hub. Requests run as tasks of their own.
 
 mod confirm;
+mod election;
 mod engine;
 mod execute;
 mod feed;
@@ -12,17 +13,24 @@ mod gate;
 mod http;
 mod inbox;
 mod ledger;
+mod mandate;
+mod metrics;
 mod notice;
 mod paths;
 mod queue;
+mod renewal;
 mod report;
 mod source;
 mod timers;
 
 use fedhub_fleet::{AccessError, Client, PluginPolicy};
 use tokio::net::TcpListener;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
+
+use crate::election::Candidate;
+use crate::engine::{Engine, Leadership};
+use crate::mandate::{Mandate, Term};
 
 /// How to run the hub.
 pub struct Options {
@@ -30,10 +38,12 @@ pub struct Options {
     pub config: kube::Config,
     /// The namespace that holds the hub's configuration.
     pub namespace: String,
-    /// Where `/healthz` and `/readyz` are served.
+    /// Where `/healthz`, `/readyz` and `/metrics` are served.
     pub listener: TcpListener,
     /// The credential plugins that members' kubeconfigs may name.
     pub plugins: PluginPolicy,
+    /// Whether to act only while holding the Lease.
+    pub leader_elect: bool,
 }
 
 /// Why the hub stopped unasked.
@@ -52,11 +62,37 @@ pub enum Error {
 
 /// Runs the hub until `stop` is cancelled.
 pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error> {
-    let client = Client::for_hub(options.config)?;
-    let (readiness, ready) = watch::channel(Err("starting".to_owned()));
-    let engine = engine::Engine::new(client, &options.namespace, options.plugins, readiness);
-    tokio::select! {
-        served = http::serve(options.listener, ready) => Ok(served?),
-        ended = engine.run(stop) => ended,
+    let mandate = Mandate::new(match options.leader_elect {
+        true => Term::Standby,
+        false => Term::Unlimited,
+    });
+    let hub = Client::for_hub(options.config.clone())?;
+    hub.set_monitor(mandate.clone());
+    let (campaign, timing) = watch::channel(None);
+    let resign = CancellationToken::new();
+    let election = match options.leader_elect {
+        true => {
+            let candidate = Candidate::new(
+                Client::for_hub(options.config)?,
+                &options.namespace,
+                mandate.clone(),
+            );
+            Some(tokio::spawn(candidate.run(timing, resign.clone())))
+        }
+        false => None,
+    };
+
+    let (ask, questions) = mpsc::channel(16);
+    let leadership = Leadership::new(mandate.clone(), campaign);
+    let engine = Engine::new(hub, &options.namespace, options.plugins, leadership);
+    let ended = tokio::select! {
+            served = http::serve(options.listener, ask) => served.map_err(Error::from),
+            ended = engine.run(questions, stop) => ended,
+    };
+    mandate.set_yielding(true);
+    resign.cancel();
+    if let Some(election) = election {
+        election.await?;
     }
+    ended
 }

@@ -43,6 +43,10 @@ impl<T> Queue<T> {
         self.work.insert(key.clone(), (work, priority));
     }
 
+    pub fn len(&self) -> usize {
+        self.work.len()
+    }
+
     pub fn withdraw(&mut self, key: &ObjectKey) {
         self.work.remove(key);
     }

@@ -150,7 +150,7 @@ impl Reporter {
         };
         let count = self.failures.get(key).map_or(0, |failures| failures.count);
         // A lost race is routine, and the watch is about to bring the winner's version.
-        let lost_race = error.is_conflict() || error.is_not_found();
+        let lost_race = error.is_conflict() || error.is_not_found() || *error == ApiError::Withheld;
         if !lost_race || count > 2 {
             tracing::warn!(object = %key, error = error.redacted(), "cannot write to the hub");
         }

@@ -126,6 +126,11 @@ impl Observed {
         self.facts.label == Label::Managed
     }
 
+    /// Whether `rendering` is what was last written to it.
+    pub fn carries(&self, rendering: &Rendering) -> bool {
+        self.facts.hash == Some(rendering.hash())
+    }
+
     /// Whether it is being deleted.
     pub fn is_terminating(&self) -> bool {
         self.facts.terminating

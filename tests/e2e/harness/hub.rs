@@ -6,7 +6,10 @@ use std::sync::{Arc, Mutex};
 use fedhub_sandbox::{Login, Process, Signal};
 use serde_json::Value;
 
-use super::{Kube, eventually, eventually_some, fedhub, or_explain, sandbox, scratch_file, unique};
+use super::{
+    Kube, SYSTEM_NAMESPACE, eventually, eventually_some, fedhub, or_explain, sandbox, scratch_file,
+    unique,
+};
 
 /// The user under which hub processes, and nothing else, reach every cluster.
 pub const HUB_USER: &str = "fedhub";
@@ -16,6 +19,7 @@ const SHOWN_LINES: usize = 40;
 pub struct Hub {
     name: String,
     kubeconfig: String,
+    cluster: Kube,
     current: Mutex<Option<Arc<Run>>>,
 }
 
@@ -23,6 +27,8 @@ pub struct Hub {
 struct Run {
     process: Process,
     log_start: usize,
+    /// The namespace of its Lease.
+    namespace: String,
 }
 
 impl Hub {
@@ -40,6 +46,7 @@ impl Hub {
         let hub = Self {
             name: unique("fedhub"),
             kubeconfig: scratch_file(cluster.hub_kubeconfig(Login::Token)),
+            cluster: cluster.clone(),
             current: Mutex::default(),
         };
         hub.launch(args);
@@ -50,6 +57,12 @@ impl Hub {
     #[track_caller]
     pub fn restart(&self, args: &[&str]) {
         self.kill();
+        // Without its Lease, if it had one, the next life need not wait for it to run out.
+        let leases = format!(
+            "/apis/coordination.k8s.io/v1/namespaces/{}/leases",
+            self.run().namespace
+        );
+        let _ = (self.cluster).request("DELETE", &format!("{leases}/fedhub"), Value::Null);
         self.launch(args);
         self.wait_ready();
     }
@@ -59,10 +72,14 @@ impl Hub {
         self.run().process.kill();
     }
 
+    pub fn signal(&self, signal: Signal) {
+        or_explain(self.run().process.signal(signal));
+    }
+
     /// Sends SIGTERM and waits for the process to end.
     #[track_caller]
     pub fn terminate(&self) -> ExitStatus {
-        or_explain(self.run().process.signal(Signal::Terminate));
+        self.signal(Signal::Terminate);
         eventually_some("the hub to end", || self.exit_status())
     }
 
@@ -93,6 +110,25 @@ impl Hub {
         eventually("the hub to be ready", look, |(status, _)| *status == 200);
     }
 
+    /// The value of one series, such as `fedhub_member_queue_depth{cluster="ash"}`.
+    #[track_caller]
+    pub fn metric(&self, series: &str) -> Option<f64> {
+        let (_, text) = self.http_get("/metrics");
+        let mut values = text
+            .lines()
+            .filter_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        values.next().map(|value| value.parse().unwrap())
+    }
+
+    #[track_caller]
+    pub fn wait_metric(&self, series: &str, expected: f64) {
+        eventually(
+            series,
+            || self.metric(series),
+            |value| *value == Some(expected),
+        );
+    }
+
     /// Prints the last lines of the log that are wanted.
     pub(super) fn show_log(&self, wanted: impl Fn(&str) -> bool) {
         let log = self.log();
@@ -110,9 +146,11 @@ impl Hub {
             .args(["--kubeconfig", &self.kubeconfig, "run"])
             .args(["--listen", "127.0.0.1:0", "--log-format", "json"])
             .args(args);
+        let mut flagged = args.iter().skip_while(|arg| **arg != "--kubefed-namespace");
         let mut current = self.current.lock().unwrap();
         *current = Some(Arc::new(Run {
             log_start: current.as_ref().map_or(0, |run| run.process.log().len()),
+            namespace: flagged.nth(1).unwrap_or(&SYSTEM_NAMESPACE).to_string(),
             process: or_explain(sandbox().spawn(&self.name, &mut command)),
         }));
     }
@@ -122,7 +160,9 @@ impl Hub {
     }
 
     fn address(&self) -> Option<String> {
-        let Run { process, log_start } = &*self.run();
+        let Run {
+            process, log_start, ..
+        } = &*self.run();
         if let Some(status) = process.exit_status() {
             panic!("the hub has ended ({status}):\n{}", process.log_tail());
         }

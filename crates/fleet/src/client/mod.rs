@@ -3,6 +3,7 @@
 //! Bodies are neither decoded nor logged here, since any of them may be a Secret.
 
 mod layers;
+mod monitor;
 mod plugin;
 mod route;
 mod stack;
@@ -20,6 +21,7 @@ use http::{
 use kube::client::ConfigExt;
 use tower::{ServiceBuilder, ServiceExt};
 
+pub use monitor::Monitor;
 #[cfg(test)]
 pub(crate) use route::ambient_proxy;
 pub(crate) use stack::Limits;
@@ -116,6 +118,15 @@ impl Client {
         self.stack.breaker.set_down(down);
     }
 
+    /// Gives the client, and all its clones, a monitor. Only the first one counts.
+    pub fn set_monitor(&self, monitor: impl Monitor + 'static) {
+        let _ = self.stack.monitor.set(Box::new(monitor));
+    }
+
+    pub(crate) fn monitor(&self) -> Option<&dyn Monitor> {
+        self.stack.monitor.get().map(Box::as_ref)
+    }
+
     /// Reads a path.
     pub async fn get(&self, path: &str) -> Result<Bytes, ApiError> {
         self.call(read_request(path, JSON)?).await
@@ -195,7 +206,18 @@ impl Client {
     }
 
     async fn call(&self, request: Request) -> Result<Bytes, ApiError> {
-        success(self.stack.calls.clone().oneshot(request).await?)
+        let started = tokio::time::Instant::now();
+        let answer = self
+            .stack
+            .calls
+            .clone()
+            .oneshot(request)
+            .await
+            .and_then(success);
+        if let Some(monitor) = self.monitor() {
+            monitor.called(started.elapsed(), answer.as_ref().err());
+        }
+        answer
     }
 }
 

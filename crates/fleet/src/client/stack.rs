@@ -13,6 +13,7 @@ use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
 
 use super::{
     layers::{Breaker, Guard, HoldOff, RetryAfter},
+    monitor::{MonitorSlot, fence},
     route::Route,
 };
 use crate::ApiError;
@@ -67,15 +68,19 @@ pub(crate) struct Stack {
     pub lists: Lane<Bytes>,
     pub watches: Lane<Incoming>,
     pub breaker: Breaker,
+    pub monitor: MonitorSlot,
     pub limits: Limits,
 }
 
 /// Builds every lane. In each, a request passes the layers from top to bottom.
 pub(super) fn build(route: &Route, authenticate: impl Fn(Wire) -> Wire, limits: Limits) -> Stack {
+    let monitor = MonitorSlot::default();
+    // Below the credentials, because a plugin can take long to give them.
+    let fenced = || fence(pool(route, limits), monitor.clone());
     // Two pools, so that watches and long lists use up neither the streams nor the flow-control
     // window of the connection that carries writes.
     let [call_pool, watch_pool] =
-        [(); 2].map(|()| authenticate(pool(route, limits)).map_err(ApiError::from_transport));
+        [(); 2].map(|()| authenticate(fenced()).map_err(ApiError::from_transport));
     let breaker = Breaker::default();
     let hold_off = HoldOff::default();
     let retry_after = |announce| RetryAfter {
@@ -115,6 +120,7 @@ pub(super) fn build(route: &Route, authenticate: impl Fn(Wire) -> Wire, limits: 
         lists: Lane::new(lists),
         watches: Lane::new(watches),
         breaker,
+        monitor,
         limits,
     }
 }

@@ -1,36 +1,33 @@
-//! Members: joining them to the fleet, following their health, and their KubeFedCluster's status.
+//! Members: joining them to the fleet, and following their health.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use fedhub_api::{KubeFedCluster, KubeFedClusterStatus};
-use fedhub_fleet::{Access, AccessError, Health, HealthReason, Member, ProbeSettings};
-use fedhub_plan::{Cluster, Name, ObjectKey, Readiness};
+use fedhub_api::KubeFedCluster;
+use fedhub_fleet::{Access, AccessError, Health, Member, ProbeSettings};
+use fedhub_plan::{Cluster, Name, Readiness};
 use fedhub_view::{Record, Settings, kinds};
 use futures::Stream;
-use jiff::Timestamp;
+
 use k8s_openapi::api::core::v1::Secret;
-use serde_json::{Value, json};
+
 use tokio::time::Instant;
 
 use super::Engine;
 use crate::feed::FeedState;
 use crate::inbox::Event;
 use crate::ledger::Book;
-use crate::notice::Notice;
-use crate::queue::Priority;
-use crate::report::HubWrite;
 
-/// How often a probe that changes nothing is written.
-const HEARTBEAT: Duration = Duration::from_secs(60);
-/// Strays are counted this long after the first sign of one, so that a burst is one write.
-const RECOUNT_DELAY: Duration = Duration::from_millis(200);
+use crate::queue::Priority;
 
 #[derive(Default)]
 pub(super) struct ClusterState {
-    secret: String,
+    pub secret: String,
+    /// When its client was made, until its first probe has ended.
+    connected_at: Option<Instant>,
+    pub renewal: super::tokens::RenewalState,
     /// The stray count that was last sent.
-    strays_sent: Option<i64>,
+    pub strays_sent: Option<i64>,
 }
 
 fn probe_settings(settings: &Settings) -> ProbeSettings {
@@ -68,6 +65,7 @@ impl Engine {
     fn connect(&mut self, name: &Name) {
         let record = self.view.record(&kinds::CLUSTER, name);
         let Some((record, settings)) = record.zip(self.view.settings()) else {
+            self.metrics.forget_cluster(name);
             self.fleet.remove(name);
             self.clusters.remove(name);
             self.view.fleet.remove(name);
@@ -75,9 +73,14 @@ impl Engine {
             return;
         };
         let (secret, access) = self.access(record);
-        self.clusters.entry(name.clone()).or_default().secret = secret;
+        let state = self.clusters.entry(name.clone()).or_default();
+        state.secret = secret;
         let book = (self.ledger.books.entry(name.clone())).or_insert_with(|| Book::new(name));
         if let Some(member) = self.fleet.ensure(name, access, probe_settings(settings)) {
+            state.connected_at = Some(Instant::now());
+            if let Some(client) = member.client() {
+                client.set_monitor(self.metrics.monitor(name, &self.leadership.mandate));
+            }
             let probes = self.inbox.subscribe(health_events(name, &member));
             book.connect(member.client().cloned(), probes);
         }
@@ -113,6 +116,10 @@ impl Engine {
         ) else {
             return;
         };
+        if let Some(at) = (self.clusters.get_mut(name)).and_then(|state| state.connected_at.take())
+        {
+            (self.metrics.connection_duration).observe(at.elapsed().as_secs_f64());
+        }
         let readiness = readiness(Some(&health));
         book.health = Some(health);
         if std::mem::replace(&mut cluster.readiness, readiness) != cluster.readiness {
@@ -144,51 +151,6 @@ impl Engine {
             one.saturating_mul(probes.failure_threshold.saturating_add(1))
         })
     }
-
-    pub(super) fn recount_strays(&mut self, cluster: &str) {
-        let key = self.view.record_key(&kinds::CLUSTER, cluster);
-        self.timers.wake(&key, Instant::now() + RECOUNT_DELAY);
-    }
-
-    pub(super) fn reconcile_cluster(&mut self, key: &ObjectKey, now: Instant) -> Option<HubWrite> {
-        let record = self.view.record(&kinds::CLUSTER, &key.name)?;
-        let book = self.ledger.books.get(&key.name)?;
-        let health = book.health.as_ref()?;
-        let stored = record.parse::<Value>().ok()?["status"].take();
-        let stored: KubeFedClusterStatus = serde_json::from_value(stored).unwrap_or_default();
-
-        let is_wanted = |copy: &ObjectKey| !self.claims.owners(copy).is_empty();
-        let strays = book.strays(&self.view.settings()?.identity, is_wanted);
-        let mut status = KubeFedClusterStatus::default();
-        status.conditions = health.conditions(&stored.conditions, Timestamp::now());
-        status.kubernetes_version = health.kubernetes_version.clone();
-        (status.region, status.zones) = (health.region.clone(), health.zones.clone());
-        status.stray_copies = match strays {
-            Some(count) => i64::try_from(count).ok().filter(|count| *count > 0),
-            None => stored.stray_copies,
-        };
-
-        // KubeFed's CRD drops the count, so one that has been sent is taken as stored.
-        let state = self.clusters.get_mut(&key.name)?;
-        let mut expected = stored.clone();
-        expected.stray_copies = stored.stray_copies.or(state.strays_sent);
-        let written_at =
-            (stored.conditions.first()).and_then(|first| first.last_probe_time.clone());
-        let age = written_at.map(|at| Timestamp::now().duration_since(at.0).unsigned_abs());
-        let is_same = timeless(expected) == timeless(status.clone());
-        if let Some(age) = age.filter(|age| is_same && *age < HEARTBEAT) {
-            self.timers.wake(key, now + (HEARTBEAT - age));
-            return None;
-        }
-        state.strays_sent = status.stray_copies;
-        let notices = Vec::from_iter(transition(&stored, health));
-        Some(HubWrite::status(
-            &kinds::CLUSTER,
-            &record.meta,
-            json!(status),
-            notices,
-        ))
-    }
 }
 
 fn health_events(name: &Name, member: &Member) -> impl Stream<Item = Event> + use<> {
@@ -210,26 +172,5 @@ fn readiness(health: Option<&Health>) -> Readiness {
         None => Readiness::Unknown,
         Some(health) if health.ready => Readiness::Ready,
         Some(health) => Readiness::NotReady(health.message.clone()),
-    }
-}
-
-fn timeless(mut status: KubeFedClusterStatus) -> KubeFedClusterStatus {
-    for condition in &mut status.conditions {
-        condition.last_probe_time = None;
-    }
-    status
-}
-
-/// The event for a new kind of failure, or for a recovery.
-fn transition(stored: &KubeFedClusterStatus, health: &Health) -> Option<Notice> {
-    let before = stored.condition("Ready");
-    if before.is_some_and(|before| before.reason == Some(health.reason.to_string())) {
-        return None;
-    }
-    let message = &health.message;
-    match health.reason {
-        HealthReason::Ready => before.map(|_| Notice::normal("ClusterReady", message)),
-        HealthReason::ConfigMalformed => Some(Notice::warning("MalformedClusterConfig", message)),
-        _ => Some(Notice::warning("RetrievingClusterHealthFailed", message)),
     }
 }

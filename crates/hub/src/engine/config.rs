@@ -25,6 +25,7 @@ pub(super) struct ConfigState {
     /// The identity to record if the KubeFedConfig lacks one or loses it.
     identity: Option<Name>,
     seeking_identity: bool,
+    logged: Option<Readiness>,
 }
 
 fn configuration_feeds() -> [(FeedId, &'static Kind); 4] {
@@ -62,6 +63,7 @@ impl Engine {
 
     /// Brings members and types into line with the hub's objects, and plans everything again.
     pub(super) fn sync_configuration(&mut self) {
+        self.read_election_timing();
         self.config.problem = self.view.reload_settings().err();
         if let Some(settings) = self.view.settings() {
             self.config.identity = Some(settings.identity.clone());
@@ -122,20 +124,19 @@ impl Engine {
         self.dirty.mark(&key, Priority::Fresh);
     }
 
-    pub(super) fn publish_readiness(&self) {
+    pub(super) fn log_readiness(&mut self) {
         let readiness = self.readiness();
-        if *self.readiness.borrow() != readiness {
+        if self.config.logged.as_ref() != Some(&readiness) {
             match &readiness {
                 Ok(()) => tracing::info!("ready"),
                 Err(cause) => tracing::info!("not ready: {cause}"),
             }
-            self.readiness
-                .send_modify(|published| *published = readiness);
+            self.config.logged = Some(readiness);
         }
     }
 
     /// A type that cannot be watched says so in its own status, and does not count here.
-    fn readiness(&self) -> Readiness {
+    pub(super) fn readiness(&self) -> Readiness {
         for (id, _) in configuration_feeds() {
             match self.feeds.state(&id) {
                 FeedState::Current => {}
@@ -143,7 +144,10 @@ impl Engine {
                 FeedState::Failed(cause) => return Err(cause.clone()),
             }
         }
-        if let Some(problem) = &self.config.problem {
+        // Waiting for KubeFed to stop is all that such a hub can do, with or without an identity.
+        if let Some(problem) = &self.config.problem
+            && !self.leadership.is_kubefed_running()
+        {
             return Err(problem.clone());
         }
         match (self.view.types()).any(|found| self.type_state(found) == FeedState::Loading) {

@@ -1,9 +1,13 @@
 //! The event loop: take in what has happened, look at what it affects, start what is due.
 
+mod cluster_status;
 mod clusters;
 mod config;
+mod leadership;
 mod owner;
 mod propagate;
+mod questions;
+mod tokens;
 mod types;
 
 use std::collections::{BTreeMap, HashMap};
@@ -12,17 +16,20 @@ use std::time::Duration;
 use fedhub_fleet::{Client, Fleet, PluginPolicy, WatchEvent};
 use fedhub_plan::{Kind, Name, ObjectKey};
 use fedhub_view::{Change, View, kinds};
-use tokio::sync::watch;
+use futures::StreamExt;
+use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::leadership::Leadership;
 use self::owner::Owner;
 use crate::Error;
 use crate::confirm::Confirmer;
 use crate::feed::{self, FeedId, Feeds};
-use crate::http::Readiness;
+use crate::http::Question;
 use crate::inbox::{Event, Inbox};
 use crate::ledger::Ledger;
+use crate::metrics::Metrics;
 use crate::notice::{Notice, Notices};
 use crate::queue::Priority;
 use crate::report::{HubWrite, Reporter, Written};
@@ -32,12 +39,13 @@ use crate::timers::Timers;
 /// Events taken in before planning, so that an object hit many times is planned once.
 const BATCH: usize = 4096;
 /// How long requests under way may take to end after the order to stop.
-const LAST_REQUESTS: Duration = Duration::from_secs(1);
+const LAST_REQUESTS: Duration = Duration::from_millis(500);
 
 pub(crate) struct Engine {
     hub: Client,
     plugins: PluginPolicy,
-    readiness: watch::Sender<Readiness>,
+    leadership: Leadership,
+    metrics: Metrics,
     inbox: Inbox,
     timers: Timers,
     /// The hub objects to look at next.
@@ -78,13 +86,14 @@ impl Engine {
         hub: Client,
         namespace: &str,
         plugins: PluginPolicy,
-        readiness: watch::Sender<Readiness>,
+        leadership: Leadership,
     ) -> Self {
         Self {
             notices: Notices::start(hub.clone()),
             hub,
             plugins,
-            readiness,
+            leadership,
+            metrics: Metrics::new(),
             inbox: Inbox::default(),
             timers: Timers::default(),
             dirty: Dirty::default(),
@@ -102,7 +111,16 @@ impl Engine {
         }
     }
 
-    pub async fn run(mut self, stop: CancellationToken) -> Result<(), Error> {
+    pub async fn run(
+        mut self,
+        mut questions: mpsc::Receiver<Question>,
+        stop: CancellationToken,
+    ) -> Result<(), Error> {
+        let questions = futures::stream::poll_fn(move |cx| questions.poll_recv(cx));
+        let _questions = self.inbox.subscribe(questions.map(Event::Asked));
+        let terms = self.leadership.mandate.changes();
+        let _terms = self.inbox.subscribe(terms.map(|()| Event::Mandate));
+        self.watch_kubefed();
         self.watch_configuration();
         loop {
             tokio::select! {
@@ -110,6 +128,7 @@ impl Engine {
                 () = stop.cancelled() => break,
                 event = self.inbox.next() => self.handle(event)?,
                 () = self.timers.elapsed() => {}
+                () = self.leadership.kubefed_lapsed() => {}
             }
             for _ in 1..BATCH {
                 match self.inbox.next_if_ready() {
@@ -120,6 +139,7 @@ impl Engine {
             self.advance();
         }
         tracing::info!("stopping");
+        self.leadership.mandate.set_yielding(true);
         self.inbox.drain(LAST_REQUESTS).await;
         Ok(())
     }
@@ -137,6 +157,9 @@ impl Engine {
             Event::Written(written) => self.on_written(*written),
             Event::Confirmed(confirmations) => self.on_confirmed(confirmations),
             Event::NamespaceUid(uid) => self.on_namespace_uid(uid),
+            Event::Renewed(cluster, granted) => self.on_renewed(&cluster, granted),
+            Event::Mandate => {}
+            Event::Asked(question) => self.answer(question),
             Event::Crashed(error) => return Err(error.into()),
         }
         Ok(())
@@ -149,7 +172,8 @@ impl Engine {
         while let Some(key) = self.timers.pop_due(now) {
             self.dirty.mark(&key, Priority::Bulk);
         }
-        self.publish_readiness();
+        self.follow_mandate(now);
+        self.log_readiness();
         if !self.sees_configuration() {
             return;
         }
@@ -163,18 +187,25 @@ impl Engine {
                 self.reconcile(&key, priority, now);
             }
         }
-        self.dispatch_to_members(now);
-        self.confirmer.dispatch(&self.hub, &mut self.inbox);
-        self.reporter.dispatch(&self.hub, &mut self.inbox);
+        if self.leadership.acting {
+            self.dispatch_to_members(now);
+            self.confirmer.dispatch(&self.hub, &mut self.inbox);
+            self.reporter.dispatch(&self.hub, &mut self.inbox);
+        }
     }
 
     fn reconcile(&mut self, key: &ObjectKey, priority: Priority, now: Instant) {
         self.timers.cancel(key);
+        if !self.leadership.acting {
+            // A standby only keeps its sight of the members, for which it must know what is whose.
+            return self.sync_claims(key);
+        }
         let write = if is(key, &kinds::CONFIG) {
             self.reconcile_identity()
         } else if is(key, &kinds::TYPE_CONFIG) {
             self.reconcile_type_config(&key.name)
         } else if is(key, &kinds::CLUSTER) {
+            self.renew_token(key, now);
             self.reconcile_cluster(key, now)
         } else {
             self.propagate(key, priority, now)
@@ -190,6 +221,9 @@ impl Engine {
 
     fn on_hub_event(&mut self, id: &FeedId, event: WatchEvent) {
         let update = self.feeds.apply(id, event, &mut self.view);
+        if leadership::is_lock_feed(id) {
+            return self.on_lock_event();
+        }
         self.dirty.mark_all(&update.lapsed, Priority::Bulk);
         if update.state_changed {
             self.on_feed_state(id);

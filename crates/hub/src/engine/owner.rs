@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use fedhub_plan::{Name, ObjectKey, Plan};
+use fedhub_plan::{Name, ObjectKey, Plan, State};
 use tokio::time::Instant;
 
 use crate::confirm::Finding;
@@ -31,8 +31,15 @@ pub(super) struct Owner {
     pub finding: Option<Finding>,
     pub reconfirm_at: Option<Instant>,
     wait: Option<Wait>,
+    edit: Option<Edit>,
     /// Whether a failure has been shown since all was last well.
     failing: bool,
+}
+
+struct Edit {
+    generation: i64,
+    seen_at: Instant,
+    unwritten: Option<BTreeSet<Name>>,
 }
 
 /// A status that is being kept back until the members have answered.
@@ -50,6 +57,55 @@ impl Owner {
             copies,
             ..Self::default()
         }
+    }
+
+    /// Drops what was decided before another leader had its turn.
+    pub fn take_over(&mut self) {
+        *self = Self::new(self.uid.clone(), std::mem::take(&mut self.copies));
+    }
+
+    /// Starts the clock when a generation that no status describes is first seen.
+    pub fn saw(&mut self, generation: i64, observed: Option<i64>, now: Instant) {
+        if observed != Some(generation)
+            && self
+                .edit
+                .as_ref()
+                .is_none_or(|edit| edit.generation != generation)
+        {
+            self.edit = Some(Edit {
+                generation,
+                seen_at: now,
+                unwritten: None,
+            });
+        }
+    }
+
+    /// Keeps track of the clusters that the last edit has yet to be written to.
+    pub fn planned(&mut self, plan: &Plan) {
+        let Some(edit) = &mut self.edit else {
+            return;
+        };
+        let behind = (plan.steps.iter())
+            .filter(|step| step.choice.is_selected() && step.state != State::Done);
+        let still = |cluster: &Name| {
+            edit.unwritten
+                .as_ref()
+                .is_none_or(|all| all.contains(cluster))
+        };
+        let behind = behind
+            .map(|step| step.cluster.clone())
+            .filter(still)
+            .collect();
+        edit.unwritten = Some(behind);
+    }
+
+    /// When the edit was seen, if this write to `cluster` is the one that delivers it.
+    pub fn delivered(&mut self, cluster: &str) -> Option<Instant> {
+        let edit = self.edit.as_mut()?;
+        edit.unwritten
+            .as_mut()?
+            .remove(cluster)
+            .then_some(edit.seen_at)
     }
 
     /// Whether what must come after this object has to wait in `cluster`.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fedhub_api::keys::{APPROVAL_ANNOTATION, SYNC_FINALIZER};
 use fedhub_fleet::WatchEvent;
-use fedhub_plan::{Name, ObjectKey, Observations, Plan, Sight, State};
+use fedhub_plan::{Action, Method, Name, ObjectKey, Observations, Plan, Sight, State};
 use fedhub_view::{Ignored, Meta};
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -35,10 +35,11 @@ impl Engine {
         let (kind, meta) = (object.kind(), &object.meta);
         let has_finalizer = meta.has_finalizer(SYNC_FINALIZER);
         let release = || HubWrite::finalizer(kind, meta, SYNC_FINALIZER, false);
-        let Some(owner) = self.owners.get(key) else {
+        let Some(owner) = self.owners.get_mut(key) else {
             let is_live = object.federated_type.idle.is_none();
             return (is_live && meta.is_deleting() && has_finalizer).then(release);
         };
+        owner.saw(meta.generation, object.status.observed_generation, now);
         if matches!(owner.finding, Some(Finding::CrdDeleted)) {
             (object.copies().iter()).for_each(|copy| self.ledger.forget(copy));
             return Some(release());
@@ -57,7 +58,7 @@ impl Engine {
     }
 
     /// Makes `owners` and `claims` match what the view holds under `key`.
-    fn sync_claims(&mut self, key: &ObjectKey) {
+    pub(super) fn sync_claims(&mut self, key: &ObjectKey) {
         let source = source::find(&self.view, key).filter(|source| {
             !source.meta().is_deleting() || source.meta().has_finalizer(SYNC_FINALIZER)
         });
@@ -102,7 +103,7 @@ impl Engine {
         now: Instant,
     ) -> Option<Plan> {
         let source = source::find(&self.view, key)?;
-        let clock = Timestamp::now();
+        let (clock, started) = (Timestamp::now(), Instant::now());
         let mut plan = source.plan(&self.view, &self.ledger, clock)?;
         let is_awaited = |object: &ObjectKey, cluster: &str| {
             let mut owners = self.claims.owners(object).iter();
@@ -133,6 +134,8 @@ impl Engine {
         if let Some(at) = retries.chain(reconfirm_at).chain(planned_wake).min() {
             self.timers.wake(key, at);
         }
+        owner.planned(&plan);
+        (self.metrics).reconciled(source.kind(), result_of(&plan), started.elapsed());
         Some(plan)
     }
 
@@ -250,16 +253,48 @@ impl Engine {
         }
     }
 
+    fn measure(&mut self, finished: &Finished) {
+        let Finished {
+            cluster,
+            object,
+            took,
+            ..
+        } = finished;
+        let succeeded = matches!(finished.outcome, Outcome::Saw(_));
+        let action = match &finished.action {
+            Action::Read | Action::Recheck => return,
+            Action::Write(write) if write.method == Method::Create => "create",
+            Action::Write(_) | Action::Release(_) => "update",
+            Action::Delete(_) => "delete",
+        };
+        tracing::debug!(%cluster, %object, action, succeeded, "write ended");
+        self.metrics.dispatched(action, *took);
+        if let (Action::Write(write), Outcome::Saw(Some(copy))) =
+            (&finished.action, &finished.outcome)
+            && copy.carries(&write.rendering)
+        {
+            for owner in self.claims.owners(object) {
+                if let Some(seen_at) = self
+                    .owners
+                    .get_mut(owner)
+                    .and_then(|owner| owner.delivered(cluster))
+                {
+                    self.metrics.propagated(cluster, seen_at.elapsed());
+                }
+            }
+        }
+    }
+
     pub(super) fn on_executed(&mut self, finished: Finished) {
         let (cluster, object) = (&finished.cluster, &finished.object);
-        let failed = matches!(finished.outcome, Outcome::Failed { .. });
-        tracing::debug!(%cluster, %object, intent = ?finished.intent, failed, "request ended");
+        self.measure(&finished);
         if let Some(book) = self.ledger.books.get_mut(cluster) {
             book.finish(object, finished.outcome, Instant::now());
         }
         if let Some(notice) = &finished.notice {
             (self.claims.owners(object).iter()).for_each(|owner| self.publish(owner, notice));
         }
+        self.acknowledge_pause(cluster);
         self.on_copy_change(cluster, object, finished.priority);
     }
 
@@ -279,6 +314,20 @@ impl Engine {
             }
             self.dirty.mark(&confirmation.owner, confirmation.priority);
         }
+    }
+}
+
+/// In the words of KubeFed's `result` label.
+fn result_of(plan: &Plan) -> &'static str {
+    let any = |test: fn(&State) -> bool| plan.steps.iter().any(|step| test(&step.state));
+    if plan.halted.is_some() || any(|state| matches!(state, State::Blocked(_))) {
+        "error"
+    } else if any(|state| matches!(state, State::Unknown(_))) {
+        "not_synced"
+    } else if any(State::is_unsettled) {
+        "needs_recheck"
+    } else {
+        "success"
     }
 }
 

@@ -62,8 +62,7 @@ impl Book {
 
     /// Watches the copies of each of `types` while the member is ready.
     pub fn watch<'a>(&mut self, types: impl Iterator<Item = &'a FederatedType>, inbox: &mut Inbox) {
-        let is_ready = self.health.as_ref().is_some_and(|health| health.ready);
-        let Some(client) = self.client.as_ref().filter(|_| is_ready) else {
+        let Some(client) = self.client().cloned() else {
             return self.stop_watching();
         };
         for found in types {
@@ -88,6 +87,27 @@ impl Book {
                 }))
             });
         }
+    }
+
+    /// Its client, while it is ready.
+    pub fn client(&self) -> Option<&Client> {
+        let is_ready = self.health.as_ref().is_some_and(|health| health.ready);
+        self.client.as_ref().filter(|_| is_ready)
+    }
+
+    /// The objects that have a request under way.
+    pub fn running(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.running.iter()
+    }
+
+    pub fn is_writing(&self) -> bool {
+        let slot = |key: &ObjectKey| self.shelves.get(&key.resource)?.slots.get(key);
+        (self.running.iter()).any(|key| slot(key).is_none_or(Slot::is_writing))
+    }
+
+    /// How many requests are waiting or under way.
+    pub fn depth(&self) -> usize {
+        self.queue.len() + self.running.len()
     }
 
     pub fn shelf(&mut self, resource: &str) -> Option<&mut Shelf> {

@@ -89,6 +89,11 @@ impl Slot {
         self.running().is_some()
     }
 
+    pub fn is_writing(&self) -> bool {
+        self.running()
+            .is_some_and(|running| running.intent != Intent::Look)
+    }
+
     fn running(&self) -> Option<&Running> {
         self.attempts.as_ref()?.running.as_ref()
     }
@@ -139,7 +144,7 @@ impl Slot {
             if Some(running.intent) != intent {
                 running.permit.cancel();
             }
-            if running.intent != Intent::Look && matches!(step.state, State::Done | State::Gone) {
+            if self.is_writing() && matches!(step.state, State::Done | State::Gone) {
                 step.state = State::Unknown("waiting for the cluster's answer");
             }
         }

@@ -89,7 +89,7 @@ impl Case<'_> {
         let merge_only = self.is_hub_namespace(copy);
         let mut displaced = false;
 
-        if copy.is_labelled() && facts.hash == Some(rendering.hash()) {
+        if copy.is_labelled() && copy.carries(rendering) {
             let Some(verdict) = (facts.verdict.as_ref()).filter(|made| made.strict == overwrites)
             else {
                 return look();

@@ -1,0 +1,130 @@
+//! A KubeFedCluster's status: its health, its strays, and whether a pause has taken hold.
+
+use std::time::Duration;
+
+use fedhub_api::keys::CONFIG_NAME;
+use fedhub_api::{ClusterCondition, KubeFedClusterStatus};
+use fedhub_fleet::{Health, HealthReason};
+use fedhub_plan::ObjectKey;
+use fedhub_view::kinds;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::Engine;
+use crate::notice::Notice;
+use crate::queue::Priority;
+use crate::report::HubWrite;
+
+/// How often a probe that changes nothing is written.
+const HEARTBEAT: Duration = Duration::from_secs(60);
+/// Strays are counted this long after the first sign of one, so that a burst is one write.
+const RECOUNT_DELAY: Duration = Duration::from_millis(200);
+
+const PAUSED: &str = "Paused";
+
+impl Engine {
+    pub(super) fn recount_strays(&mut self, cluster: &str) {
+        let key = self.view.record_key(&kinds::CLUSTER, cluster);
+        self.timers.wake(&key, Instant::now() + RECOUNT_DELAY);
+    }
+
+    /// Whether the cluster is paused and has no write under way any more.
+    fn is_at_rest(&self, cluster: &str) -> bool {
+        let scopes = [(&*kinds::CLUSTER, cluster), (&*kinds::CONFIG, CONFIG_NAME)];
+        let mut scopes = scopes
+            .iter()
+            .filter_map(|(kind, name)| self.view.record(kind, name));
+        scopes.any(|scope| scope.meta.is_paused())
+            && (self.ledger.books.get(cluster)).is_some_and(|book| !book.is_writing())
+    }
+
+    pub(super) fn acknowledge_pause(&mut self, cluster: &str) {
+        if self.is_at_rest(cluster) {
+            self.dirty.mark(
+                &self.view.record_key(&kinds::CLUSTER, cluster),
+                Priority::Fresh,
+            );
+        }
+    }
+
+    pub(super) fn reconcile_cluster(&mut self, key: &ObjectKey, now: Instant) -> Option<HubWrite> {
+        let record = self.view.record(&kinds::CLUSTER, &key.name)?;
+        let book = self.ledger.books.get(&key.name)?;
+        let health = book.health.as_ref()?;
+        let stored = record.parse::<Value>().ok()?["status"].take();
+        let stored: KubeFedClusterStatus = serde_json::from_value(stored).unwrap_or_default();
+
+        let is_wanted = |copy: &ObjectKey| !self.claims.owners(copy).is_empty();
+        let strays = book.strays(&self.view.settings()?.identity, is_wanted);
+        let mut status = KubeFedClusterStatus::default();
+        status.conditions = health.conditions(&stored.conditions, Timestamp::now());
+        if self.is_at_rest(&key.name) {
+            status.conditions.extend(paused(&stored, &status));
+        }
+        status.kubernetes_version = health.kubernetes_version.clone();
+        (status.region, status.zones) = (health.region.clone(), health.zones.clone());
+        status.stray_copies = match strays {
+            Some(count) => i64::try_from(count).ok().filter(|count| *count > 0),
+            None => stored.stray_copies,
+        };
+
+        // KubeFed's CRD drops the count, so one that has been sent is taken as stored.
+        let state = self.clusters.get_mut(&key.name)?;
+        let mut expected = stored.clone();
+        expected.stray_copies = stored.stray_copies.or(state.strays_sent);
+        let written_at =
+            (stored.conditions.first()).and_then(|first| first.last_probe_time.clone());
+        let age = written_at.map(|at| Timestamp::now().duration_since(at.0).unsigned_abs());
+        let is_same = timeless(expected) == timeless(status.clone());
+        if let Some(age) = age.filter(|age| is_same && *age < HEARTBEAT) {
+            self.timers.wake(key, now + (HEARTBEAT - age));
+            return None;
+        }
+        state.strays_sent = status.stray_copies;
+        let notices = Vec::from_iter(transition(&stored, health));
+        Some(HubWrite::status(
+            &kinds::CLUSTER,
+            &record.meta,
+            json!(status),
+            notices,
+        ))
+    }
+}
+
+/// Tells whoever paused the cluster that it is now safe to work on its copies.
+fn paused(
+    stored: &KubeFedClusterStatus,
+    probed: &KubeFedClusterStatus,
+) -> Option<ClusterCondition> {
+    let mut condition = probed.conditions.first()?.clone();
+    condition.type_ = PAUSED.to_owned();
+    condition.status = "True".to_owned();
+    condition.reason = Some(PAUSED.to_owned());
+    condition.message = Some("the hub is writing nothing to this cluster".to_owned());
+    condition.last_transition_time = (stored.condition(PAUSED))
+        .and_then(|earlier| earlier.last_transition_time.clone())
+        .or(condition.last_probe_time.clone());
+    Some(condition)
+}
+
+fn timeless(mut status: KubeFedClusterStatus) -> KubeFedClusterStatus {
+    for condition in &mut status.conditions {
+        condition.last_probe_time = None;
+    }
+    status
+}
+
+/// The event for a new kind of failure, or for a recovery.
+fn transition(stored: &KubeFedClusterStatus, health: &Health) -> Option<Notice> {
+    let before = stored.condition("Ready");
+    if before.is_some_and(|before| before.reason == Some(health.reason.to_string())) {
+        return None;
+    }
+    let message = &health.message;
+    match health.reason {
+        HealthReason::Ready => before.map(|_| Notice::normal("ClusterReady", message)),
+        HealthReason::ConfigMalformed => Some(Notice::warning("MalformedClusterConfig", message)),
+        _ => Some(Notice::warning("RetrievingClusterHealthFailed", message)),
+    }
+}

@@ -1,0 +1,56 @@
+//! Answering the HTTP endpoints.
+
+use std::collections::HashMap;
+
+use fedhub_api::federated::ClusterCode;
+use fedhub_fleet::MEMBER_CONCURRENCY;
+
+use super::Engine;
+use crate::http::Question;
+
+impl Engine {
+    /// Whoever asked may have gone, which is no concern of the engine's.
+    pub(super) fn answer(&self, question: Question) {
+        match question {
+            Question::Readiness(reply) => drop(reply.send(self.readiness())),
+            Question::Metrics(reply) => drop(reply.send(self.scrape())),
+        }
+    }
+
+    /// Gauges are worked out here, so that they cost nothing between scrapes.
+    fn scrape(&self) -> String {
+        let (metrics, books) = (&self.metrics, &self.ledger.books);
+        let leads = self.leadership.mandate.holds();
+        metrics.reset_gauges(books.len());
+        metrics.leader.set(leads.into());
+        (metrics.kubefed_running).set(self.leadership.is_kubefed_running().into());
+        for (name, book) in books {
+            let depth = if leads { book.depth() } else { 0 };
+            metrics.show_member(name, book.health.as_ref(), depth);
+        }
+        for found in self.view.types().filter(|found| found.idle.is_none()) {
+            let running = books.values().flat_map(|book| book.running());
+            let active = running.filter(|key| key.resource == found.target.resource);
+            metrics.show_type(
+                &found.federated,
+                active.count(),
+                books.len() * MEMBER_CONCURRENCY,
+            );
+        }
+        // Only the leader counts copies, so that a sum over replicas is right.
+        if leads {
+            let mut copies: HashMap<_, usize> = HashMap::new();
+            let objects = self.owners.keys().filter_map(|key| self.view.object(key));
+            for entry in objects.flat_map(|object| &object.status.clusters) {
+                if let Some((cluster, _)) = books.get_key_value(entry.name.as_str()) {
+                    *copies.entry((cluster, entry.status.as_ref())).or_default() += 1;
+                }
+            }
+            for ((cluster, code), amount) in copies {
+                let state = code.map_or("Propagated".to_owned(), ClusterCode::to_string);
+                metrics.show_copies(cluster, &state, amount);
+            }
+        }
+        metrics.encode()
+    }
+}
