@@ -8,8 +8,21 @@
 
 mod harness;
 
+mod deletion;
 mod demo;
+mod election;
 mod install;
+mod jobs;
+mod kubefed;
 mod members;
+mod metrics;
+mod namespaces;
+mod outages;
+mod pausing;
+mod process;
 mod propagation;
+mod restore;
 mod sandbox;
+mod stock;
+mod types;
+mod unseen;

@@ -119,28 +119,8 @@ impl Test {
     /// A [`Self::barrier`] through only these members, for when others are down or paused.
     #[track_caller]
     pub fn barrier_on(&self, members: &[&Kube]) {
-        let names: Vec<_> = members.iter().map(|member| member.name()).collect();
-        let name = format!("{}-{}", self.ns, names.join("-"));
-        let clusters: Vec<_> = names.iter().map(|name| json!({ "name": name })).collect();
-        let namespace = self.hub.federate_namespace(BARRIER_NAMESPACE);
-        let sentinel = namespace.kube.apply(json!({
-            "kind": "FederatedConfigMap",
-            "metadata": { "name": name },
-            "spec": {
-                "placement": { "clusters": clusters },
-                "template": { "data": { "round": unique("round") } },
-            },
-        }));
-        sentinel.propagated();
-        // The second trip starts in the members, behind whatever the test did there.
-        let copy_in = |member: &&Kube| member.within(BARRIER_NAMESPACE).object("ConfigMap", &name);
-        let copies: Vec<_> = members.iter().map(copy_in).collect();
-        for copy in &copies {
-            copy.delete();
-        }
-        for copy in &copies {
-            copy.appears();
-        }
+        let named: Vec<_> = members.iter().map(|it| (it.name(), *it)).collect();
+        self.hub.barrier_through(&self.ns, &named);
     }
 
     fn clear_up(&self) {
@@ -176,6 +156,35 @@ impl Drop for Test {
 }
 
 impl Kube {
+    /// A [`Test::barrier`] on any hub cluster, through members given with the names they joined by.
+    #[track_caller]
+    pub fn barrier_through(&self, prefix: &str, members: &[(&str, &Kube)]) {
+        let names: Vec<_> = members.iter().map(|(name, _)| *name).collect();
+        let name = format!("{prefix}-{}", names.join("-"));
+        let clusters: Vec<_> = names.iter().map(|name| json!({ "name": name })).collect();
+        let namespace = self.federate_namespace(BARRIER_NAMESPACE);
+        let sentinel = namespace.kube.apply(json!({
+            "kind": "FederatedConfigMap",
+            "metadata": { "name": name },
+            "spec": {
+                "placement": { "clusters": clusters },
+                "template": { "data": { "round": unique("round") } },
+            },
+        }));
+        sentinel.propagated();
+        // The second trip starts in the members, behind whatever the test did there.
+        let copy_in = |(_, member): &(&str, &Kube)| {
+            member.within(BARRIER_NAMESPACE).object("ConfigMap", &name)
+        };
+        let copies: Vec<_> = members.iter().map(copy_in).collect();
+        for copy in &copies {
+            copy.delete();
+        }
+        for copy in &copies {
+            copy.appears();
+        }
+    }
+
     /// Creates a namespace on this hub cluster and places it on all members, without waiting.
     #[track_caller]
     pub fn federate_namespace(&self, name: &str) -> Object {

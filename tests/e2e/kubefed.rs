@@ -1,0 +1,121 @@
+//! The hub on KubeFed's CRDs, which drop the status fields that fedhub adds.
+
+#[cfg(feature = "kubefed-files")]
+mod samples;
+
+use fedhub_api::keys::MANAGED_LABEL;
+
+use crate::harness::*;
+use crate::jobs::finish;
+use crate::stock::{CRD, Federated, federate, price_list, wait_controller, workload};
+
+/// Where, beneath a status schema, fedhub adds which field.
+const ADDED: [(&str, &str); 7] = [
+    ("", "default"),
+    ("/properties", "message"),
+    ("/properties", "strayCopies"),
+    ("/properties/clusters/items/properties", "message"),
+    ("/properties/clusters/items/properties", "finished"),
+    ("/properties/conditions/items/properties", "message"),
+    (
+        "/properties/conditions/items/properties",
+        "observedGeneration",
+    ),
+];
+
+fn documents(yaml: &str) -> Vec<Value> {
+    let mut all: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();
+    all.retain(Value::is_object);
+    all
+}
+
+fn create_all(cluster: &Kube, documents: Vec<Value>) {
+    for document in documents {
+        let object = cluster.create(document);
+        if object.kind == CRD {
+            object.wait_condition("Established", "True");
+        }
+    }
+}
+
+fn prune(crd: &mut Value) {
+    let is_cluster = crd["spec"]["names"]["kind"] == "KubeFedCluster";
+    for (parent, field) in ADDED {
+        let path = format!("/spec/versions/0/schema/openAPIV3Schema/properties/status{parent}");
+        // A KubeFedCluster's conditions have always had a message.
+        if let Some(Value::Object(fields)) = crd.pointer_mut(&path)
+            && !(is_cluster && field == "message")
+        {
+            fields.remove(field);
+        }
+    }
+}
+
+/// Checks that the hub writes nothing, neither as it runs nor after a restart. `retried` names
+/// an object whose failing writes are rightly tried again.
+#[track_caller]
+fn assert_settled(process: &Hub, hub: &Kube, members: &[(&str, &Kube)], retried: &str) {
+    hub.barrier_through("settled", members);
+    let clusters = members.iter().map(|(_, member)| *member).chain([hub]);
+    let audits: Vec<_> = clusters.map(Kube::audit).collect();
+    let on_hub = hub.audit();
+
+    hub.barrier_through("settled", members);
+    process.restart(&[]);
+    hub.barrier_through("settled", members);
+
+    let mut writes: Vec<_> = audits.iter().flat_map(Audit::all_writes).collect();
+    writes.retain(|write| write.name != retried);
+    assert!(writes.is_empty(), "the hub wrote: {writes:#?}");
+    let mut probes = on_hub.requests();
+    probes.retain(|request| request.resource == "kubefedclusters" && request.is_write());
+    assert!(probes.len() <= 3 * members.len(), "{probes:#?}");
+}
+
+#[test]
+fn pruned_status_fields_do_not_make_the_hub_loop() {
+    let hub = fresh_cluster();
+    let mut installation = documents(&hub.fedhub(&["install", "-o", "yaml"]).success());
+    installation
+        .iter_mut()
+        .filter(|it| it["kind"] == CRD)
+        .for_each(prune);
+    create_all(&hub, installation);
+    let system = hub.system();
+    system.speed_up_probes();
+    let home = system.join("home", &hub);
+    let process = Hub::start(&hub, &[]);
+
+    // Each of these has something to say in a field that is dropped.
+    let shop = hub.federate_namespace("shop").landed().kube;
+    let stray = json!({ "name": "stray", "labels": { MANAGED_LABEL: "true" } });
+    shop.create(json!({ "kind": "ConfigMap", "metadata": stray }));
+    let ingresses = system.object("FederatedTypeConfig", "ingresses.networking.k8s.io");
+    let disabled = wait_controller(
+        ingresses.patch("spec: {propagation: Disabled}"),
+        "NotRunning",
+    );
+    let healthy = price_list(&shop, "healthy", &["home", "unknown"]).propagated();
+    let failing = price_list(&shop, "failing", &["home"]);
+    failing.patch(
+        "spec: {overrides: [{clusterName: home, clusterOverrides: [{path: /no/such, value: 1}]}]}",
+    );
+    let failure = failing.wait_code("home", "ApplyOverridesFailed");
+    let tally = federate(
+        &shop,
+        "FederatedJob",
+        "tally",
+        &["home"],
+        workload("Never", json!({})),
+    )
+    .landed();
+    finish(&tally.copy_at(&hub), "Complete");
+
+    assert_settled(&process, &hub, &[("home", &hub)], "none");
+
+    for holder in [&disabled, &failure, condition(&healthy, "Propagation")] {
+        assert!(holder["message"].is_null(), "not pruned: {holder}");
+    }
+    assert!(home.get()["status"]["strayCopies"].is_null());
+    assert_eq!(entry(&tally.get(), "home"), &json!({ "name": "home" }));
+}
