@@ -1,0 +1,105 @@
+//! What the hub's first plans would do in the members.
+
+use std::collections::BTreeMap;
+
+use fedhub_api::federated::ClusterCode;
+use fedhub_fleet::MEMBER_CONCURRENCY;
+use fedhub_plan::{Action, Method, Name, Sight, State, Step, Write};
+use futures::{StreamExt, future::join_all, stream};
+
+use super::report::{CopyReport, MigrationReport, Outcome, Unchecked};
+use crate::snapshot::{PreviewError, Snapshot};
+
+enum Finding {
+    /// There is no copy to speak of, or the member is reported as a whole.
+    Nothing,
+    Unchanged,
+    Listed(CopyReport),
+    Unchecked(Unchecked),
+}
+
+pub(super) async fn examine(snapshot: &Snapshot, report: &mut MigrationReport) {
+    let mut by_member: BTreeMap<Name, Vec<Step>> = BTreeMap::new();
+    for step in snapshot.plans().flat_map(|(_, plan)| plan.steps) {
+        by_member
+            .entry(step.cluster.clone())
+            .or_default()
+            .push(step);
+    }
+    let members = by_member.values().map(|steps| {
+        let findings = stream::iter(steps).map(|step| judge(snapshot, step));
+        findings.buffered(MEMBER_CONCURRENCY).collect::<Vec<_>>()
+    });
+    for (cluster, message) in snapshot.blind_spots() {
+        let cluster = cluster.to_string();
+        report.unchecked.push(Unchecked { cluster, message });
+    }
+    for finding in join_all(members).await.into_iter().flatten() {
+        match finding {
+            Finding::Nothing => {}
+            Finding::Unchanged => report.unchanged_copies += 1,
+            Finding::Listed(copy) => report.copies.push(copy),
+            Finding::Unchecked(unchecked) => report.unchecked.push(unchecked),
+        }
+    }
+    for (cluster, key) in snapshot.strays() {
+        (report.copies).push(CopyReport::new(cluster, key, Outcome::Stray));
+    }
+    report.copies.sort_by_key(|copy| copy.outcome);
+    report.needs_acceptance =
+        !report.unchecked.is_empty() || report.copies.iter().any(CopyReport::needs_acceptance);
+}
+
+async fn judge(snapshot: &Snapshot, step: &Step) -> Finding {
+    let listed = |outcome| Finding::Listed(CopyReport::new(&step.cluster, &step.object, outcome));
+    let is_unreadable = matches!(snapshot.sight(step), Sight::Unreadable(_));
+    match (&step.action, &step.state) {
+        _ if is_unreadable => Finding::Nothing,
+        (Some(Action::Write(write)), _) if write.method == Method::Create => {
+            listed(Outcome::Create)
+        }
+        (Some(Action::Write(write)), _) => judge_write(snapshot, step, write).await,
+        (Some(Action::Delete(_)), _) => listed(Outcome::Delete),
+        (Some(Action::Release(_)), _) => listed(Outcome::Release),
+        (_, State::Blocked(problem)) if problem.code == ClusterCode::RemovalHeld => {
+            listed(Outcome::RemovalHeld)
+        }
+        (_, State::Blocked(problem) | State::Working(problem)) => {
+            blocked(step, &problem.code, &problem.message)
+        }
+        (_, State::Unknown(awaited)) => unchecked(step, awaited),
+        (_, State::Done) => Finding::Unchanged,
+        (_, State::Gone) => Finding::Nothing,
+    }
+}
+
+async fn judge_write(snapshot: &Snapshot, step: &Step, write: &Write) -> Finding {
+    let outcome = match snapshot.sight(step) {
+        Sight::Present(copy) if !copy.is_labelled() => Outcome::Adopt,
+        _ => Outcome::Update,
+    };
+    match snapshot.preview(step, write).await {
+        Ok(found) if found.is_empty() && outcome == Outcome::Update => Finding::Unchanged,
+        Ok(differences) => Finding::Listed(CopyReport {
+            differences,
+            ..CopyReport::new(&step.cluster, &step.object, outcome)
+        }),
+        Err(PreviewError::Invalid(cause)) => blocked(step, &ClusterCode::UpdateFailed, &cause),
+        Err(PreviewError::Unknown(cause)) => unchecked(step, &cause),
+    }
+}
+
+fn blocked(step: &Step, code: &ClusterCode, message: &str) -> Finding {
+    Finding::Listed(CopyReport {
+        code: Some(code.to_string()),
+        message: Some(fedhub_plan::shorten(message)),
+        ..CopyReport::new(&step.cluster, &step.object, Outcome::Blocked)
+    })
+}
+
+fn unchecked(step: &Step, cause: &str) -> Finding {
+    Finding::Unchecked(Unchecked {
+        cluster: step.cluster.to_string(),
+        message: format!("cannot try the write to {}: {cause}", step.object),
+    })
+}

@@ -1,0 +1,198 @@
+//! What each member holds.
+
+use std::collections::BTreeMap;
+
+use fedhub_api::{KubeFedCluster, keys::MANAGED_LABEL};
+use fedhub_fleet::{Access, AccessError, ApiError, Client, MEMBER_CONCURRENCY};
+use fedhub_fleet::{PluginPolicy, ProbeSettings};
+use fedhub_plan::{Cluster, Name, ObjectKey, Observation, Observations, Observed};
+use fedhub_plan::{Readiness, Sight};
+use fedhub_view::{FederatedObject, FederatedType, Record, Settings, View, kinds};
+use futures::{StreamExt, future::join_all, stream};
+use k8s_openapi::api::core::v1::Secret;
+use serde_json::Value;
+
+use super::read;
+
+/// The federated object behind each copy.
+pub(super) type Claims<'a> = BTreeMap<&'a ObjectKey, &'a FederatedObject>;
+
+pub(super) struct Members(pub BTreeMap<Name, Member>);
+
+pub(super) struct Member {
+    name: Name,
+    /// The way in, or why it is not ready.
+    client: Result<Client, String>,
+    /// By resource: whether it is served, or why it could not be listed.
+    types: BTreeMap<Name, Result<bool, String>>,
+    /// What was listed or read under each name, or why the read failed.
+    objects: BTreeMap<ObjectKey, Result<Option<Observed>, String>>,
+}
+
+impl Members {
+    /// Probes each member once, and enters it in the view's fleet.
+    pub async fn connect(view: &mut View, settings: &Settings, plugins: &PluginPolicy) -> Self {
+        let keys = view.keys(&kinds::CLUSTER.resource);
+        let records = keys.filter_map(|key| view.record(&kinds::CLUSTER, &key.name));
+        let probes = records.map(async |record| {
+            let (name, labels) = (record.meta.name.clone(), record.meta.labels.clone());
+            let client = probe(&name, access(view, record, plugins), settings).await;
+            (name, labels, client)
+        });
+        let probed = join_all(probes).await;
+        let mut members = BTreeMap::new();
+        for (name, labels, client) in probed {
+            let cluster = Cluster {
+                name: name.clone(),
+                labels,
+                readiness: (client.clone()).map_or_else(Readiness::NotReady, |_| Readiness::Ready),
+            };
+            view.fleet.insert(name.clone(), cluster);
+            let member = Member {
+                name: name.clone(),
+                client,
+                types: BTreeMap::new(),
+                objects: BTreeMap::new(),
+            };
+            members.insert(name, member);
+        }
+        Self(members)
+    }
+}
+
+impl Observations for Members {
+    fn observe(&self, cluster: &str, object: &ObjectKey) -> Observation<'_> {
+        Observation {
+            sight: (self.0.get(cluster)).map_or(Sight::Syncing, |member| member.sight(object)),
+            ..Observation::default()
+        }
+    }
+}
+
+impl Member {
+    pub fn client(&self) -> Option<&Client> {
+        self.client.as_ref().ok()
+    }
+
+    /// Lists the labelled objects of every type that is propagated.
+    pub async fn list(&mut self, view: &View, claims: &Claims<'_>) {
+        let Ok(client) = self.client.clone() else {
+            return;
+        };
+        for found in view.types().filter(|found| found.idle.is_none()) {
+            let served = self.list_type(&client, found, claims).await;
+            let served = served.map_err(|error| read::cause(&found.target, &error));
+            self.types.insert(found.target.resource.clone(), served);
+        }
+    }
+
+    /// Reads these copies by name, labelled or not.
+    pub async fn read(&mut self, keys: Vec<ObjectKey>, claims: &Claims<'_>) {
+        let Ok(client) = &self.client else {
+            return;
+        };
+        let owners = keys.iter().filter_map(|key| claims.get(key));
+        let reads = stream::iter(owners).map(async |owner| {
+            let (key, found) = (owner.blueprint.key(), &owner.federated_type);
+            let path = read::path(&found.target, &found.target.version, key);
+            let seen = match client.get(&path).await.and_then(|json| read::parse(&json)) {
+                Ok(live) => Ok(Some(self.summarise(&live, found, Some(owner)))),
+                Err(error) if error.is_not_found() => Ok(None),
+                Err(error) => Err(read::cause(&found.target, &error)),
+            };
+            (key.clone(), seen)
+        });
+        let seen: Vec<_> = reads.buffer_unordered(MEMBER_CONCURRENCY).collect().await;
+        self.objects.extend(seen);
+    }
+
+    /// Why some or all of it is out of sight.
+    pub fn failures(&self) -> impl Iterator<Item = String> {
+        let types = (self.types.iter())
+            .filter_map(|(name, got)| Some(format!("cannot list {name}: {}", got.as_ref().err()?)));
+        let objects = (self.objects.iter())
+            .filter_map(|(key, got)| Some(format!("cannot read {key}: {}", got.as_ref().err()?)));
+        (self.client.clone().err().into_iter()).chain(types.chain(objects))
+    }
+
+    pub fn managed_by(&self, hub: &str) -> impl Iterator<Item = &ObjectKey> {
+        (self.objects.iter())
+            .filter(move |(_, seen)| matches!(seen, Ok(Some(copy)) if copy.is_managed_by(hub)))
+            .map(|(key, _)| key)
+    }
+
+    /// Returns whether the type is served.
+    async fn list_type(
+        &mut self,
+        client: &Client,
+        found: &FederatedType,
+        claims: &Claims<'_>,
+    ) -> Result<bool, ApiError> {
+        let mut request = read::collection(&found.target, found.confined_to.as_deref());
+        request.label_selector = Some(format!("{MANAGED_LABEL}=true"));
+        let items = read::list(client, request).await?;
+        for item in items.iter().flatten() {
+            let live = read::parse(item.get().as_bytes())?;
+            let text = |field| live["metadata"][field].as_str();
+            let name = text("name").unwrap_or_default();
+            let key = ObjectKey::new(&found.target.resource, text("namespace"), name);
+            let observed = self.summarise(&live, found, claims.get(&key).copied());
+            self.objects.insert(key, Ok(Some(observed)));
+        }
+        Ok(items.is_some())
+    }
+
+    fn summarise(
+        &self,
+        live: &Value,
+        found: &FederatedType,
+        owner: Option<&FederatedObject>,
+    ) -> Observed {
+        let rendering = owner.and_then(|owner| owner.blueprint.rendering(&self.name).ok());
+        let rendering = rendering.map(|rendering| &**rendering);
+        Observed::of(live, &found.target, rendering, found.collects_status)
+    }
+
+    fn sight(&self, key: &ObjectKey) -> Sight<'_> {
+        let listed = self.types.get(&key.resource);
+        match (&self.client, listed, self.objects.get(key)) {
+            (Err(cause), _, _) | (_, Some(Err(cause)), _) | (_, _, Some(Err(cause))) => {
+                Sight::Unreadable(cause)
+            }
+            (_, None, _) => Sight::Syncing,
+            (_, Some(Ok(false)), _) => Sight::NotServed,
+            (_, _, None) => Sight::Unlisted,
+            (_, _, Some(Ok(None))) => Sight::Absent,
+            (_, _, Some(Ok(Some(copy)))) => Sight::Present(copy),
+        }
+    }
+}
+
+fn access(view: &View, record: &Record, plugins: &PluginPolicy) -> Result<Access, AccessError> {
+    let cluster: KubeFedCluster = (record.parse())
+        .map_err(|error| AccessError::new(format!("the KubeFedCluster is invalid: {error}")))?;
+    let secret = view.record(&kinds::SECRET, &cluster.spec.secret_ref.name);
+    let secret = secret.and_then(|secret| secret.parse::<Secret>().ok());
+    Access::resolve(&cluster.spec, secret.as_ref(), plugins)
+}
+
+/// The member's client if its first probe passes, and otherwise what the probe found.
+async fn probe(
+    name: &str,
+    access: Result<Access, AccessError>,
+    Settings { spec, .. }: &Settings,
+) -> Result<Client, String> {
+    let settings = ProbeSettings {
+        period: spec.probe_period(),
+        timeout: spec.probe_timeout(),
+        failure_threshold: 1,
+        success_threshold: 1,
+    };
+    let member = fedhub_fleet::Member::start(name, access, settings);
+    let mut probes = member.health();
+    let first = probes.wait_for(Option::is_some).await;
+    match (first.ok().and_then(|first| first.clone()), member.client()) {
+        (Some(health), Some(client)) if health.ready => Ok(client.clone()),
+        (health, _) => Err(health.map(|health| health.message).unwrap_or_default()),
+    }
+}

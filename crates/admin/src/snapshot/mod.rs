@@ -1,0 +1,144 @@
+//! One look at a hub and its members, planned as the running hub would plan it.
+//!
+//! Nothing here changes a cluster: members get reads and dry runs only.
+
+mod difference;
+mod hub;
+mod members;
+mod preview;
+mod prune;
+mod read;
+
+use std::collections::BTreeMap;
+
+use fedhub_api::keys::SYNC_FINALIZER;
+use fedhub_fleet::{Client, PluginPolicy};
+use fedhub_plan::{Action, Method, Name, ObjectKey, Observations, Plan, Sight, Step, Write};
+use fedhub_view::{FederatedObject, Settings, View};
+use futures::future::join_all;
+use jiff::Timestamp;
+
+pub use self::difference::{Difference, Edit};
+use self::members::{Claims, Member, Members};
+pub use self::preview::PreviewError;
+pub(crate) use self::read::list_if_served;
+
+/// The hub's objects, and what each member showed of their copies.
+pub struct Snapshot {
+    /// The hub's objects.
+    pub view: View,
+    /// The settings that the hub would work by.
+    pub settings: Settings,
+    /// Why the hub cannot use a FederatedTypeConfig, by its name.
+    pub unusable_types: BTreeMap<Name, String>,
+    members: Members,
+    taken_at: Timestamp,
+}
+
+/// Why the hub's own objects could not be loaded. A member's failure is part of the snapshot.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum SnapshotError {
+    #[error("cannot list {resource} on the hub: {cause}; check --context and its permissions")]
+    List { resource: Name, cause: String },
+    #[error("namespace {0} has no KubeFedConfig; check --context and --kubefed-namespace")]
+    NoConfig(String),
+    #[error("{0}; correct it and try again")]
+    Settings(String),
+}
+
+impl Snapshot {
+    /// Reads the hub whose configuration is in `namespace`, and then all its members.
+    pub async fn take(
+        hub: &Client,
+        namespace: &str,
+        plugins: &PluginPolicy,
+    ) -> Result<Self, SnapshotError> {
+        let (mut view, settings) = hub::load_configuration(hub, namespace).await?;
+        let unusable_types = hub::load_types(hub, &mut view).await?;
+        let members = Members::connect(&mut view, &settings, plugins).await;
+        let mut snapshot = Self {
+            view,
+            settings,
+            unusable_types,
+            members,
+            taken_at: Timestamp::now(),
+        };
+        snapshot.observe().await;
+        Ok(snapshot)
+    }
+
+    /// Each object that the hub acts on, with its plan. Pauses are not applied to it.
+    pub fn plans(&self) -> impl Iterator<Item = (&FederatedObject, Plan)> {
+        sources(&self.view).filter_map(|object| {
+            let input = self.view.input(object)?;
+            let plan = fedhub_plan::plan(&input, &self.view.fleet, &self.members, self.taken_at);
+            Some((object, plan))
+        })
+    }
+
+    /// What the member of `step` has under the copy's name.
+    pub fn sight(&self, step: &Step) -> Sight<'_> {
+        self.members.observe(&step.cluster, &step.object).sight
+    }
+
+    /// What could not be seen: the member, and why.
+    pub fn blind_spots(&self) -> impl Iterator<Item = (&Name, String)> {
+        (self.members.0.iter())
+            .flat_map(|(name, member)| member.failures().map(move |cause| (name, cause)))
+    }
+
+    /// The labelled objects that no federated object accounts for, with their members.
+    pub fn strays(&self) -> Vec<(&Name, &ObjectKey)> {
+        let claims = claims(&self.view);
+        let held = self.members.0.iter().flat_map(|(name, member)| {
+            (member.managed_by(&self.settings.identity)).map(move |key| (name, key))
+        });
+        held.filter(|(_, key)| !claims.contains_key(key)).collect()
+    }
+
+    /// What `write`, the action of `step`, would change in the existing copy, marks aside.
+    pub async fn preview(
+        &self,
+        step: &Step,
+        write: &Write,
+    ) -> Result<Vec<Difference>, PreviewError> {
+        let client = self.members.0.get(&step.cluster).and_then(Member::client);
+        let client = client.ok_or_else(|| PreviewError::Unknown("it is not ready".to_owned()))?;
+        preview::run(client, &step.object, write).await
+    }
+
+    /// Lists the labelled copies, and then reads the names that the lists leave in doubt.
+    async fn observe(&mut self) {
+        let claims = claims(&self.view);
+        let members = self.members.0.values_mut();
+        join_all(members.map(|member| member.list(&self.view, &claims))).await;
+
+        let mut doubts: BTreeMap<Name, Vec<ObjectKey>> = BTreeMap::new();
+        let steps = self.plans().flat_map(|(_, plan)| plan.steps);
+        for step in steps.filter(needs_a_read) {
+            doubts.entry(step.cluster).or_default().push(step.object);
+        }
+        let members = self.members.0.iter_mut();
+        let reads = members.filter_map(|(name, member)| Some((member, doubts.remove(name)?)));
+        join_all(reads.map(|(member, keys)| member.read(keys, &claims))).await;
+    }
+}
+
+/// The hub finds an unlabelled object by failing to create its name.
+fn needs_a_read(step: &Step) -> bool {
+    match &step.action {
+        Some(Action::Write(write)) => write.method == Method::Create,
+        action => matches!(action, Some(Action::Read)),
+    }
+}
+
+fn sources(view: &View) -> impl Iterator<Item = &FederatedObject> {
+    (view.object_keys().filter_map(|key| view.object(key)))
+        .filter(|object| view.ignores(object).is_none())
+        .filter(|object| !object.meta.is_deleting() || object.meta.has_finalizer(SYNC_FINALIZER))
+}
+
+fn claims(view: &View) -> Claims<'_> {
+    (sources(view).map(|object| (object.blueprint.key(), object))).collect()
+}

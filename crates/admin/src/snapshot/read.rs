@@ -1,0 +1,69 @@
+//! Reading collections and objects once.
+
+use fedhub_fleet::{ApiError, Client, Resource, WatchEvent, WatchRequest};
+use fedhub_plan::{Kind, ObjectKey};
+use futures::StreamExt;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::SnapshotError;
+
+/// The items of a collection, or `None` if its kind is not served.
+pub(super) type Listing = Option<Vec<Box<RawValue>>>;
+
+/// The request for all objects of `kind`, in one namespace or in all.
+pub(super) fn collection(kind: &Kind, namespace: Option<&str>) -> WatchRequest {
+    let resource = Resource::new(&kind.group, &kind.version, &kind.plural);
+    WatchRequest {
+        path: resource.collection(namespace.filter(|_| kind.namespaced)),
+        ..WatchRequest::default()
+    }
+}
+
+pub(super) fn path(kind: &Kind, version: &str, key: &ObjectKey) -> String {
+    Resource::new(&kind.group, version, &kind.plural).object(key.namespace.as_deref(), &key.name)
+}
+
+/// The first list of a watch, which is dropped before it is opened.
+pub(super) async fn list(client: &Client, request: WatchRequest) -> Result<Listing, ApiError> {
+    let mut events = client.watch(request);
+    let mut items = Vec::new();
+    loop {
+        match events.next().await.ok_or(ApiError::Down)? {
+            WatchEvent::Listing => items.clear(),
+            WatchEvent::Page(page) => items.extend(page),
+            WatchEvent::Synced => return Ok(Some(items)),
+            WatchEvent::Failed(error) if error.is_not_found() => return Ok(None),
+            WatchEvent::Failed(error) => return Err(error),
+            WatchEvent::Changed(_) | WatchEvent::Removed(_) => {}
+        }
+    }
+}
+
+/// The hub's objects of `kind`, in one namespace or in all.
+pub(crate) async fn list_if_served(
+    hub: &Client,
+    kind: &Kind,
+    namespace: Option<&str>,
+) -> Result<Listing, SnapshotError> {
+    let mut request = collection(kind, namespace);
+    request.metadata_only = kind.is_namespace();
+    (list(hub, request).await).map_err(|error| SnapshotError::List {
+        resource: kind.resource.clone(),
+        cause: cause(kind, &error),
+    })
+}
+
+pub(super) fn parse(json: &[u8]) -> Result<Value, ApiError> {
+    let object = serde_json::from_slice::<Value>(json).ok();
+    (object.filter(|object| object["metadata"].is_object()))
+        .ok_or_else(|| ApiError::Undecodable("it is not an object".to_owned()))
+}
+
+/// The error in words that quote no Secret.
+pub(super) fn cause(kind: &Kind, error: &ApiError) -> String {
+    match kind.is_secret() {
+        true => error.redacted(),
+        false => error.to_string(),
+    }
+}
