@@ -43,9 +43,14 @@ impl Hub {
 
     /// Like [`Self::start`], without waiting.
     pub fn spawn(cluster: &Kube, args: &[&str]) -> Self {
+        Self::spawn_as(cluster, &cluster.hub_kubeconfig(Login::Token), args)
+    }
+
+    /// Like [`Self::spawn`], with other credentials for the hub's own cluster.
+    pub fn spawn_as(cluster: &Kube, kubeconfig: &Value, args: &[&str]) -> Self {
         let hub = Self {
             name: unique("fedhub"),
-            kubeconfig: scratch_file(cluster.hub_kubeconfig(Login::Token)),
+            kubeconfig: scratch_file(kubeconfig),
             cluster: cluster.clone(),
             current: Mutex::default(),
         };

@@ -11,7 +11,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 
 /// Our CRD for a custom type, or `None` if `live` is not a federated kind's. Whoever may write a
 /// FederatedTypeConfig must not get an administrator to rewrite just any CRD.
-pub(super) fn custom(config: &FederatedTypeConfigSpec, live: &Crd) -> Option<Crd> {
+pub(crate) fn custom(config: &FederatedTypeConfigSpec, live: &Crd) -> Option<Crd> {
     let declares = |version: &Version, field: &str| {
         let spec = schema(version).and_then(|root| root.properties.as_ref()?.get("spec"));
         spec.and_then(|spec| spec.properties.as_ref())
@@ -25,9 +25,13 @@ pub(super) fn custom(config: &FederatedTypeConfigSpec, live: &Crd) -> Option<Crd
         .then(|| crds::federated(config, &options))
 }
 
-/// `live` with our schema and columns. Its names, metadata and set of versions stay.
+/// `live` with our schema, columns and annotations. Its own names, metadata and set of versions stay.
 pub(super) fn merge(live: &Crd, ours: &Crd) -> Crd {
     let mut merged = live.clone();
+    for (key, value) in ours.metadata.annotations.iter().flatten() {
+        let annotations = merged.metadata.annotations.get_or_insert_default();
+        annotations.entry(key.clone()).or_insert(value.clone());
+    }
     let (names, our_names) = (&mut merged.spec.names, &ours.spec.names);
     add_missing(&mut names.short_names, &our_names.short_names);
     add_missing(&mut names.categories, &our_names.categories);

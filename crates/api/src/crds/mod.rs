@@ -12,6 +12,16 @@ use kube::CustomResourceExt;
 
 use crate::{FederatedTypeConfig, KubeFedCluster, KubeFedConfig};
 
+/// Deleting a CRD deletes every object of its kind, so Helm, Argo CD and Flux are told never to.
+const NEVER_PRUNE: [(&str, &str); 3] = [
+    (
+        "argocd.argoproj.io/sync-options",
+        "Prune=false,Delete=false",
+    ),
+    ("helm.sh/resource-policy", "keep"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+];
+
 /// The CRDs of the kinds in `core.kubefed.io`.
 pub fn core() -> Vec<CustomResourceDefinition> {
     vec![
@@ -23,6 +33,8 @@ pub fn core() -> Vec<CustomResourceDefinition> {
 
 fn generate<K: CustomResourceExt>() -> CustomResourceDefinition {
     let mut crd = K::crd();
+    let annotations = NEVER_PRUNE.map(|(key, value)| (key.to_owned(), value.to_owned()));
+    crd.metadata.annotations = Some(annotations.into());
     // The server stores an empty list as none, and a comparison should find them equal.
     crd.spec.names.short_names.take_if(|names| names.is_empty());
     for version in &mut crd.spec.versions {

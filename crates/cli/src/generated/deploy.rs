@@ -1,0 +1,56 @@
+//! `config/`, which the Kustomize base includes, and the data that the chart's templates read.
+//! The chart's `crds` folder is a link to `config/crds`.
+
+use fedhub_admin::Install;
+use fedhub_api::keys::SYSTEM_NAMESPACE;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::rbac;
+use crate::install::yaml;
+
+pub(super) fn files() -> Vec<(String, String)> {
+    let install = Install {
+        namespace: SYSTEM_NAMESPACE.to_owned(),
+        scope: None,
+    };
+    let settings = install.settings();
+    let crds = Install::crds().into_iter();
+    let mut config: Vec<_> = crds
+        .map(|crd| (format!("crds/{}.yaml", crd.name_any()), yaml(&[crd])))
+        .collect();
+    config.extend([
+        ("defaults.yaml".into(), yaml(&settings)),
+        ("rbac/hub.yaml".into(), yaml(&rbac::hub_objects())),
+        ("rbac/tenants.yaml".into(), yaml(&rbac::tenant_objects())),
+    ]);
+    let kustomization = json!({
+        "apiVersion": "kustomize.config.k8s.io/v1beta1",
+        "kind": "Kustomization",
+        "resources": config.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+    });
+    config.push(("kustomization.yaml".into(), yaml(&[kustomization])));
+
+    let chart = [
+        ("rules.yaml".into(), yaml(&[rbac::rules()])),
+        ("settings.yaml".into(), yaml(&[chart_settings(&settings)])),
+    ];
+    let folders = [
+        ("config", config),
+        ("deploy/helm/fedhub/files", chart.into()),
+    ];
+    (folders.into_iter())
+        .flat_map(|(folder, files)| {
+            (files.into_iter()).map(move |(name, text)| (format!("{folder}/{name}"), text.unwrap()))
+        })
+        .collect()
+}
+
+fn chart_settings(settings: &[Value]) -> Value {
+    let of_kind = |kind| settings.iter().filter(move |object| object["kind"] == kind);
+    json!({
+        "config": of_kind("KubeFedConfig").next(),
+        "types": of_kind("FederatedTypeConfig").collect::<Vec<_>>(),
+        "neverPrune": Install::crds()[0].annotations(),
+    })
+}

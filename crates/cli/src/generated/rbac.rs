@@ -1,0 +1,103 @@
+//! What the hub, and tenants, may do on the hub's cluster.
+
+use fedhub_api::keys::{LEASE_NAME, SYSTEM_NAMESPACE};
+use fedhub_fleet::KubeFedLock;
+use serde_json::{Value, json};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const CORE: &str = "core.kubefed.io";
+const FEDERATED: &str = "types.kubefed.io";
+const LEASES: &str = "coordination.k8s.io";
+const ACCOUNT: &str = "fedhub";
+const READ: &str = "get list watch";
+
+/// What a tenant may both read and write. A kind belongs here only if the built-in `edit` may write
+/// its target and `view` may read it, so never FederatedNamespace, RBAC or quotas.
+const WORKLOADS: &str = "federatedconfigmaps federateddeployments federatedingresses \
+    federatedjobs federatedreplicasets federatedserviceaccounts federatedservices";
+
+fn rule(group: &str, resources: &str, verbs: &str) -> Value {
+    json!({
+        "apiGroups": [group],
+        "resources": resources.split(' ').collect::<Vec<_>>(),
+        "verbs": verbs.split(' ').collect::<Vec<_>>(),
+    })
+}
+
+fn only(name: &str, mut rule: Value) -> Value {
+    rule["resourceNames"] = json!([name]);
+    rule
+}
+
+/// The rules of each role.
+pub(super) fn rules() -> Value {
+    let locks = KubeFedLock::RESOURCES.join(" ");
+    let core_kinds = "federatedtypeconfigs kubefedclusters kubefedconfigs";
+    let write = "create update patch delete deletecollection";
+    json!({
+        // In the system namespace.
+        "system": [
+            rule(CORE, core_kinds, "get list watch patch"),
+            rule(CORE, "federatedtypeconfigs/status kubefedclusters/status", "patch"),
+            rule("", "secrets", "list watch patch"),
+            // RBAC cannot limit creation to a name.
+            rule(LEASES, "leases", "create"),
+            only(LEASE_NAME, rule(LEASES, "leases", "get list watch update")),
+            only(KubeFedLock::NAME, rule("", &locks, "list watch")),
+        ],
+        // Wherever the hub federates. The wildcard covers `status`, and types enabled later.
+        "federation": [
+            rule(FEDERATED, "*", "get list watch patch"),
+            rule("", "namespaces", READ),
+            rule("", "events", "create"),
+        ],
+        "crds": [rule("apiextensions.k8s.io", "customresourcedefinitions", READ)],
+        "view": [rule(FEDERATED, &format!("{WORKLOADS} federatednamespaces"), READ)],
+        "edit": [
+            rule(FEDERATED, &format!("{WORKLOADS} federatedsecrets"), &format!("{READ} {write}")),
+        ],
+    })
+}
+
+/// The hub's ServiceAccount with its roles, for `Cluster` scope.
+pub(super) fn hub_objects() -> Vec<Value> {
+    let own = json!({ "name": ACCOUNT, "namespace": SYSTEM_NAMESPACE });
+    let cluster_wide = |rules| {
+        let metadata = json!({ "name": format!("{ACCOUNT}-{rules}") });
+        bound(role("ClusterRole", metadata, rules))
+    };
+    let mut objects =
+        vec![json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": own })];
+    objects.extend(bound(role("Role", own, "system")));
+    objects.extend(["crds", "federation"].into_iter().flat_map(cluster_wide));
+    objects
+}
+
+/// Additions to the built-in roles. Kubernetes aggregates `view` into `edit`, and that into `admin`.
+pub(super) fn tenant_objects() -> [Value; 2] {
+    ["view", "edit"].map(|name| {
+        let labels = json!({ format!("{RBAC}/aggregate-to-{name}"): "true" });
+        let metadata = json!({ "name": format!("{ACCOUNT}-{name}"), "labels": labels });
+        role("ClusterRole", metadata, name)
+    })
+}
+
+fn role(kind: &str, metadata: Value, name: &str) -> Value {
+    json!({
+        "apiVersion": format!("{RBAC}/v1"),
+        "kind": kind,
+        "metadata": metadata,
+        "rules": rules()[name],
+    })
+}
+
+fn bound(role: Value) -> [Value; 2] {
+    let binding = json!({
+        "apiVersion": role["apiVersion"],
+        "kind": format!("{}Binding", role["kind"].as_str().unwrap()),
+        "metadata": role["metadata"],
+        "roleRef": { "apiGroup": RBAC, "kind": role["kind"], "name": role["metadata"]["name"] },
+        "subjects": [{ "kind": "ServiceAccount", "name": ACCOUNT, "namespace": SYSTEM_NAMESPACE }],
+    });
+    [role, binding]
+}

@@ -1,0 +1,89 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "fedhub.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "fedhub.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "fedhub.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: fedhub
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      {{- range $field := list "imagePullSecrets" "initContainers" "volumes" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+      - name: fedhub
+        image: {{ include "fedhub.image" . | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        args:
+        - run
+        - --kubefed-namespace=$(POD_NAMESPACE)
+        - --listen={{ .Values.listen.address | replace "::" "[::]" }}:{{ .Values.listen.port }}
+        - --log-format={{ .Values.log.format }}
+        - --log-level={{ .Values.log.level }}
+        {{- range .Values.credentialPlugins }}
+        {{- /* The kubelet would expand $(NAME), and reads $$ as $. */}}
+        - {{ print "--allow-credential-plugin=" . | replace "$" "$$" | toJson }}
+        {{- end }}
+        {{- range .Values.extraArgs }}
+        - {{ toJson . }}
+        {{- end }}
+        env:
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        {{- with .Values.env }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        ports:
+        - name: http
+          containerPort: {{ .Values.listen.port }}
+        readinessProbe:
+          httpGet: {path: /readyz, port: http}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        livenessProbe:
+          httpGet: {path: /healthz, port: http}
+          periodSeconds: 30
+          timeoutSeconds: 30
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        {{- range $field := list "resources" "volumeMounts" }}
+        {{- with get $.Values $field }}
+        {{- dict $field . | toYaml | nindent 8 }}
+        {{- end }}
+        {{- end }}
+{{- if .Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "fedhub.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  # A hub that cannot become ready must not hold up a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "fedhub.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,75 @@
+image:
+  # No image is published. Build one from deploy/Dockerfile, push it, and name it here.
+  repository: fedhub
+  # Empty means the chart's appVersion.
+  tag: ""
+  # A `sha256:…` digest, which takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Cluster federates every namespace; Namespaced only the release's own. It cannot be changed.
+scope: Cluster
+# Create the KubeFedConfig and the default types, unless the namespace has a KubeFedConfig.
+createSettings: true
+
+# One leads. The others stand by with warm caches.
+replicas: 2
+podDisruptionBudget:
+  enabled: true
+
+listen:
+  # Use "::" where Pods have only IPv6 addresses.
+  address: 0.0.0.0
+  port: 8080
+log:
+  level: info
+  format: json
+# Command lines that members' kubeconfigs may run. The programs must be in the image or a volume.
+credentialPlugins: []
+extraArgs: []
+
+rbac:
+  # Add the federated kinds to the built-in view, edit and admin roles. Only in Cluster scope.
+  aggregate: true
+  # Further rules for the hub, for federated kinds outside the group types.kubefed.io.
+  extraRules: []
+serviceAccount:
+  annotations: {}
+
+# Both need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+env: []
+initContainers: []
+volumes: []
+volumeMounts: []
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints:
+- maxSkew: 1
+  topologyKey: kubernetes.io/hostname
+  whenUnsatisfiable: ScheduleAnyway
+  labelSelector:
+    matchLabels:
+      app.kubernetes.io/name: fedhub
+- maxSkew: 1
+  topologyKey: topology.kubernetes.io/zone
+  whenUnsatisfiable: ScheduleAnyway
+  labelSelector:
+    matchLabels:
+      app.kubernetes.io/name: fedhub

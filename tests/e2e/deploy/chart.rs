@@ -1,0 +1,99 @@
+//! The chart, without a cluster.
+
+use super::{CHART, CRD, all_of, container, helm, rendered, template, the};
+use crate::harness::*;
+
+#[test]
+fn it_lints_and_its_archive_holds_the_crds() {
+    helm(&["lint", "--strict", CHART]).success();
+
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path().to_str().unwrap();
+    helm(&["package", CHART, "--destination", folder]).success();
+    let archive = format!("{folder}/fedhub-{}.tgz", env!("CARGO_PKG_VERSION"));
+    let crds = helm(&["show", "crds", &archive]).success();
+    let crds: Vec<Value> = serde_saphyr::from_multiple(&crds).unwrap();
+    assert_eq!(crds.len(), fedhub_admin::Install::crds().len());
+}
+
+#[test]
+fn the_schema_refuses_bad_values() {
+    let refusal = template(
+        "
+        replicaCount: 3
+        scope: cluster
+        image: {digest: latest}
+        listen: {port: 80}
+        rbac: {extraRules: [{apiGroups: [acme.example], resources: ['*']}]}",
+    )
+    .failure();
+    for named in ["replicaCount", "scope", "digest", "port", "verbs"] {
+        assert!(refusal.contains(named), "{named}: {refusal}");
+    }
+}
+
+#[test]
+fn for_gitops_tools_nothing_that_holds_state_is_pruned_or_a_hook() {
+    let objects = rendered("scope: Namespaced");
+    assert_eq!(all_of(&objects, "FederatedTypeConfig").len(), 10);
+    assert_eq!(
+        the(&objects, "KubeFedConfig")["spec"]["scope"],
+        "Namespaced"
+    );
+    assert!(!all_of(&objects, CRD).is_empty());
+    for kind in [CRD, "FederatedTypeConfig", "KubeFedConfig"] {
+        for object in all_of(&objects, kind) {
+            let expected = json!({
+                "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+                "helm.sh/resource-policy": "keep",
+                "kustomize.toolkit.fluxcd.io/prune": "disabled",
+            });
+            assert_eq!(object["metadata"]["annotations"], expected, "{kind}");
+        }
+    }
+}
+
+#[test]
+fn values_reach_their_objects() {
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let objects = rendered(format!(
+        "
+        image: {{repository: team/fedhub, digest: '{digest}'}}
+        createSettings: false
+        listen: {{address: '::', port: 9000}}
+        credentialPlugins: ['sign --as \"a: $(b)\" {{cluster}}']
+        podLabels: {{team: fruit, app.kubernetes.io/name: other}}
+        nodeSelector: {{pool: system}}
+        volumeMounts: [{{name: tools, mountPath: /tools}}]
+        serviceMonitor: {{enabled: true, labels: {{release: watchers}}}}
+        alerts: {{enabled: true}}"
+    ));
+    assert!(all_of(&objects, "KubeFedConfig").is_empty());
+
+    let deployment = the(&objects, "Deployment");
+    let (pod, container) = (&deployment["spec"]["template"], container(deployment));
+    assert_eq!(container["image"], format!("team/fedhub@{digest}"));
+    assert_eq!(container["args"][2], "--listen=[::]:9000");
+    assert_eq!(
+        container["args"][5],
+        r#"--allow-credential-plugin=sign --as "a: $$(b)" {cluster}"#
+    );
+    assert_eq!(container["volumeMounts"][0]["mountPath"], "/tools");
+    assert_eq!(pod["spec"]["nodeSelector"]["pool"], "system");
+    assert_eq!(pod["metadata"]["labels"]["team"], "fruit");
+    assert_eq!(
+        pod["metadata"]["labels"]["app.kubernetes.io/name"],
+        "fedhub"
+    );
+
+    let (monitor, service) = (the(&objects, "ServiceMonitor"), the(&objects, "Service"));
+    assert_eq!(monitor["metadata"]["labels"]["release"], "watchers");
+    assert_eq!(
+        monitor["spec"]["endpoints"][0]["port"],
+        service["spec"]["ports"][0]["name"]
+    );
+    let alert = &the(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"][0];
+    let own_series = format!(r#"{{job="fedhub", namespace="{SYSTEM_NAMESPACE}"}}"#);
+    let expression = alert["expr"].as_str().unwrap();
+    assert!(expression.contains(&own_series), "{expression}");
+}
