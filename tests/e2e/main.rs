@@ -8,21 +8,30 @@
 
 mod harness;
 
+mod adoption;
+mod apply;
+mod copies;
 mod deletion;
 mod demo;
+mod drift;
 mod election;
 mod install;
 mod jobs;
 mod kubefed;
+mod limits;
 mod members;
 mod metrics;
 mod namespaces;
 mod outages;
+mod overrides;
 mod pausing;
+mod placement;
 mod process;
 mod propagation;
 mod restore;
+mod retention;
 mod sandbox;
+mod status;
 mod stock;
 mod types;
 mod unseen;
