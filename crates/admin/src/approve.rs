@@ -11,6 +11,7 @@ use kube::{
     Api, Client, ResourceExt,
     api::{ListParams, NotUsed, Object, Patch, PatchParams},
 };
+use serde::Serialize;
 use serde_json::json;
 
 use crate::{
@@ -35,11 +36,12 @@ pub struct Approve {
 }
 
 /// A federated object whose removal from the cluster is held.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Held {
     /// The federated kind.
     pub kind: String,
     /// The object's namespace, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// The object's name.
     pub name: String,

@@ -36,9 +36,19 @@ pub enum Error {
          `kubectl get kubefedclusters -n {namespace}`"
     )]
     UnknownCluster { name: String, namespace: String },
+    #[error("{cause}; {advice}")]
+    Unfit { cause: String, advice: String },
+    #[error(transparent)]
+    Files(#[from] fedhub_manifest::Problems),
 }
 
 impl Error {
+    /// What was asked for does not fit what there is.
+    pub(crate) fn unfit(cause: impl Into<String>, advice: impl Into<String>) -> Self {
+        let (cause, advice) = (cause.into(), advice.into());
+        Self::Unfit { cause, advice }
+    }
+
     /// For `map_err`: names the `action` that a failed request was part of.
     pub fn during(action: impl Into<String>) -> impl FnOnce(kube::Error) -> Self {
         move |error| match error {

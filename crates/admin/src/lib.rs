@@ -2,9 +2,15 @@
 
 mod approve;
 mod error;
+pub mod federate;
 mod hub;
 mod install;
+pub mod membership;
+mod migrate;
+pub mod snapshot;
+pub mod types;
 
 pub use approve::{Approve, Held};
 pub use error::Error;
 pub use install::{Change, Install, Installed};
+pub use migrate::{HubStep, Migrate, MigrateError, MigrationReport, Takeover};

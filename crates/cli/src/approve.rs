@@ -1,6 +1,7 @@
 use fedhub_admin::Approve;
+use serde_json::json;
 
-use crate::{connection::Connection, output};
+use crate::{connection::Connection, output, present::Format};
 
 /// Let the removals that are held for a cluster go ahead
 ///
@@ -13,6 +14,9 @@ pub struct Args {
     /// Only list what would be approved
     #[arg(long)]
     dry_run: bool,
+    /// List the removals as data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
 }
 
 impl Args {
@@ -29,6 +33,19 @@ impl Args {
             "approved"
         };
         let client = connection.client().await?;
+        if let Some(format) = self.output {
+            let mut removals = Vec::new();
+            let outcome = approve
+                .run(&client, |held| removals.push(held.clone()))
+                .await;
+            // What was approved before a failure stays approved, so it is listed either way.
+            if outcome.is_ok() || !removals.is_empty() {
+                format.value(
+                    &json!({"cluster": cluster, "dryRun": self.dry_run, "removals": removals}),
+                )?;
+            }
+            return Ok(outcome.map(drop)?);
+        }
         let count = approve.run(&client, |held| {
             output::line(format_args!("{done} removal from {cluster}: {held}"));
         });

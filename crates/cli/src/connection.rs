@@ -27,17 +27,40 @@ pub struct Connection {
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig context to use [default: its current one]
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(
+        long,
+        visible_alias = "host-cluster-context",
+        global = true,
+        value_name = "NAME"
+    )]
     context: Option<String>,
     /// The namespace that holds the hub's configuration
     #[arg(long, global = true, value_name = "NAME", default_value = SYSTEM_NAMESPACE, value_parser = namespace_name)]
     kubefed_namespace: String,
+    /// Accepted for scripts that were written for kubefedctl, and ignored
+    #[arg(short = 'v', long = "v", global = true, value_name = "LEVEL")]
+    _verbosity: Option<u32>,
 }
 
 impl Connection {
     /// The namespace that holds the hub's configuration.
     pub fn namespace(&self) -> &str {
         &self.kubefed_namespace
+    }
+
+    /// The name of the hub's context. In a Pod there is none.
+    pub fn context_name(&self) -> anyhow::Result<Option<String>> {
+        let current = self.read_kubeconfig()?.current_context;
+        Ok(self.context.clone().or(current))
+    }
+
+    /// The namespace that `-n` gave, or else the context's.
+    pub async fn namespace_or_default(&self, given: Option<String>) -> anyhow::Result<String> {
+        match given {
+            Some(given) => Ok(given),
+            None => namespace_name(&self.config().await?.default_namespace)
+                .map_err(|rule| anyhow!("the context's namespace is invalid: {rule}; use -n")),
+        }
     }
 
     /// The settings for reaching the cluster, which is not contacted.
@@ -76,7 +99,7 @@ impl Connection {
     }
 
     /// kube's own lookup fails on a listed file that does not exist, which kubectl skips.
-    fn read_kubeconfig(&self) -> anyhow::Result<Kubeconfig> {
+    pub fn read_kubeconfig(&self) -> anyhow::Result<Kubeconfig> {
         if let Some(path) = &self.kubeconfig {
             return read_file(path);
         }
@@ -92,7 +115,7 @@ impl Connection {
     }
 }
 
-fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
+pub fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
     let cause = match Kubeconfig::read_from(path) {
         Ok(mut kubeconfig) => {
             kubeconfig.current_context.take_if(|name| name.is_empty());
@@ -111,7 +134,7 @@ fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
     )
 }
 
-async fn select(kubeconfig: Kubeconfig, context: &str) -> anyhow::Result<Config> {
+pub async fn select(kubeconfig: Kubeconfig, context: &str) -> anyhow::Result<Config> {
     let Some(found) = kubeconfig
         .contexts
         .iter()
@@ -157,7 +180,8 @@ fn in_cluster() -> anyhow::Result<Config> {
     )
 }
 
-fn namespace_name(text: &str) -> Result<String, &'static str> {
+/// Checks the value of a flag that names a namespace.
+pub fn namespace_name(text: &str) -> Result<String, &'static str> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     if (1..=63).contains(&text.len()) && text.chars().all(allowed) && text.trim_matches('-') == text
     {

@@ -1,13 +1,29 @@
 //! The `fedhub` binary. Each verb has a file, which holds its arguments and its output.
 
 mod approve;
+mod clusters;
+mod completions;
 mod connection;
 #[cfg(feature = "sandbox")]
 mod demo;
+mod disable;
+mod enable;
+mod federate;
+mod files;
+#[cfg(test)]
+mod generated;
 mod install;
+mod join;
 mod logging;
+mod membership;
+mod migrate;
+mod orphaning_deletion;
 mod output;
+mod present;
 mod run;
+mod uninstall;
+mod unjoin;
+mod version;
 
 use std::process::ExitCode;
 
@@ -30,9 +46,20 @@ struct Cli {
 enum Verb {
     Install(install::Args),
     Run(run::Args),
+    Join(join::Args),
+    Unjoin(unjoin::Args),
+    Clusters(clusters::Args),
+    Enable(enable::Args),
+    Disable(disable::Args),
+    Federate(federate::Args),
+    OrphaningDeletion(orphaning_deletion::Args),
     Approve(approve::Args),
+    Migrate(migrate::Args),
+    Uninstall(uninstall::Args),
     #[cfg(feature = "sandbox")]
     Demo(demo::Args),
+    Version(version::Args),
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -60,8 +87,19 @@ async fn dispatch(Cli { connection, verb }: Cli) -> anyhow::Result<()> {
     match verb {
         Verb::Install(args) => args.run(&connection).await,
         Verb::Run(args) => args.run(&connection).await,
+        Verb::Join(args) => args.run(&connection).await,
+        Verb::Unjoin(args) => args.run(&connection).await,
+        Verb::Clusters(args) => args.run(&connection).await,
+        Verb::Uninstall(args) => args.run(&connection).await,
+        Verb::Enable(args) => args.run(&connection).await,
+        Verb::Disable(args) => args.run(&connection).await,
+        Verb::Federate(args) => args.run(&connection).await,
+        Verb::OrphaningDeletion(args) => args.run(&connection).await,
         Verb::Approve(args) => args.run(&connection).await,
+        Verb::Migrate(args) => args.run(&connection).await,
         #[cfg(feature = "sandbox")]
         Verb::Demo(args) => args.run(&connection).await,
+        Verb::Version(args) => args.run(),
+        Verb::Completions(args) => args.run(),
     }
 }

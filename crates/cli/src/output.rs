@@ -21,9 +21,30 @@ pub fn line(text: impl Display) {
     let _ = writeln!(io::stdout(), "{text}");
 }
 
+/// Prints something that needs attention but stops nothing.
+pub fn warning(text: impl Display) {
+    let _ = writeln!(io::stderr(), "warning: {text}");
+}
+
 /// Prints an error and its causes.
 pub fn error(error: &anyhow::Error) {
     let _ = writeln!(io::stderr(), "error: {}", describe(error));
+}
+
+/// Lines up rows in columns, each row after `indent`.
+pub fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
+    let width = |column| {
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(String::len)
+            .max()
+    };
+    let line = |row: &[String; N]| {
+        let pad = |(column, text)| format!("{text:0$}  ", width(column).unwrap_or(0));
+        let padded: String = row.iter().enumerate().map(pad).collect();
+        format!("{indent}{}\n", padded.trim_end())
+    };
+    rows.iter().map(line).collect()
 }
 
 fn describe(error: &anyhow::Error) -> String {

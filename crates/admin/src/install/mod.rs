@@ -1,7 +1,8 @@
 //! `fedhub install`: everything that a hub needs on its cluster, apart from the hub itself.
 
-mod served;
-mod upgrade;
+mod outdated;
+pub(crate) mod served;
+pub(crate) mod upgrade;
 
 use std::fmt::{self, Debug};
 
@@ -18,6 +19,7 @@ use kube::{Api, Client, Resource, ResourceExt, api::PostParams};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
+pub(crate) use self::outdated::OutdatedCrd;
 use crate::{
     Error,
     hub::{self, retry_conflicts},
@@ -193,7 +195,7 @@ async fn install_crds(
     served::wait(client, crds).await
 }
 
-async fn write_crd(api: &Api<Crd>, ours: &Crd) -> kube::Result<Change> {
+pub(crate) async fn write_crd(api: &Api<Crd>, ours: &Crd) -> kube::Result<Change> {
     let Some(live) = api.get_opt(&ours.name_any()).await? else {
         api.create(&post_params(), ours).await?;
         return Ok(Change::Created);

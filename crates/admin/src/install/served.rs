@@ -13,7 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(100);
 
 /// Returns when each CRD is established and in discovery.
-pub(super) async fn wait(client: &Client, crds: &[Crd]) -> Result<(), Error> {
+pub(crate) async fn wait(client: &Client, crds: &[Crd]) -> Result<(), Error> {
     let deadline = Instant::now() + PATIENCE;
     for name in crds.iter().map(ResourceExt::name_any) {
         while !is_served(client, &name).await? {

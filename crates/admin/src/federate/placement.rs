@@ -1,0 +1,106 @@
+//! Placements from the command line. An empty list or selector is an error: it is usually an unset
+//! shell variable, and must not come to mean every cluster.
+
+use std::collections::BTreeMap;
+
+use fedhub_api::federated::{ClusterReference, Placement};
+use fedhub_plan::{Blueprint, Kind, ObjectKey};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use serde_json::{json, value::to_raw_value};
+
+use crate::types::is_subdomain;
+
+/// Every cluster.
+pub fn everywhere() -> Placement {
+    selecting(LabelSelector {
+        match_labels: Some(BTreeMap::new()),
+        match_expressions: None,
+    })
+}
+
+/// The clusters with these names.
+pub fn by_names(names: &[String]) -> Result<Placement, String> {
+    let mut clusters = Vec::new();
+    for name in names.iter().map(|name| name.trim()) {
+        if !is_subdomain(name) {
+            return Err(format!(
+                "{name:?} is not a cluster's name; see `fedhub clusters`"
+            ));
+        }
+        let cluster = ClusterReference::new(name);
+        if !clusters.contains(&cluster) {
+            clusters.push(cluster);
+        }
+    }
+    let mut placement = Placement::default();
+    placement.clusters = Some(clusters);
+    Ok(placement)
+}
+
+/// The clusters that match a selector in kubectl's syntax, such as `env=prod,ring in (a,b),!old`.
+pub fn by_selector(text: &str) -> Result<Placement, String> {
+    let mut selector = LabelSelector::default();
+    let mut in_parentheses = false;
+    let between_terms = |c: char| {
+        in_parentheses = (in_parentheses || c == '(') && c != ')';
+        c == ',' && !in_parentheses
+    };
+    for term in text.split(between_terms).map(str::trim) {
+        let (key, operator, values) = parts(term);
+        let is_new = (selector.match_labels.iter()).all(|labels| !labels.contains_key(key));
+        match &*values {
+            // A second value for a key narrows the choice, and must not replace the first.
+            [value] if operator == "In" && is_new => {
+                let labels = selector.match_labels.get_or_insert_default();
+                labels.insert(key.to_owned(), value.clone());
+            }
+            _ => (selector.match_expressions.get_or_insert_default()).push(
+                LabelSelectorRequirement {
+                    key: key.to_owned(),
+                    operator: operator.to_owned(),
+                    values: Some(values).filter(|values| !values.is_empty()),
+                },
+            ),
+        }
+    }
+    let placement = selecting(selector);
+    let advice = "write terms like env=prod, env!=dev, 'env in (a,b)', env or '!env'";
+    check(&placement).map_err(|cause| format!("{cause}; {advice}"))?;
+    Ok(placement)
+}
+
+/// Asks the planner, so that what passes here is what the hub accepts.
+fn check(placement: &Placement) -> Result<(), String> {
+    let spec = to_raw_value(&json!({"placement": placement})).map_err(|it| it.to_string())?;
+    let any_kind = Kind::new("", "v1", "Namespace", "namespaces", false).into();
+    let blueprint = Blueprint::new(&any_kind, ObjectKey::of_namespace("any"), Some(&spec));
+    blueprint.placement().map(drop).map_err(str::to_owned)
+}
+
+/// What fits no other form is taken for a key, and fails as one.
+fn parts(term: &str) -> (&str, &'static str, Vec<String>) {
+    for (sign, operator) in [("!=", "NotIn"), ("==", "In"), ("=", "In")] {
+        if let Some((key, value)) = term.split_once(sign) {
+            return (key.trim(), operator, vec![value.trim().to_owned()]);
+        }
+    }
+    let set = term.strip_suffix(')').and_then(|open| open.split_once('('));
+    if let Some((head, values)) = set.filter(|(_, values)| !values.trim().is_empty()) {
+        let values = values.split(',').map(|it| it.trim().to_owned()).collect();
+        match Vec::from_iter(head.split_whitespace())[..] {
+            [key, "in"] => return (key, "In", values),
+            [key, "notin"] => return (key, "NotIn", values),
+            _ => {}
+        }
+    }
+    match term.strip_prefix('!') {
+        Some(key) => (key.trim(), "DoesNotExist", Vec::new()),
+        None => (term, "Exists", Vec::new()),
+    }
+}
+
+fn selecting(selector: LabelSelector) -> Placement {
+    let mut placement = Placement::default();
+    placement.cluster_selector = Some(selector);
+    placement
+}

@@ -1,0 +1,22 @@
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::{Cli, output};
+
+/// Print a shell's completion script
+///
+/// For bash, add `source <(fedhub completions bash)` to ~/.bashrc.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shell
+    shell: Shell,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<()> {
+        // Into memory first, since the generator panics when a pipe closes.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "fedhub", &mut script);
+        output::document(&String::from_utf8_lossy(&script))
+    }
+}

@@ -1,0 +1,31 @@
+//! The flags that name users' manifests.
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use fedhub_manifest::{Manifests, Object};
+
+#[derive(clap::Args)]
+pub struct Files {
+    /// A YAML or JSON file, a folder of them, or - for standard input. May be repeated
+    #[arg(short, long, value_name = "PATH")]
+    filename: Vec<PathBuf>,
+    /// Read subfolders too
+    #[arg(short = 'R', long, requires = "filename")]
+    recursive: bool,
+}
+
+impl Files {
+    /// Their objects, or `None` if no file was named.
+    pub fn read(&self) -> anyhow::Result<Option<Vec<Object>>> {
+        if self.filename.is_empty() {
+            return Ok(None);
+        }
+        let objects = Manifests::read(&self.filename, self.recursive).complete()?;
+        ensure!(
+            !objects.is_empty(),
+            "the input holds no object; check the files, or the command that feeds -f -"
+        );
+        Ok(Some(objects))
+    }
+}
