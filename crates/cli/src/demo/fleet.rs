@@ -1,20 +1,16 @@
 //! The demo's clusters, and joining the members to the hub.
 
-use std::collections::BTreeMap;
-
-use anyhow::Context;
-use fedhub_admin::Install;
-use fedhub_api::{KubeFedCluster, KubeFedClusterSpec, SecretReference};
-use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Login, Sandbox};
-use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::core::v1::Secret;
-use kube::{
-    Api, Client, ResourceExt,
-    api::{ListParams, PostParams},
+use fedhub_admin::{
+    Install,
+    membership::{self, Credentials, Join, Options},
 };
+use fedhub_fleet::PluginPolicy;
+use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Sandbox};
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::Client;
 
 use super::hub::{self, Hub};
-use crate::output;
+use crate::{connection, membership::member_context, output};
 
 pub const MEMBER_NAMES: [&str; 10] = [
     "ash", "birch", "cedar", "elm", "fir", "hazel", "larch", "maple", "oak", "pine",
@@ -83,68 +79,40 @@ impl Fleet {
         Hub::start(&self.sandbox, &self.namespace)
     }
 
-    /// Registers every member, and returns when the hub finds them all ready.
-    pub async fn join(&self, hub: &Hub) -> anyhow::Result<()> {
-        for member in &self.members {
-            let name = member.cluster.name();
-            let joined = self.register(member).await;
-            joined.with_context(|| format!("cannot join {name}"))?;
-            output::line(format_args!(
-                "  {name}: region={} env={}",
-                member.region, member.env
-            ));
-        }
-        hub.wait("the members to be ready", || self.unready()).await
-    }
-
-    async fn register(&self, member: &Member) -> anyhow::Result<()> {
-        let name = member.cluster.name();
-        let kubeconfig = member
-            .cluster
-            .access()
-            .kubeconfig(ADMIN, Login::Certificate)?;
-        let mut secret = Secret::default();
-        secret.metadata.name = Some(format!("{name}-kubeconfig"));
-        secret.string_data = Some(BTreeMap::from([(
-            "kubeconfig".into(),
-            kubeconfig.to_string(),
-        )]));
-
-        let mut spec = KubeFedClusterSpec::default();
-        spec.secret_ref = SecretReference::new(secret.name_any());
-        let mut cluster = KubeFedCluster::new(name, spec);
-        let labels = [("region", member.region), ("env", member.env)];
-        cluster
-            .labels_mut()
-            .extend(labels.map(|(key, value)| (key.into(), value.into())));
-
-        let secrets = Api::namespaced(self.client.clone(), &self.namespace);
-        secrets.create(&PostParams::default(), &secret).await?;
-        self.clusters()
-            .create(&PostParams::default(), &cluster)
-            .await?;
-        Ok(())
-    }
-
-    async fn unready(&self) -> anyhow::Result<Vec<String>> {
-        let why_unready = |cluster: KubeFedCluster| {
-            let ready = cluster
-                .status
-                .as_ref()
-                .and_then(|status| status.condition("Ready"));
-            let cause = match ready {
-                Some(ready) if ready.status == "True" => return None,
-                Some(ready) => ready.message.as_deref().unwrap_or("not ready"),
-                None => "not probed yet",
-            };
-            Some(format!("{}: {cause}", cluster.name_any()))
+    /// Joins every member, as `fedhub join --use-kubeconfig` does.
+    pub async fn join(&self) -> anyhow::Result<()> {
+        let kubeconfig = connection::read_file(&self.sandbox.kubeconfig_path())?;
+        let options = Options {
+            namespace: self.namespace.clone(),
+            plugins: PluginPolicy::default(),
+            dry_run: false,
+            timeout: hub::PATIENCE,
+            report: drop,
         };
-        let clusters = self.clusters().list(&ListParams::default()).await?;
-        Ok(clusters.into_iter().filter_map(why_unready).collect())
-    }
-
-    fn clusters(&self) -> Api<KubeFedCluster> {
-        Api::namespaced(self.client.clone(), &self.namespace)
+        let config = connection::select(kubeconfig.clone(), hub::NAME).await?;
+        let installed = membership::Hub::read(config, options).await?;
+        for Member {
+            region,
+            env,
+            cluster,
+            ..
+        } in &self.members
+        {
+            let name = cluster.name();
+            let labels = [("region", *region), ("env", *env)];
+            let join = Join {
+                name: name.to_owned(),
+                context: member_context(&kubeconfig, name).await?,
+                host_name: hub::NAME.to_owned(),
+                secret_name: None,
+                labels: labels.map(|(key, value)| (key.into(), value.into())).into(),
+                credentials: Credentials::Kubeconfig,
+                error_on_existing: true,
+            };
+            join.run(&installed).await?;
+            output::line(format_args!("  {name}: region={region} env={env}"));
+        }
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use fedhub_sandbox::{Process, Sandbox};
 use tokio::time::{sleep, timeout};
 
 /// Generous, since a small machine is also running every control plane.
-const PATIENCE: Duration = Duration::from_secs(180);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 const POLL: Duration = Duration::from_millis(200);
 
 /// The name of the hub's cluster, of its kubeconfig context and of its log.

@@ -60,7 +60,7 @@ impl Args {
         let hub = fleet.start_hub().await?;
 
         output::line("Joining the members");
-        fleet.join(&hub).await?;
+        fleet.join().await?;
 
         output::line("Applying the application in config/samples");
         let federated = samples::apply(&fleet).await?;

@@ -59,22 +59,7 @@ pub async fn table(fleet: &Fleet) -> anyhow::Result<String> {
             cell(member, secret).await?,
         ]);
     }
-    Ok(align(&rows))
-}
-
-fn align(rows: &[[String; HEADINGS.len()]]) -> String {
-    let width = |column| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(String::len)
-            .max()
-    };
-    let line = |row: &[String; HEADINGS.len()]| {
-        let pad = |(column, text)| format!("  {text:0$}", width(column).unwrap_or(0));
-        let padded: String = row.iter().enumerate().map(pad).collect();
-        format!("{}\n", padded.trim_end())
-    };
-    rows.iter().map(line).collect()
+    Ok(crate::output::table("  ", &rows))
 }
 
 fn replicas(deployment: &Deployment) -> Option<(i32, i32)> {

@@ -1,0 +1,107 @@
+use clap::ValueEnum;
+use fedhub_admin::membership::ClusterReport;
+use fedhub_api::GoDuration;
+
+use crate::{
+    connection::Connection,
+    membership::{Plugins, timeout},
+    output,
+};
+
+const HEADINGS: [&str; 6] = ["NAME", "READY", "REASON", "VERSION", "NODES", "LABELS"];
+
+/// List the members: readiness, version, nodes, labels and missing permissions
+///
+/// Each is also probed from here, with the hub's credentials. One that is down is listed like any
+/// other.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print everything known, for programs
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    /// How long each member has to answer
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = timeout)]
+    timeout: GoDuration,
+    #[command(flatten)]
+    plugins: Plugins,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Json,
+    Yaml,
+}
+
+impl Args {
+    pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
+        let hub = self
+            .plugins
+            .read_hub(connection, true, self.timeout)
+            .await?;
+        let list = hub.clusters().await;
+        output::document(&match self.output {
+            Some(Format::Json) => serde_json::to_string_pretty(&list)? + "\n",
+            Some(Format::Yaml) => crate::install::yaml(&[list])?,
+            None if list.clusters.is_empty() => {
+                "There are no members; add one with `fedhub join`.\n".to_owned()
+            }
+            None => text(&list.clusters),
+        })
+    }
+}
+
+fn text(clusters: &[ClusterReport]) -> String {
+    let rows = [HEADINGS.map(str::to_owned)]
+        .into_iter()
+        .chain(clusters.iter().map(row));
+    let mut text = output::table("", &rows.collect::<Vec<_>>());
+    let remarks = clusters.iter().flat_map(|cluster| {
+        (remarks(cluster).into_iter()).map(|remark| format!("{}: {remark}\n", cluster.name))
+    });
+    let remarks: String = remarks.collect();
+    if !remarks.is_empty() {
+        text = format!("{text}\n{remarks}");
+    }
+    // Messages and versions come from members, which must not steer the terminal.
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
+fn row(cluster: &ClusterReport) -> [String; HEADINGS.len()] {
+    let labels: Vec<_> = cluster
+        .labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    [
+        Some(cluster.name.clone()),
+        Some(
+            if cluster.verdict.ready {
+                "True"
+            } else {
+                "False"
+            }
+            .to_owned(),
+        ),
+        Some(cluster.verdict.reason.clone()),
+        cluster.kubernetes_version.clone(),
+        (cluster.nodes.as_ref()).map(|nodes| format!("{}/{}", nodes.ready, nodes.total)),
+        Some(labels.join(",")).filter(|labels| !labels.is_empty()),
+    ]
+    .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
+}
+
+fn remarks(cluster: &ClusterReport) -> Vec<String> {
+    let (verdict, probe) = (&cluster.verdict, &cluster.probe);
+    let missing = cluster.missing_permissions.iter().flatten();
+    [
+        (!verdict.ready).then(|| verdict.message.clone()),
+        (cluster.hub.is_none())
+            .then(|| "no hub has reported on it lately, so this is the view from here".to_owned()),
+        (probe.reason != verdict.reason).then(|| format!("from here: {}", probe.message)),
+        cluster.paused.then(|| "paused".to_owned()),
+    ]
+    .into_iter()
+    .flatten()
+    .chain(missing.map(|permission| format!("missing permission: {permission}")))
+    .collect()
+}

@@ -1,0 +1,348 @@
+use fedhub_sandbox::Login;
+
+use super::*;
+
+#[test]
+fn a_member_joins_once_is_ready_and_leaves_no_trace() {
+    let t = Stage::new("Cluster");
+    let _process = t.start_hub();
+    let audits = [t.hub.audit(), t.fir.audit()];
+    assert_has(
+        &t.verb("join", &t.fir, &["--dry-run"]).success(),
+        "created (dry run)",
+    );
+    audits.iter().for_each(assert_only_read);
+
+    t.verb("join", &t.fir, &["--label", "region=eu,ring=early"])
+        .success();
+    let cluster = t.cluster().get();
+    assert_eq!(condition(&cluster, "Ready")["status"], "True");
+    assert_eq!(cluster["metadata"]["labels"]["ring"], "early");
+    assert_eq!(cluster["spec"]["apiEndpoint"], t.fir.server.access().url());
+    let [_, token, role, _] = t.account_objects(&t.fir).map(|object| object.get());
+    assert_eq!(
+        t.secret().get()["data"],
+        json!({"token": token["data"]["token"]})
+    );
+    assert_eq!(role["rules"][0]["verbs"], json!(["*"]));
+
+    let audits = [t.hub.audit(), t.fir.audit()];
+    t.verb("join", &t.fir, &[]).success();
+    audits.iter().for_each(assert_only_read);
+    let refusal = t.fedhub(&["join", "fir"]).failure();
+    assert_has(&refusal, &format!("already joined as {}", t.name));
+    assert_has(&t.verb("join", &t.oak, &[]).failure(), "is another cluster");
+
+    t.verb("unjoin", &t.fir, &[]).success();
+    for object in t
+        .account_objects(&t.fir)
+        .into_iter()
+        .chain([t.cluster(), t.secret()])
+    {
+        assert!(!object.exists(), "{object:?}");
+    }
+    // The namespace is still on its way out, which joining again has to wait for.
+    let namespace = t.fir.object("Namespace", &t.ns);
+    let leaving = namespace
+        .find()
+        .map(|mut found| found["metadata"]["uid"].take());
+    t.verb("join", &t.fir, &[]).success();
+    assert_ne!(Some(namespace.uid()), leaving);
+}
+
+#[test]
+fn least_privilege_is_enough_for_every_default_type_and_its_token_is_renewed() {
+    let t = Stage::new("Cluster");
+    let _process = t.start_hub();
+    // The second run narrows the first one's rights and revokes its lasting token.
+    t.verb("join", &t.fir, &[]).success();
+    let flags = ["--least-privilege", "--token-ttl", "1h"];
+    t.verb("join", &t.fir, &flags).success();
+    assert!(!t.fir.object("Secret", &t.account()).exists());
+    assert!(
+        !t.fir.object("ClusterRole", &t.role()).get()["rules"]
+            .to_string()
+            .contains('*')
+    );
+
+    let first = t.secret().get()["data"]["token"].take();
+    let soon = jiff::Timestamp::now() + std::time::Duration::from_secs(60);
+    t.secret()
+        .annotate("fedhub.io/token-expires", soon.to_string());
+    t.secret().wait(|secret| secret["data"]["token"] != first);
+
+    let app = t.app();
+    let pod = "{metadata: {labels: {a: b}}, spec: {restartPolicy: POLICY, containers: [{name: c, image: i}]}}";
+    let workload = format!(
+        "spec: {{replicas: 0, selector: {{matchLabels: {{a: b}}}}, template: {}}}",
+        pod.replace("POLICY", "Always")
+    );
+    let job = format!(
+        "spec: {{suspend: true, template: {}}}",
+        pod.replace("POLICY", "Never")
+    );
+    let templates = [
+        (
+            "ClusterRole",
+            "rules: [{apiGroups: [fruit.example], resources: [apples], verbs: [get]}]",
+        ),
+        ("ConfigMap", "{}"),
+        ("Deployment", &workload),
+        (
+            "Ingress",
+            "spec: {defaultBackend: {service: {name: s, port: {number: 80}}}}",
+        ),
+        ("Job", &job),
+        ("ReplicaSet", &workload.replace("a: b", "a: c")),
+        ("Secret", "{}"),
+        ("Service", "spec: {ports: [{port: 80}]}"),
+        ("ServiceAccount", "{}"),
+    ];
+    assert_eq!(templates.len() + 1, t.hub.list("FederatedTypeConfig").len());
+    let objects = templates.map(|(kind, template)| t.federate(&app, kind, &app.ns, template));
+    for object in &objects {
+        object.propagated();
+        object.patch("spec: {template: {metadata: {labels: {edited: 'true'}}}}");
+    }
+    for object in &objects {
+        object.propagated();
+        object.delete();
+    }
+    objects.iter().for_each(Object::disappears);
+
+    let missing = || t.listing()["clusters"][0]["missingPermissions"].take();
+    assert_eq!(missing(), json!([]));
+    t.hub.apply("
+        kind: FederatedTypeConfig
+        metadata: {name: limitranges}
+        spec:
+          propagation: Enabled
+          targetType: {version: v1, kind: LimitRange, pluralName: limitranges, scope: Namespaced}
+          federatedType: {group: types.kubefed.io, version: v1beta1, kind: FederatedLimitRange, pluralName: federatedlimitranges, scope: Namespaced}");
+    let table = t.fedhub(&["clusters", "--timeout", "50s"]).success();
+    assert_has(
+        &table,
+        "missing permission: get,list,watch,create,update,patch,delete limitranges",
+    );
+    t.verb("join", &t.fir, &flags).success();
+    eventually("the new rights", missing, |missing| *missing == json!([]));
+}
+
+#[test]
+fn a_namespaced_hub_gets_rights_in_its_namespace_only() {
+    let t = Stage::new("Namespaced");
+    let _process = t.start_hub();
+    t.verb("join", &t.oak, &["--token-ttl", "10m"]).success();
+    let health = format!(
+        "kubefed-controller-manager:{}:healthcheck-{}",
+        t.ns,
+        t.account()
+    );
+    let roles = [
+        t.oak.object("Role", &t.role()),
+        t.oak.object("ClusterRole", &health),
+    ];
+    let [local, global] = roles.each_ref().map(|role| role.get()["rules"].to_string());
+    assert!(
+        local.contains('*') && !global.contains('*'),
+        "{local} {global}"
+    );
+    let (_, copy) = t.config_map(&t.hub, &t.oak, "prices");
+    assert_eq!(t.listing()["clusters"][0]["missingPermissions"], json!([]));
+
+    let said = t.verb("unjoin", &t.oak, &[]).success();
+    assert_has(&said, "stays: it holds configmaps/prices");
+    assert_released(&copy);
+    assert_eq!(
+        t.oak.object("Namespace", &t.ns).get()["status"]["phase"],
+        "Active"
+    );
+    assert!(!roles.iter().any(Object::exists));
+}
+
+#[test]
+fn a_failed_join_takes_back_what_it_wrote() {
+    let t = Stage::new("Cluster");
+    // The hub refuses this label, at the very last write.
+    let flags = ["--token-ttl", "1h", "--label", "not a key=x"];
+    assert_has(&t.verb("join", &t.oak, &flags).failure(), "not a key");
+    for object in t
+        .account_objects(&t.oak)
+        .into_iter()
+        .chain([t.cluster(), t.secret()])
+    {
+        assert!(!object.exists(), "{object:?}");
+    }
+    let namespace = t.oak.object("Namespace", &t.ns);
+    namespace.finalize_namespace().disappears();
+
+    assert_has(
+        &t.verb("join", &t.oak, &flags[..2]).success(),
+        "no hub is running",
+    );
+    let role = t.oak.object("ClusterRole", &t.role());
+    let state = || [role.get()["rules"].take(), t.secret().get()["data"].take()];
+    let before = state();
+    t.verb(
+        "join",
+        &t.oak,
+        &[&flags[..], &["--least-privilege"]].concat(),
+    )
+    .failure();
+    assert_eq!(state(), before);
+}
+
+#[test]
+fn a_member_that_the_hub_cannot_use_is_not_left_joined() {
+    let t = Stage::new("Cluster");
+    let _process = t.start_hub();
+    // This machine may run the plugin, and the hub may not.
+    let mut kubeconfig = t.oak.hub_kubeconfig(Login::Token);
+    let api_version = "client.authentication.k8s.io/v1";
+    let credential = scratch_file(json!({
+        "apiVersion": api_version, "kind": "ExecCredential", "status": kubeconfig["users"][0]["user"],
+    }));
+    kubeconfig["users"][0]["user"] = json!({"exec": {
+        "apiVersion": api_version, "command": "cat", "args": [credential], "interactiveMode": "Never",
+    }});
+    let (file, rule) = (scratch_file(kubeconfig), format!("cat {credential}"));
+    let join = [
+        "join",
+        &t.name,
+        "--use-kubeconfig",
+        "--cluster-kubeconfig",
+        &file,
+        "--timeout",
+        "3s",
+    ];
+    assert_has(&t.fedhub(&join).failure(), "--allow-credential-plugin");
+    let failed = t.fedhub(&[&join[..], &["--allow-credential-plugin", &rule]].concat());
+    assert_has(
+        &failed.stdout,
+        &format!("kubefedclusters/{} in {} created", t.name, t.ns),
+    );
+    assert_has(&failed.failure(), "is not ready");
+    assert!(!t.cluster().exists() && !t.secret().exists());
+}
+
+#[test]
+fn what_others_made_is_updated_only_on_request_and_never_deleted() {
+    let t = Stage::new("Cluster");
+    let by_hand = t.hub.join("by-hand", &t.fir);
+    assert_has(
+        &t.verb("join", &t.fir, &[]).failure(),
+        "already joined as by-hand",
+    );
+    let flags = ["--secret-name", "by-hand", "--error-on-existing=false"];
+    assert_has(
+        &t.verb("join", &t.oak, &flags).failure(),
+        "belongs to the member by-hand",
+    );
+
+    let theirs = t
+        .oak
+        .create_namespace(&t.ns)
+        .create(json!({"kind": "ServiceAccount", "metadata": {"name": t.account()}}));
+    let flags = [
+        "--token-ttl",
+        "1h",
+        "--timeout",
+        "0s",
+        "--error-on-existing=false",
+    ];
+    assert_has(
+        &t.verb("join", &t.oak, &flags[..4]).failure(),
+        "this join did not make it",
+    );
+    t.verb("join", &t.oak, &flags).success();
+    assert_eq!(theirs.get()["automountServiceAccountToken"], false);
+    t.verb("unjoin", &t.oak, &[]).success();
+    assert!(theirs.exists() && !t.oak.object("ClusterRole", &t.role()).exists());
+    assert_eq!(
+        t.oak.object("Namespace", &t.ns).get()["status"]["phase"],
+        "Active"
+    );
+
+    t.fedhub(&["unjoin", "by-hand"]).success();
+    assert!(!by_hand.exists() && t.hub.object("Secret", "by-hand").exists());
+}
+
+#[test]
+fn a_kubeconfig_is_stored_flattened_and_alone() {
+    let t = Stage::new("Cluster");
+    let _process = t.start_hub();
+    let mut kubeconfig = t.oak.hub_kubeconfig(Login::Token);
+    let access = t.oak.server.access();
+    kubeconfig["clusters"][0]["cluster"] =
+        json!({"server": access.url(), "certificate-authority": scratch_file(access.ca_pem())});
+    kubeconfig["users"] = json!([
+        {"name": "oak", "user": {"tokenFile": scratch_file(format!("{}\n", access.token(HUB_USER).unwrap()))}},
+        {"name": "other", "user": {"token": "not-for-the-hub"}},
+    ]);
+    let audit = t.oak.audit();
+    t.fedhub(&[
+        "join",
+        &t.name,
+        "--use-kubeconfig",
+        "--cluster-kubeconfig",
+        &scratch_file(kubeconfig),
+    ])
+    .success();
+    assert_eq!(condition(&t.cluster().get(), "Ready")["status"], "True");
+    assert_eq!(audit.all_writes().len(), 0);
+    let template = "go-template={{.data.kubeconfig | base64decode}}";
+    let stored = t
+        .hub
+        .kubectl(&["get", "secret", &t.secret().name, "-o", template])
+        .success();
+    assert_has(&stored, "certificate-authority-data");
+    assert!(!stored.contains("not-for-the-hub"));
+}
+
+#[test]
+fn printed_objects_can_be_applied_and_then_given_their_token() {
+    let t = Stage::new("Cluster");
+    let audits = [t.hub.audit(), t.fir.audit()];
+    let print = |flags: &[&str]| {
+        t.verb("join", &t.fir, &[&["-o", "yaml"], flags].concat())
+            .success()
+    };
+    let (member, hub) = (print(&["--side", "member"]), print(&["--side", "hub"]));
+    assert_eq!(print(&[]), format!("{member}{hub}"));
+    audits.iter().for_each(assert_only_read);
+
+    t.fir
+        .kubectl(&["apply", "-f", &scratch_file(member)])
+        .success();
+    t.hub
+        .kubectl(&["apply", "-f", &scratch_file(hub)])
+        .success();
+    assert!(!t.verb("join", &t.fir, &[]).success().contains("created"));
+    assert_eq!(t.listing()["clusters"][0]["ready"], true);
+}
+
+#[test]
+fn bad_arguments_are_refused_before_any_cluster_is_contacted() {
+    for (args, cause) in [
+        (&["join", "../ash"][..], "lower-case letters"),
+        (&["join", "ash"], "--cluster-context"),
+        (
+            &["join", "ash", "--host-cluster-name", "a:b"],
+            "lower-case letters",
+        ),
+        (&["join", "ash", "--label", "region"], "KEY=VALUE"),
+        (&["join", "ash", "--token-ttl", "1m"], "at least 600s"),
+        (
+            &["join", "ash", "--use-kubeconfig", "--least-privilege"],
+            "cannot be used with",
+        ),
+        (
+            &["unjoin", "ash", "--keep", "--remove"],
+            "cannot be used with",
+        ),
+    ] {
+        let mut command = fedhub();
+        command.args(args);
+        assert_has(&run(command, "").failure(), cause);
+    }
+}
