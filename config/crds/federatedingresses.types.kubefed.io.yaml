@@ -24,13 +24,16 @@ spec:
     - jsonPath: .status.conditions[?(@.type=='Propagation')].status
       name: propagated
       type: string
-    - jsonPath: .status.conditions[?(@.type=='Propagation')].reason
+    - jsonPath: .status.conditions[?(@.type=='Ready')].status
+      name: ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='Ready')].reason
       name: reason
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: age
       type: date
-    - jsonPath: .status.conditions[?(@.type=='Propagation')].message
+    - jsonPath: .status.conditions[?(@.type=='Ready')].message
       name: message
       priority: 1
       type: string
@@ -62,7 +65,7 @@ spec:
               overrides:
                 description: Changes to the template for particular clusters.
                 items:
-                  description: The changes for one cluster.
+                  description: The changes for one cluster, or for those that a selector matches.
                   properties:
                     clusterName:
                       description: The cluster that they apply to. A name may have only one entry.
@@ -73,18 +76,25 @@ spec:
                         description: One JSON Patch operation on the member's object.
                         properties:
                           op:
-                            description: "`add`, `remove` or `replace`. The default is `replace`, which also adds a missing key."
-                            pattern: ^(add|remove|replace)?$
+                            description: "`add`, `remove`, `replace` or `merge`. The default is `replace`, which also adds a missing key. `merge` applies a JSON Merge Patch and creates missing parents."
+                            pattern: ^(add|remove|replace|merge)?$
                             type: string
                           path:
                             description: >-
                               A JSON Pointer into the member's object, such as `/spec/replicas`. In a key,
-                              write `/` as `~1` and `~` as `~0`. A negative index counts from the end of a list.
+                              write `/` as `~1` and `~` as `~0`. In a list, a negative index counts from the end,
+                              and `[name=web]` is the item with that key.
                             pattern: ^/
                             type: string
                           value:
                             description: The value to write. Without one, `add` and `replace` write null.
                             x-kubernetes-preserve-unknown-fields: true
+                          valueTemplate:
+                            description: >-
+                              In place of `value`, a template over `cluster.name`, `.labels`, `.annotations`
+                              and `.kubernetesVersion`. It gives a string, unless it is one expression such as
+                              `{{ cluster.labels.size | int }}`.
+                            type: string
                         required:
                         - path
                         type: object
@@ -94,7 +104,55 @@ spec:
                           rule: "!(self.path in ['/kind', '/metadata/name', '/metadata/namespace', '/metadata/generateName'])"
                       maxItems: 1000
                       type: array
+                    clusterSelector:
+                      description: >-
+                        The clusters that they apply to, by label. Such entries apply in order, before
+                        the named one.
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
                   type: object
+                  x-kubernetes-validations:
+                  - message: give clusterName or clusterSelector, not both
+                    rule: "!has(self.clusterName) || !has(self.clusterSelector)"
                 type: array
                 x-kubernetes-validations:
                 - message: must have at most 5000 entries
@@ -182,16 +240,30 @@ spec:
                     finished:
                       description: For a Job that has ended here, `Complete` or `Failed`. It is not created again.
                       type: string
+                    health:
+                      description: "`Healthy`, `Progressing`, `Degraded` or `Unknown`."
+                      type: string
+                    healthMessage:
+                      description: What the copy itself says of why it is not healthy.
+                      type: string
                     message:
                       description: The cause, in words.
                       type: string
                     name:
                       description: The name of the KubeFedCluster.
                       type: string
+                    readyReplicas:
+                      description: How many of those are ready.
+                      format: int64
+                      type: integer
                     remoteStatus:
                       description: The copy's own status, where status collection is enabled.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    replicas:
+                      description: For a workload, its replicas here.
+                      format: int64
+                      type: integer
                     status:
                       description: What is wrong or unfinished. Absent when the copy is as it should be.
                       type: string
@@ -200,7 +272,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: "`Propagation` is true when every selected cluster holds the current rendering."
+                description: "`Propagation` is true when every selected cluster holds the current rendering, and `Ready` when it is also healthy there. Until then there is `Reconciling` or `Stalled`."
                 items:
                   description: One aspect of a federated object's state.
                   properties:
@@ -235,6 +307,14 @@ spec:
                 type: array
               observedGeneration:
                 description: The generation that this status describes; -1 until the hub has seen the object.
+                format: int64
+                type: integer
+              readyReplicas:
+                description: How many of those are ready.
+                format: int64
+                type: integer
+              replicas:
+                description: For a workload, its replicas in all the clusters that can be reached.
                 format: int64
                 type: integer
             type: object

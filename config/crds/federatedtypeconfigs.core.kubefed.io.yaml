@@ -99,6 +99,11 @@ spec:
                 x-kubernetes-validations:
                 - message: group must be a domain with at least one dot, such as types.kubefed.io
                   rule: has(self.group) && self.group.contains('.')
+              healthCondition:
+                description: >-
+                  The type of the condition in a copy's status that says whether it is healthy,
+                  such as `Available`. Without one, built-in rules or the kstatus conventions apply.
+                type: string
               propagation:
                 description: "`Enabled` or `Disabled`. Disabling stops the hub's work on this type and deletes nothing."
                 enum:

@@ -28,7 +28,7 @@ fn helm(args: &[&str]) -> Output {
 
 /// Runs a Helm command, whose words hold no spaces, on a cluster and its namespace.
 #[track_caller]
-fn helm_on(system: &Kube, command: &str) -> Output {
+pub fn helm_on(system: &Kube, command: &str) -> Output {
     let target = ["--kube-context", system.name(), "--namespace", &system.ns];
     helm(&Vec::from_iter(command.split(' ').chain(target)))
 }

@@ -12,6 +12,9 @@ pub const FIELD_MANAGER: &str = "fedhub";
 /// Label on a copy: `"true"` when a hub manages it, `"false"` when its cluster has opted it out.
 pub const MANAGED_LABEL: &str = "kubefed.io/managed";
 
+/// Label on a hub Secret: `"true"` lets a FederatedSecret take its data.
+pub const SOURCE_LABEL: &str = "fedhub.io/federate";
+
 /// Annotation on a federated object: `"true"` leaves the copies in place when it is deleted.
 pub const ORPHAN_ANNOTATION: &str = "kubefed.io/orphan";
 /// Annotation on a federated object: JSON `DeleteOptions` for its copies when it is deleted.

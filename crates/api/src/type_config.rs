@@ -50,6 +50,10 @@ pub struct FederatedTypeConfigSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Switch")]
     pub status_collection: Option<Switch>,
+    /// The type of the condition in a copy's status that says whether it is healthy, such as
+    /// `Available`. Without one, built-in rules or the kstatus conventions apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health_condition: Option<String>,
 }
 
 const NAME_RULE: &str = "self.metadata.name == self.spec.targetType.pluralName + \

@@ -7,7 +7,7 @@ use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys;
 use fedhub_fleet::{ApiError, Client, PatchKind};
 use fedhub_plan::{
-    Action, Kind, MARK_ANNOTATIONS, Method, Name, ObjectKey, Observed, Problem, Rendering,
+    Action, Lens, MARK_ANNOTATIONS, Method, Name, ObjectKey, Observed, Problem, Rendering,
     Replacement, Version, Write, handover,
 };
 use serde_json::{Map, Value, json};
@@ -20,19 +20,6 @@ use crate::queue::Priority;
 
 /// An apply that names this version creates the object, and conflicts if there is one.
 const BEFORE_ANY_OBJECT: &str = "1";
-
-/// How objects of one kind are turned into summaries.
-#[derive(Clone)]
-pub(crate) struct Lens {
-    pub target: Arc<Kind>,
-    pub collects_status: bool,
-}
-
-impl Lens {
-    pub fn summarise(&self, live: &Value, rendering: Option<&Rendering>) -> Observed {
-        Observed::of(live, &self.target, rendering, self.collects_status)
-    }
-}
 
 pub(crate) struct Job {
     pub cluster: Name,
@@ -60,10 +47,7 @@ pub(crate) struct Finished {
 pub(crate) enum Outcome {
     /// What the member has now, whether or not the action was what brought it about.
     Saw(Option<Observed>),
-    Failed {
-        problem: Problem,
-        may_pass: bool,
-    },
+    Failed(Problem),
     Withheld,
 }
 
@@ -106,10 +90,7 @@ impl Job {
         };
         let outcome = match attempt {
             Ok(seen) => Outcome::Saw(seen),
-            Err(Stop::Api(error)) => Outcome::Failed {
-                problem: self.problem(&error),
-                may_pass: error.is_transient() || error.is_not_found(),
-            },
+            Err(Stop::Api(error)) => Outcome::Failed(self.problem(&error)),
             Err(Stop::Moved | Stop::Withheld) => Outcome::Withheld,
         };
         Finished {
@@ -220,7 +201,7 @@ impl Job {
     /// Where the server stored something other than the rendering, for instance by dropping a
     /// field that it does not know, writing again would never end. The copy records it instead.
     async fn accept(&self, write: &Write, stored: &Value) -> Result<Observed, Stop> {
-        let observed = self.lens.summarise(stored, Some(&write.rendering));
+        let observed = Observed::of(stored, &self.lens, Some(&write.rendering));
         let Some(differences) = observed.differences() else {
             return Ok(observed);
         };
@@ -274,7 +255,7 @@ impl Job {
     }
 
     fn summarise(&self, live: &Value) -> Observed {
-        self.lens.summarise(live, self.rendering.as_deref())
+        Observed::of(live, &self.lens, self.rendering.as_deref())
     }
 
     fn resource(&self) -> fedhub_fleet::Resource {
@@ -312,7 +293,9 @@ impl Job {
         } else {
             failed
         };
-        Problem::new(code, self.cause(error))
+        // A missing namespace or type may be on its way, and a rejected token about to be replaced.
+        let may_pass = error.is_transient() || matches!(error.code(), Some(401 | 404 | 409));
+        Problem::new(code, self.cause(error)).passing(may_pass)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use fedhub_api::keys::SOURCE_LABEL;
 use fedhub_fleet::{Client, WatchEvent, WatchRequest};
 use fedhub_plan::{Kind, Name, ObjectKey};
 use fedhub_view::{Change, Meta, View, kinds};
@@ -76,8 +77,8 @@ impl Feeds {
         let events = hub.watch(WatchRequest {
             path: paths::collection(kind, namespace),
             field_selector: named.or(not_helm),
+            label_selector: (*kind == *kinds::SOURCE).then(|| format!("{SOURCE_LABEL}=true")),
             metadata_only: *kind == *kinds::NAMESPACE,
-            ..WatchRequest::default()
         });
         let source = id.clone();
         let feed = Feed {
@@ -90,6 +91,10 @@ impl Feeds {
 
     pub fn stop(&mut self, id: &FeedId) {
         self.0.remove(id);
+    }
+
+    pub fn has(&self, id: &FeedId) -> bool {
+        self.0.contains_key(id)
     }
 
     pub fn state(&self, id: &FeedId) -> &FeedState {

@@ -1,18 +1,20 @@
 //! A federated object's spec, checked once for each generation.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use fedhub_api::federated::{self, ClusterCode, DriftPolicy, MAX_OVERRIDE_ENTRIES};
+use fedhub_api::{SecretReference, keys};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use crate::limits::too_deep;
+use crate::overrides::Patching;
 use crate::render::{self, Recipe};
-use crate::{Kind, ObjectKey, Placement, Problem, Rendering};
+use crate::variants::{Entry, Variants};
+use crate::{Cluster, Kind, Name, ObjectKey, Placement, Problem, Rendering};
 
 /// `FederatedSpec` with users' free-form parts left raw, so that each can fail alone.
 #[derive(Default, Deserialize)]
@@ -20,25 +22,34 @@ use crate::{Kind, ObjectKey, Placement, Problem, Rendering};
 struct RawSpec {
     template: Option<Box<RawValue>>,
     placement: Option<federated::Placement>,
-    overrides: Option<Vec<RawEntry>>,
+    overrides: Option<Vec<Entry>>,
     retain_replicas: Option<bool>,
     drift: Option<DriftPolicy>,
     adopt: Option<bool>,
+    source: Option<SecretReference>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct RawEntry {
-    cluster_name: Option<String>,
-    cluster_overrides: Option<Box<RawValue>>,
+/// The hub Secret that a FederatedSecret takes its data from.
+#[derive(Clone, PartialEq)]
+pub struct SourceSecret {
+    /// Its UID.
+    pub uid: Name,
+    /// Its `type`.
+    pub type_: Value,
+    /// Its `data`.
+    pub data: Map<String, Value>,
 }
 
 type Rendered = Result<Arc<Rendering>, Problem>;
 
-/// One cluster's overrides, rendered when that cluster is first selected.
-struct Variant {
-    operations: Result<Option<Box<RawValue>>, String>,
-    rendered: OnceLock<Rendered>,
+#[derive(Default)]
+struct Cache {
+    /// For every cluster that has no overrides.
+    plain: OnceLock<Rendered>,
+    /// By the entries applied, for all the clusters that get just those.
+    shared: Mutex<HashMap<Vec<usize>, Rendered>>,
+    /// Where a template makes it one cluster's alone, with what it was made from.
+    own: Mutex<HashMap<Name, (Cluster, Rendered)>>,
 }
 
 /// A checked spec and its renderings. A bad part spoils only what depends on it.
@@ -46,9 +57,11 @@ pub struct Blueprint {
     recipe: Arc<Recipe>,
     placement: Result<Placement, String>,
     template: Result<Box<RawValue>, String>,
-    /// Shared by every cluster that has no overrides.
-    plain: OnceLock<Rendered>,
-    variants: BTreeMap<String, Variant>,
+    variants: Variants,
+    source_name: Option<String>,
+    /// The source, or why it is not at hand if that is more than its absence.
+    source: Result<SourceSecret, Option<String>>,
+    cache: Cache,
     pub(crate) adopt: Option<bool>,
 }
 
@@ -79,8 +92,10 @@ impl Blueprint {
             }),
             placement,
             template,
-            plain: OnceLock::new(),
-            variants: variants(entries),
+            variants: Variants::new(entries),
+            source_name: (spec.source.filter(|_| target.is_secret())).map(|source| source.name),
+            source: Err(None),
+            cache: Cache::default(),
             adopt: spec.adopt,
         }
     }
@@ -100,13 +115,60 @@ impl Blueprint {
         self.placement.as_ref().map_err(String::as_str)
     }
 
-    /// What `cluster` should hold, were it selected.
-    pub fn rendering(&self, cluster: &str) -> Result<&Arc<Rendering>, &Problem> {
-        match self.variants.get(cluster) {
-            Some(variant) => (variant.rendered).get_or_init(|| self.render_variant(variant)),
-            None => self.plain(),
+    /// The name of the hub Secret that its data comes from.
+    pub fn source_name(&self) -> Option<&str> {
+        self.source_name.as_deref()
+    }
+
+    /// Supplies that Secret, or says that it is missing and perhaps why.
+    pub fn set_source(&mut self, source: Result<SourceSecret, Option<String>>) {
+        if self.source != source {
+            (self.source, self.cache) = (source, Cache::default());
         }
-        .as_ref()
+    }
+
+    /// What `cluster` should hold, were it selected.
+    pub fn rendering(&self, cluster: &Cluster) -> Result<Arc<Rendering>, Problem> {
+        let chosen = self.variants.choose(cluster)?;
+        if chosen.is_empty() {
+            return self.plain().clone();
+        }
+        if !self.variants.any_is_templated(&chosen) {
+            let mut shared = (self.cache.shared.lock()).unwrap_or_else(PoisonError::into_inner);
+            let slot = shared.entry(chosen);
+            return (slot.or_insert_with_key(|chosen| self.render(chosen, cluster))).clone();
+        }
+        let mut own = self
+            .cache
+            .own
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        match own.get(&cluster.name) {
+            Some((made_for, rendered)) if made_for == cluster => rendered.clone(),
+            _ => {
+                let rendered = self.render(&chosen, cluster);
+                own.insert(cluster.name.clone(), (cluster.clone(), rendered.clone()));
+                rendered
+            }
+        }
+    }
+
+    /// The entries of `spec.overrides` that `cluster` gets, in words and in order.
+    pub fn describe_overrides(&self, cluster: &Cluster) -> Vec<String> {
+        let chosen = self.variants.choose(cluster).unwrap_or_default();
+        self.variants.describe(&chosen, cluster)
+    }
+
+    /// Everything that is wrong with the spec, whichever clusters and Secrets there are.
+    pub fn problems(&self) -> Vec<Problem> {
+        let placement = (self.placement.as_ref().err())
+            .map(|cause| Problem::new(ClusterCode::PlacementUnknown, cause).at("/spec/placement"));
+        let template = (self.prepared().and_then(|body| self.finish_plain(body))).err();
+        (placement
+            .into_iter()
+            .chain(template)
+            .chain(self.variants.problems()))
+        .collect()
     }
 
     /// Whether the template has finalizers, which are not propagated.
@@ -123,13 +185,17 @@ impl Blueprint {
         self.recipe.policy
     }
 
+    pub(crate) fn source_uid(&self) -> Option<&Name> {
+        self.source.as_ref().ok().map(|source| &source.uid)
+    }
+
     /// What is wrong with the template before any override, if anything.
-    pub(crate) fn template_problem(&self) -> Option<&Problem> {
-        self.plain().as_ref().err()
+    pub(crate) fn template_problem(&self) -> Option<Problem> {
+        self.plain().clone().err()
     }
 
     pub(crate) fn overridden_clusters(&self) -> impl Iterator<Item = &String> {
-        self.variants.keys()
+        self.variants.names()
     }
 
     fn template(&self) -> Result<Value, String> {
@@ -139,59 +205,61 @@ impl Blueprint {
     fn prepared(&self) -> Result<Value, Problem> {
         (self.template())
             .and_then(|template| render::prepare(&self.recipe, template))
-            .map_err(|cause| Problem::new(ClusterCode::ComputeResourceFailed, cause))
+            .map_err(in_template)
+    }
+
+    /// The prepared template over its source's content, so that the template's own keys win.
+    fn sourced(&self) -> Result<Value, Problem> {
+        let mut body = self.prepared()?;
+        let (Some(name), Value::Object(secret)) = (&self.source_name, &mut body) else {
+            return Ok(body);
+        };
+        let source = self.source.as_ref().map_err(|cause| {
+            let label = keys::SOURCE_LABEL;
+            let absent = format!("the namespace has none of that name with the label {label}=true");
+            let cause = cause.as_ref().unwrap_or(&absent);
+            let message = format!("cannot take the data from Secret {name:?}: {cause}");
+            (Problem::new(ClusterCode::SourceUnavailable, message).passing(true)).at("/spec/source")
+        })?;
+        if !source.type_.is_null() {
+            secret.entry("type").or_insert_with(|| source.type_.clone());
+        }
+        let data = render::map_at(secret, "data").map_err(in_template)?;
+        for (key, value) in &source.data {
+            data.entry(key).or_insert_with(|| value.clone());
+        }
+        Ok(body)
     }
 
     fn plain(&self) -> &Rendered {
-        self.plain.get_or_init(|| {
-            render::finish(&self.recipe, self.prepared()?, Vec::new())
-                .map(Arc::new)
-                .map_err(|cause| Problem::new(ClusterCode::ComputeResourceFailed, cause))
-        })
+        (self.cache.plain).get_or_init(|| self.finish_plain(self.sourced()?))
     }
 
-    fn render_variant(&self, variant: &Variant) -> Rendered {
-        let prepared = self.prepared()?;
-        let operations = match &variant.operations {
-            Ok(Some(raw)) => parse(raw, "clusterOverrides"),
-            Ok(None) => Ok(Vec::new()),
-            Err(cause) => Err(cause.clone()),
-        };
-        operations
-            .and_then(|operations| render::finish(&self.recipe, prepared, operations))
+    fn finish_plain(&self, body: Value) -> Rendered {
+        (render::finish(&self.recipe, body, Vec::new()).map(Arc::new)).map_err(in_template)
+    }
+
+    fn render(&self, chosen: &[usize], cluster: &Cluster) -> Rendered {
+        let mut patching = Patching::new(self.sourced()?, cluster);
+        for index in chosen {
+            self.variants.apply(*index, &mut patching)?;
+        }
+        let finished = render::finish(&self.recipe, patching.object, patching.touched);
+        finished
             .map(Arc::new)
             .map_err(|cause| match self.template_problem() {
-                Some(problem) if problem.message == cause => problem.clone(),
-                _ => Problem::new(ClusterCode::ApplyOverridesFailed, cause),
+                Some(problem) if problem.message == cause => problem,
+                _ => Problem::new(ClusterCode::ApplyOverridesFailed, cause).at("/spec/overrides"),
             })
     }
 }
 
-fn variants(entries: Vec<RawEntry>) -> BTreeMap<String, Variant> {
-    let mut variants = BTreeMap::new();
-    for entry in entries {
-        let Some(name) = entry.cluster_name else {
-            continue;
-        };
-        match variants.entry(name) {
-            Entry::Vacant(slot) => {
-                slot.insert(Variant {
-                    operations: Ok(entry.cluster_overrides),
-                    rendered: OnceLock::new(),
-                });
-            }
-            Entry::Occupied(mut slot) => {
-                let name = slot.key();
-                let cause = format!("spec.overrides has more than one entry for {name:?}");
-                slot.get_mut().operations = Err(cause);
-            }
-        }
-    }
-    variants
+fn in_template(cause: String) -> Problem {
+    Problem::new(ClusterCode::ComputeResourceFailed, cause).at("/spec/template")
 }
 
 /// Errors give the path alone: serde's own text quotes the value, which may be secret.
-fn parse<T: DeserializeOwned>(raw: &RawValue, field: &str) -> Result<T, String> {
+pub(crate) fn parse<T: DeserializeOwned>(raw: &RawValue, field: &str) -> Result<T, String> {
     let mut json = serde_json::Deserializer::from_str(raw.get());
     serde_path_to_error::deserialize(&mut json).map_err(|error| {
         if error.inner().to_string().starts_with("recursion limit") {

@@ -5,11 +5,13 @@
 //! in the API's terms.
 
 mod blueprint;
+mod conditions;
 mod decide;
 mod deletion;
 mod digest;
 mod drift;
 mod fields;
+mod health;
 mod key;
 mod kind;
 pub mod limits;
@@ -23,17 +25,19 @@ mod retain;
 mod status;
 mod step;
 mod text;
+mod value_template;
+mod variants;
 
 #[cfg(test)]
 mod tests;
 
-pub use blueprint::Blueprint;
+pub use blueprint::{Blueprint, SourceSecret};
 pub use deletion::Deletion;
 pub use digest::Digest;
 pub use fields::handover;
 pub use key::{Name, ObjectKey};
 pub use kind::Kind;
-pub use observed::{Observation, Observations, Observed, Sight, Version};
+pub use observed::{Lens, Observation, Observations, Observed, Sight, Version};
 pub use placement::{Choice, Cluster, Fleet, Placement, Readiness};
 pub use planner::{Input, NamespaceRule, plan};
 pub use render::{MARK_ANNOTATIONS, Marks, Rendering};

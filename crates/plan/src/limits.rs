@@ -6,6 +6,10 @@ use serde_json::Value;
 pub const COPY_BYTES: usize = 1536 * 1024;
 /// Levels of nesting in one rendered copy.
 pub const NESTING: usize = 100;
+/// Tokens in one `valueTemplate`. Each run of plain text counts as one.
+pub const TEMPLATE_TOKENS: usize = 500;
+/// Bytes that one `valueTemplate` gives.
+pub const TEMPLATE_BYTES: usize = 256 * 1024;
 /// Bytes of `remoteStatus` in one status, shared equally between its clusters.
 pub const REMOTE_STATUS_BYTES: usize = 768 * 1024;
 /// Characters in one message.

@@ -7,6 +7,7 @@ use fedhub_api::keys;
 use serde_json::Value;
 
 use crate::drift::{self, Drift};
+use crate::health::{self, Vitals};
 use crate::limits::{NESTING, depth};
 use crate::{Digest, Kind, Name, ObjectKey, Rendering, fields};
 
@@ -63,7 +64,21 @@ pub(crate) struct Facts {
     /// `None` unless the rendering that `hash` names was at hand.
     pub verdict: Option<Verdict>,
     pub finished: Option<&'static str>,
+    /// It is labelled as a FederatedSecret's source.
+    pub is_source: bool,
+    pub vitals: Vitals,
     pub status: Option<Arc<RemoteStatus>>,
+}
+
+/// How the objects of one kind are summarised.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lens {
+    /// The kind.
+    pub target: Arc<Kind>,
+    /// Whether their statuses are kept, for `remoteStatus`.
+    pub collects_status: bool,
+    /// The condition that says whether one is healthy, in place of the usual rules.
+    pub health_condition: Option<Name>,
 }
 
 /// A summary of one object in a member.
@@ -76,12 +91,7 @@ pub struct Observed {
 
 impl Observed {
     /// Summarises `live`, judging drift against `rendering` if that is what the copy was given.
-    pub fn of(
-        live: &Value,
-        target: &Kind,
-        rendering: Option<&Rendering>,
-        collect_status: bool,
-    ) -> Self {
+    pub fn of(live: &Value, lens: &Lens, rendering: Option<&Rendering>) -> Self {
         let metadata = &live["metadata"];
         let annotation = |key: &str| metadata["annotations"][key].as_str();
         let hash = annotation(keys::HASH_ANNOTATION).and_then(Digest::parse);
@@ -107,8 +117,10 @@ impl Observed {
             from_kubefed: fields::written_by_kubefed(live),
             needs_handover: fields::needs_handover(live),
             verdict,
-            finished: job_outcome(live).filter(|_| target.is("jobs.batch")),
-            status: collect_status.then(|| remote_status(live)).flatten(),
+            finished: job_outcome(live).filter(|_| lens.target.is("jobs.batch")),
+            is_source: lens.target.is_secret() && metadata["labels"][keys::SOURCE_LABEL] == "true",
+            vitals: health::assess(live, lens),
+            status: lens.collects_status.then(|| remote_status(live)).flatten(),
         };
         Self {
             version: Version::of(live),
@@ -136,9 +148,9 @@ impl Observed {
         self.facts.terminating
     }
 
-    /// Whether it is labelled and no other hub has marked it.
+    /// Whether it is labelled, no other hub has marked it, and it is nobody's source.
     pub fn is_managed_by(&self, hub: &str) -> bool {
-        self.is_labelled() && self.other_hub(hub).is_none()
+        self.is_labelled() && self.other_hub(hub).is_none() && !self.facts.is_source
     }
 
     /// Whether it was written for the hub object with this UID.
@@ -157,10 +169,9 @@ impl Observed {
 }
 
 fn job_outcome(live: &Value) -> Option<&'static str> {
-    let conditions = live["status"]["conditions"].as_array()?;
-    ["Complete", "Failed"].into_iter().find(|outcome| {
-        (conditions.iter()).any(|found| found["type"] == *outcome && found["status"] == "True")
-    })
+    ["Complete", "Failed"]
+        .into_iter()
+        .find(|outcome| health::holds(live, outcome).is_some())
 }
 
 fn remote_status(live: &Value) -> Option<Arc<RemoteStatus>> {

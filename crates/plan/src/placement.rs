@@ -5,6 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, SelectorExt};
 
 use crate::Name;
+use crate::text::some_of;
 
 /// The registered members, by name.
 pub type Fleet = BTreeMap<Name, Cluster>;
@@ -16,8 +17,25 @@ pub struct Cluster {
     pub name: Name,
     /// The labels of its KubeFedCluster.
     pub labels: BTreeMap<String, String>,
+    /// The annotations of its KubeFedCluster.
+    pub annotations: BTreeMap<String, String>,
+    /// The version that it last reported.
+    pub kubernetes_version: Option<String>,
     /// What its probes say.
     pub readiness: Readiness,
+}
+
+impl Cluster {
+    /// A cluster that has nothing but a name, and has not been probed.
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            labels: BTreeMap::new(),
+            annotations: BTreeMap::new(),
+            kubernetes_version: None,
+            readiness: Readiness::Unknown,
+        }
+    }
 }
 
 /// What a member's probes say.
@@ -73,10 +91,31 @@ impl Placement {
             (Some(clusters), _) => Ok(Self::Listed(
                 clusters.into_iter().map(|cluster| cluster.name).collect(),
             )),
-            (None, Some(selector)) => terms(selector)
-                .map(Self::Matching)
+            (None, Some(selector)) => Self::matching(selector)
                 .map_err(|cause| format!("spec.placement.clusterSelector: {cause}")),
             (None, None) => Ok(Self::Nowhere),
+        }
+    }
+
+    pub(crate) fn matching(selector: LabelSelector) -> Result<Self, String> {
+        terms(selector).map(Self::Matching)
+    }
+
+    /// [`Self::choose`] in words, naming the term that decided.
+    pub fn explain(&self, cluster: &Cluster) -> String {
+        match (self, self.choose(cluster)) {
+            (Self::Nowhere, _) => "there is no placement".to_owned(),
+            (Self::Listed(_), Choice::Listed) => "placement.clusters names it".to_owned(),
+            (Self::Listed(_), _) => "placement.clusters does not name it".to_owned(),
+            (Self::Matching(terms), _) if terms.is_empty() => {
+                "the empty clusterSelector matches every cluster".to_owned()
+            }
+            (Self::Matching(terms), _) => {
+                match terms.iter().find(|term| !term.matches(&cluster.labels)) {
+                    Some(term) => format!("its labels do not meet {term}"),
+                    None => format!("its labels meet {}", some_of(terms, usize::MAX, " and ")),
+                }
+            }
         }
     }
 
@@ -104,8 +143,9 @@ impl Placement {
 
 /// A malformed term must be an error: read literally it would match nothing, and so delete.
 fn terms(selector: LabelSelector) -> Result<Vec<Expression>, String> {
-    let equalities = (selector.match_labels.into_iter().flatten())
-        .map(|(key, value)| term(key, "In", vec![value]));
+    let equalities = (selector.match_labels.into_iter().flatten()).map(|(key, value)| {
+        term(key.clone(), "In", vec![value.clone()]).and(Ok(Expression::Equal(key, value)))
+    });
     let expressions = (selector.match_expressions.into_iter().flatten())
         .map(|given| term(given.key, &given.operator, given.values.unwrap_or_default()));
     equalities.chain(expressions).collect()

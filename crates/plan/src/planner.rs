@@ -64,8 +64,15 @@ pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Time
     let deadline = (input.deletion.as_ref()).and_then(|deletion| deletion.deadline.clone().ok()?);
     Plan {
         steps: steps.collect(),
-        halted: placements.err().filter(|_| input.deletion.is_none()),
+
         unknown_clusters: unknown_clusters(input.blueprint, fleet),
+        wants_nothing: matches!(input.blueprint.placement(), Ok(Placement::Listed(names)) if names.is_empty()),
+        outside_namespace: placements.as_ref().is_ok_and(|(own, namespace)| {
+            (fleet.values())
+                .any(|cluster| choose(own, *namespace, cluster) == Choice::OutsideNamespace)
+        }),
+        is_workload: crate::health::is_workload(input.blueprint.target()),
+        halted: placements.err().filter(|_| input.deletion.is_none()),
         deleting: input.deletion.is_some(),
         wake_at: deadline.filter(|deadline| *deadline > now),
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use fedhub_api::federated::{ClusterOverride, DriftPolicy};
+use fedhub_api::federated::DriftPolicy;
 use fedhub_api::keys;
 use json_patch::jsonptr::PointerBuf;
 use serde_json::{Map, Value, json};
 
 use crate::limits::{COPY_BYTES, NESTING, depth, too_deep};
-use crate::{Digest, Kind, Name, ObjectKey, overrides};
+use crate::{Digest, Kind, Name, ObjectKey};
 
 /// Metadata that only an API server may set, which exported objects bring along.
 const SERVER_METADATA: [&str; 9] = [
@@ -146,13 +146,12 @@ pub(crate) fn prepare(recipe: &Recipe, template: Value) -> Result<Value, String>
     Ok(Value::Object(object))
 }
 
-/// Applies one cluster's overrides to a prepared template and checks the result.
+/// Checks and tidies a prepared template, to which overrides have been applied at `overridden`.
 pub(crate) fn finish(
     recipe: &Arc<Recipe>,
     mut body: Value,
-    operations: Vec<ClusterOverride>,
+    overridden: Vec<PointerBuf>,
 ) -> Result<Rendering, String> {
-    let overridden = overrides::apply(&mut body, operations)?;
     let version = check_identity(recipe, &body)?;
     if let Value::Object(object) = &mut body {
         tidy_metadata(map_at(object, "metadata")?)?;
@@ -224,6 +223,10 @@ fn tidy_metadata(metadata: &mut Map<String, Value>) -> Result<(), String> {
 
 fn tidy_content(target: &Kind, object: &mut Map<String, Value>) -> Result<(), String> {
     object.remove("status");
+    if target.is_secret() {
+        // A copy with this label would pass for a source, which the hub never writes.
+        map_at(map_at(object, "metadata")?, "labels")?.remove(keys::SOURCE_LABEL);
+    }
     let is_set = |key| object.get(key).is_some_and(|value| !value.is_null());
     if target.is_secret() && is_set("stringData") {
         fold_string_data(object)?;
@@ -259,7 +262,7 @@ fn check_strings(map: &Map<String, Value>, field: &str) -> Result<(), String> {
 }
 
 /// The map under `key`, made if it is missing or null.
-fn map_at<'a>(
+pub(crate) fn map_at<'a>(
     parent: &'a mut Map<String, Value>,
     key: &str,
 ) -> Result<&'a mut Map<String, Value>, String> {

@@ -1,17 +1,14 @@
 //! A plan, said as a federated object's status.
 
 use fedhub_api::federated::{
-    ClusterCode, ClusterStatus, Condition, FederatedStatus, PROPAGATION, reasons,
+    ClusterCode, ClusterStatus, Condition, FederatedStatus, Health, PROPAGATION,
 };
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use crate::conditions::{self, Finding};
 use crate::limits::REMOTE_STATUS_BYTES;
-use crate::text::some_of;
 use crate::{Plan, State, Step};
-
-/// How many clusters a condition's message describes before it counts the rest.
-const CLUSTERS_IN_MESSAGE: usize = 3;
 
 /// The status that `plan` calls for, or `None` if `stored` says it already.
 ///
@@ -24,49 +21,60 @@ pub fn status_of(
     pruned: bool,
     now: Timestamp,
 ) -> Option<FederatedStatus> {
-    let same = |status: &FederatedStatus| {
-        status == stored || (pruned && legacy_shape(status.clone()) == *stored)
-    };
-    // Silence from a cluster, as after a restart, is not news. But once something else has to be
-    // written, nothing is claimed for that cluster.
-    let is_silent = |step: &Step| matches!(step.state, State::Unknown(_));
-    if plan.steps.iter().any(is_silent) {
-        let assumed = entries(plan, |step| {
-            (stored.cluster(&step.cluster).filter(|_| is_silent(step))).cloned()
-        });
-        if same(&assemble(plan, assumed, generation, stored, pruned, now)) {
-            return None;
-        }
+    let share = REMOTE_STATUS_BYTES / plan.steps.len().max(1);
+    let mut status = FederatedStatus::default();
+    status.observed_generation = Some(generation);
+    status.clusters = (plan.steps.iter().filter_map(|step| entry(step, share))).collect();
+    if plan.is_workload {
+        let sum = |count: fn(&ClusterStatus) -> Option<i64>| {
+            (status.clusters.iter().filter_map(count)).fold(0, i64::saturating_add)
+        };
+        (status.replicas, status.ready_replicas) = (
+            Some(sum(|entry| entry.replicas)),
+            Some(sum(|entry| entry.ready_replicas)),
+        );
     }
-    let status = assemble(
-        plan,
-        entries(plan, |_| None),
-        generation,
-        stored,
-        pruned,
-        now,
-    );
-    (!same(&status)).then_some(status)
+    let findings = conditions::find(plan, &status.clusters).into_iter();
+    let outcomes_moved = !outcomes(&status).eq(outcomes(stored));
+    let ours = findings.map(|finding| timed(finding, generation, stored, outcomes_moved, now));
+    let foreign = (stored.conditions.iter()).filter(|it| !conditions::TYPES.contains(&&*it.type_));
+    status.conditions = ours.chain(foreign.cloned()).collect();
+
+    let says_it = |status: &FederatedStatus| status == stored || only_silence(plan, status, stored);
+    let is_stored = says_it(&status) || (pruned && says_it(&legacy_shape(status.clone())));
+    (!is_stored).then_some(status)
+}
+
+/// Whether the two differ only by clusters that have not been heard from. Silence, as after a
+/// restart, is not news; but once something else has to be written, nothing is claimed for them.
+fn only_silence(plan: &Plan, status: &FederatedStatus, stored: &FederatedStatus) -> bool {
+    let is_silent = |step: &Step| matches!(step.state, State::Unknown(_));
+    let halt = |status: &FederatedStatus| status.condition(PROPAGATION).map(|it| it.reason.clone());
+    let steps = plan.steps.iter().filter(|step| step.state != State::Gone);
+    let mut entries = steps.zip(status.clusters.iter().zip(&stored.clusters));
+    plan.steps.iter().any(is_silent)
+        && status.observed_generation == stored.observed_generation
+        && status.clusters.len() == stored.clusters.len()
+        && (plan.halted.is_none() || halt(status) == halt(stored))
+        && entries.all(|(step, (new, old))| new == old || (is_silent(step) && new.name == old.name))
 }
 
 /// What KubeFed's own CRDs keep of `status`.
 fn legacy_shape(mut status: FederatedStatus) -> FederatedStatus {
+    (status.replicas, status.ready_replicas) = (None, None);
     for condition in &mut status.conditions {
-        condition.message = None;
-        condition.observed_generation = None;
+        (condition.message, condition.observed_generation) = (None, None);
     }
     for entry in &mut status.clusters {
-        entry.message = None;
-        entry.finished = None;
+        let full = std::mem::take(entry);
+        (entry.name, entry.status, entry.remote_status) =
+            (full.name, full.status, full.remote_status);
     }
     status
 }
 
-fn entries(plan: &Plan, assumed: impl Fn(&Step) -> Option<ClusterStatus>) -> Vec<ClusterStatus> {
-    let share = REMOTE_STATUS_BYTES / plan.steps.len().max(1);
-    (plan.steps.iter())
-        .filter_map(|step| assumed(step).or_else(|| entry(step, share)))
-        .collect()
+fn outcomes(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
+    (status.clusters.iter()).map(|entry| (&entry.name, &entry.status, &entry.remote_status))
 }
 
 fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
@@ -85,6 +93,10 @@ fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
             (Some(problem.code.clone()), Some(problem.message.clone()))
         }
     };
+    let (health, cause) = health(step);
+    (entry.health, entry.health_message) = (Some(health), cause.map(str::to_owned));
+    (entry.replicas, entry.ready_replicas) =
+        (step.vitals.as_ref().and_then(|vitals| vitals.replicas)).unzip();
     match &step.remote_status {
         Some(remote) if remote.bytes <= remote_status_bytes => {
             entry.remote_status = Some(remote.value.clone());
@@ -99,71 +111,58 @@ fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
     Some(entry)
 }
 
-fn assemble(
-    plan: &Plan,
-    clusters: Vec<ClusterStatus>,
+/// A copy speaks for this generation only once it has been given it.
+fn health(step: &Step) -> (Health, Option<&str>) {
+    use ClusterCode as Code;
+    let own = (step.vitals.as_ref()).map(|vitals| (vitals.health, vitals.cause.as_deref()));
+    let health = match &step.state {
+        State::Done => {
+            return own.unwrap_or(match step.finished.as_deref() {
+                Some("Failed") => (Health::Degraded, Some("the Job failed")),
+                _ => (Health::Healthy, None),
+            });
+        }
+        State::Gone | State::Unknown(_) => Health::Unknown,
+        State::Working(_) => Health::Progressing,
+        State::Blocked(problem) => match problem.code {
+            Code::Drifted | Code::RemovalHeld => return own.unwrap_or((Health::Unknown, None)),
+            Code::ClusterNotReady | Code::CachedRetrievalFailed | Code::RetrievalFailed => {
+                Health::Unknown
+            }
+            Code::AlreadyExists | Code::ManagedLabelFalse | Code::ManagedByOtherHub => {
+                Health::Unknown
+            }
+            Code::PlacementUnknown => Health::Unknown,
+            Code::Paused => Health::Progressing,
+            _ if problem.may_pass => Health::Progressing,
+            _ => Health::Degraded,
+        },
+    };
+    (health, None)
+}
+
+fn timed(
+    finding: Finding,
     generation: i64,
     stored: &FederatedStatus,
-    pruned: bool,
+    outcomes_moved: bool,
     now: Timestamp,
-) -> FederatedStatus {
-    let (reason, message) = verdict(plan, &clusters);
+) -> Condition {
     let mut condition = Condition::default();
-    condition.type_ = PROPAGATION.to_owned();
-    condition.status = if reason.is_none() { "True" } else { "False" }.to_owned();
-    condition.reason = reason.map(str::to_owned);
-    condition.message = Some(message);
+    condition.type_ = finding.type_.to_owned();
+    condition.status = if finding.holds { "True" } else { "False" }.to_owned();
+    (condition.reason, condition.message) = (finding.reason, Some(finding.message));
     condition.observed_generation = Some(generation);
 
-    let mut status = FederatedStatus::default();
-    status.observed_generation = Some(generation);
-    status.clusters = clusters;
-    let same_clusters = status.clusters == stored.clusters
-        || (pruned && legacy_shape(status.clone()).clusters == stored.clusters);
-    let unchanged = (stored.condition(PROPAGATION))
+    let unchanged = (stored.condition(finding.type_))
         .filter(|old| old.status == condition.status && old.reason == condition.reason);
     // The API stores whole seconds.
     let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
     let or_now = |old: Option<Time>| old.or(Some(Time(now)));
     condition.last_transition_time =
         or_now(unchanged.and_then(|old| old.last_transition_time.clone()));
-    condition.last_update_time =
-        or_now((unchanged.filter(|_| same_clusters)).and_then(|old| old.last_update_time.clone()));
-
-    let foreign = (stored.conditions.iter()).filter(|other| other.type_ != PROPAGATION);
-    status.conditions = [condition].into_iter().chain(foreign.cloned()).collect();
-    status
-}
-
-/// The condition's reason, which is absent when it is true, and its message.
-fn verdict(plan: &Plan, clusters: &[ClusterStatus]) -> (Option<&'static str>, String) {
-    if let Some((reason, message)) = &plan.halted {
-        return (Some(reason), message.clone());
-    }
-    let failing: Vec<_> = (clusters.iter().filter(|entry| entry.status.is_some())).collect();
-    let causes = failing.iter().map(|entry| {
-        let cause = entry.message.as_deref().unwrap_or_default();
-        format!("{}: {cause}", entry.name)
-    });
-    let causes = some_of(causes, CLUSTERS_IN_MESSAGE, "; ");
-    if plan.deleting {
-        let message = format!("deletion is waiting for {causes}");
-        return (Some(reasons::CHECK_CLUSTERS), message);
-    }
-    let selected = plan.steps.iter().filter(|step| step.choice.is_selected());
-    let mut parts = vec![match (clusters.len() - failing.len(), selected.count()) {
-        (_, 0) => "no cluster is selected".to_owned(),
-        (done, 1) => format!("propagated to {done} of 1 cluster"),
-        (done, all) => format!("propagated to {done} of {all} clusters"),
-    }];
-    if !failing.is_empty() {
-        parts.push(causes);
-    }
-    if !plan.unknown_clusters.is_empty() {
-        let names = plan.unknown_clusters.iter().map(|name| format!("{name:?}"));
-        let names = crate::shorten(&some_of(names, 10, ", "));
-        parts.push(format!("no KubeFedCluster is named {names}"));
-    }
-    let reason = (!failing.is_empty()).then_some(reasons::CHECK_CLUSTERS);
-    (reason, parts.join("; "))
+    condition.last_update_time = or_now(
+        (unchanged.filter(|_| !outcomes_moved)).and_then(|old| old.last_update_time.clone()),
+    );
+    condition
 }

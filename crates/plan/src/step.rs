@@ -6,6 +6,7 @@ use fedhub_api::federated::ClusterCode;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 
+use crate::health::Vitals;
 use crate::observed::RemoteStatus;
 use crate::{Choice, Digest, Marks, Name, ObjectKey, Rendering, Replacement, Version, shorten};
 
@@ -18,6 +19,12 @@ pub struct Plan {
     pub halted: Option<(&'static str, String)>,
     /// Names in the spec that no cluster has.
     pub unknown_clusters: Vec<String>,
+    /// Whether the placement is an empty list, so that having no copy is what was asked for.
+    pub wants_nothing: bool,
+    /// Whether the FederatedNamespace rules out a cluster that the object selects.
+    pub outside_namespace: bool,
+    /// Whether the copies have replicas to add up.
+    pub is_workload: bool,
     /// Whether the object is being deleted.
     pub deleting: bool,
     /// When to plan again if nothing has happened by then.
@@ -49,6 +56,8 @@ pub struct Step {
     /// How the Job ended here, if it is one and has.
     pub finished: Option<String>,
     pub(crate) remote_status: Option<Arc<RemoteStatus>>,
+    /// What the copy says of itself, if it is ours.
+    pub(crate) vitals: Option<Vitals>,
 }
 
 impl Step {
@@ -98,6 +107,10 @@ pub struct Problem {
     pub code: ClusterCode,
     /// The cause in words, of bounded length.
     pub message: String,
+    /// Whether it may end with nobody doing anything.
+    pub may_pass: bool,
+    /// For a fault in a spec, where: a JSON Pointer into the federated object.
+    pub at: Option<String>,
 }
 
 impl Problem {
@@ -106,6 +119,20 @@ impl Problem {
         Self {
             code,
             message: shorten(message.as_ref()),
+            may_pass: false,
+            at: None,
+        }
+    }
+
+    /// The same problem, as one that may or may not end by itself.
+    pub fn passing(self, may_pass: bool) -> Self {
+        Self { may_pass, ..self }
+    }
+
+    pub(crate) fn at(self, pointer: impl Into<String>) -> Self {
+        Self {
+            at: Some(pointer.into()),
+            ..self
         }
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use fedhub_api::{ApiResource, FederatedTypeConfig, Scope, Switch};
-use fedhub_plan::{Kind, Name};
+use fedhub_plan::{Kind, Lens, Name};
 
 use crate::{Record, Settings, kinds};
 
@@ -14,8 +14,8 @@ pub struct FederatedType {
     pub target: Arc<Kind>,
     /// The one namespace to work in, if the hub is confined to one.
     pub confined_to: Option<Name>,
-    /// Whether copies' statuses are reported.
-    pub collects_status: bool,
+    /// How its copies are summarised.
+    pub lens: Lens,
     /// Why it is not propagated. FederatedNamespaces are still read then, for their placement.
     pub idle: Option<String>,
 }
@@ -54,12 +54,18 @@ impl FederatedType {
         } else {
             None
         };
+        let target = Arc::new(target);
         Ok(Self {
             federated,
-            target: Arc::new(target),
+            target: target.clone(),
             confined_to: (record.meta.namespace.clone()).filter(|_| settings.is_namespaced()),
-            collects_status: spec.status_collection.is_some_and(Switch::is_enabled)
-                && settings.spec.feature_enabled("RawResourceStatusCollection"),
+            lens: Lens {
+                target,
+                collects_status: spec.status_collection.is_some_and(Switch::is_enabled)
+                    && settings.spec.feature_enabled("RawResourceStatusCollection"),
+                health_condition: (spec.health_condition.filter(|name| !name.is_empty()))
+                    .map(Name::from),
+            },
             idle: idle.map(str::to_owned),
         })
     }

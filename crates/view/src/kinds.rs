@@ -17,6 +17,11 @@ pub static TYPE_CONFIG: LazyLock<Kind> =
 /// Secret.
 pub static SECRET: LazyLock<Kind> =
     LazyLock::new(|| Kind::new("", "v1", "Secret", "secrets", true));
+/// The Secrets, in any namespace, that are labelled as sources. They are kept apart from members'.
+pub static SOURCE: LazyLock<Kind> = LazyLock::new(|| Kind {
+    resource: "secrets/sources".into(),
+    ..SECRET.clone()
+});
 /// Namespace.
 pub static NAMESPACE: LazyLock<Kind> =
     LazyLock::new(|| Kind::new("", "v1", "Namespace", "namespaces", false));

@@ -5,6 +5,7 @@ pub mod kinds;
 mod meta;
 mod object;
 mod settings;
+mod sources;
 mod view;
 
 pub use federated_type::FederatedType;

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use fedhub_api::federated::Approval;
 use fedhub_api::keys;
-use fedhub_plan::{Digest, Name, ObjectKey};
+use fedhub_plan::{Cluster, Digest, Name, ObjectKey};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
@@ -24,8 +24,8 @@ pub struct Meta {
     pub generation: i64,
     /// The labels.
     pub labels: BTreeMap<String, String>,
-    /// KubeFed's and fedhub's annotations. Others can be large, and can hold a Secret's values.
-    #[serde(deserialize_with = "our_annotations")]
+    /// The annotations, but for kubectl's copy of the whole object.
+    #[serde(deserialize_with = "small_annotations")]
     pub annotations: BTreeMap<String, String>,
     /// The finalizers.
     pub finalizers: Vec<String>,
@@ -33,11 +33,11 @@ pub struct Meta {
     pub deletion_timestamp: Option<Timestamp>,
 }
 
-fn our_annotations<'de, D: Deserializer<'de>>(
+fn small_annotations<'de, D: Deserializer<'de>>(
     json: D,
 ) -> Result<BTreeMap<String, String>, D::Error> {
     let mut annotations = BTreeMap::<String, String>::deserialize(json)?;
-    annotations.retain(|key, _| key.starts_with("fedhub.io/") || key.starts_with("kubefed.io/"));
+    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     Ok(annotations)
 }
 
@@ -112,6 +112,19 @@ pub struct Record {
 }
 
 impl Record {
+    /// What decisions may know of this KubeFedCluster, going by the last status written to it.
+    pub fn cluster(&self) -> Cluster {
+        let stored = self.parse::<serde_json::Value>().unwrap_or_default();
+        Cluster {
+            labels: self.meta.labels.clone(),
+            annotations: self.meta.annotations.clone(),
+            kubernetes_version: stored["status"]["kubernetesVersion"]
+                .as_str()
+                .map(str::to_owned),
+            ..Cluster::named(&self.meta.name)
+        }
+    }
+
     /// The object, as `T`.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.json.get())

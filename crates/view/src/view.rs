@@ -19,10 +19,12 @@ pub struct View {
     /// The members.
     pub fleet: Fleet,
     settings: Option<Settings>,
-    records: BTreeMap<ObjectKey, Record>,
+    /// Why source Secrets cannot be read, if they cannot.
+    pub(crate) sources_problem: Option<String>,
+    pub(crate) records: BTreeMap<ObjectKey, Record>,
     /// By the federated resource.
     types: BTreeMap<Name, Arc<FederatedType>>,
-    objects: BTreeMap<ObjectKey, FederatedObject>,
+    pub(crate) objects: BTreeMap<ObjectKey, FederatedObject>,
 }
 
 /// What storing an object did.
@@ -48,6 +50,7 @@ impl View {
             system_namespace: system_namespace.into(),
             fleet: Fleet::new(),
             settings: None,
+            sources_problem: None,
             records: BTreeMap::new(),
             types: BTreeMap::new(),
             objects: BTreeMap::new(),
@@ -81,6 +84,7 @@ impl View {
                 self.records.insert(key.clone(), Record { meta, json });
             }
         }
+        self.link_sources(&key);
         Ok(Some(Change { key, edited }))
     }
 
@@ -100,6 +104,7 @@ impl View {
     pub fn remove(&mut self, key: &ObjectKey) {
         self.objects.remove(key);
         self.records.remove(key);
+        self.link_sources(key);
     }
 
     /// The metadata of any stored object.

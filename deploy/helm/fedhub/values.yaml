@@ -32,6 +32,8 @@ extraArgs: []
 rbac:
   # Add the federated kinds to the built-in view, edit and admin roles. Only in Cluster scope.
   aggregate: true
+  # Let the hub read Secrets wherever it federates, which a FederatedSecret's spec.source needs.
+  sourceSecrets: false
   # Further rules for the hub, for federated kinds outside the group types.kubefed.io.
   extraRules: []
 serviceAccount:

@@ -20,7 +20,7 @@ pub(super) type Claims<'a> = BTreeMap<&'a ObjectKey, &'a FederatedObject>;
 pub(super) struct Members(pub BTreeMap<Name, Member>);
 
 pub(super) struct Member {
-    name: Name,
+    cluster: Cluster,
     /// The way in, or why it is not ready.
     client: Result<Client, String>,
     /// By resource: whether it is served, or why it could not be listed.
@@ -35,21 +35,18 @@ impl Members {
         let keys = view.keys(&kinds::CLUSTER.resource);
         let records = keys.filter_map(|key| view.record(&kinds::CLUSTER, &key.name));
         let probes = records.map(async |record| {
-            let (name, labels) = (record.meta.name.clone(), record.meta.labels.clone());
-            let client = probe(&name, access(view, record, plugins), settings).await;
-            (name, labels, client)
+            let client = probe(&record.meta.name, access(view, record, plugins), settings).await;
+            (record.cluster(), client)
         });
         let probed = join_all(probes).await;
         let mut members = BTreeMap::new();
-        for (name, labels, client) in probed {
-            let cluster = Cluster {
-                name: name.clone(),
-                labels,
-                readiness: (client.clone()).map_or_else(Readiness::NotReady, |_| Readiness::Ready),
-            };
-            view.fleet.insert(name.clone(), cluster);
+        for (mut cluster, client) in probed {
+            cluster.readiness =
+                (client.clone()).map_or_else(Readiness::NotReady, |_| Readiness::Ready);
+            let name = cluster.name.clone();
+            view.fleet.insert(name.clone(), cluster.clone());
             let member = Member {
-                name: name.clone(),
+                cluster,
                 client,
                 types: BTreeMap::new(),
                 objects: BTreeMap::new(),
@@ -148,9 +145,8 @@ impl Member {
         found: &FederatedType,
         owner: Option<&FederatedObject>,
     ) -> Observed {
-        let rendering = owner.and_then(|owner| owner.blueprint.rendering(&self.name).ok());
-        let rendering = rendering.map(|rendering| &**rendering);
-        Observed::of(live, &found.target, rendering, found.collects_status)
+        let rendering = owner.and_then(|owner| owner.blueprint.rendering(&self.cluster).ok());
+        Observed::of(live, &found.lens, rendering.as_deref())
     }
 
     fn sight(&self, key: &ObjectKey) -> Sight<'_> {

@@ -36,9 +36,14 @@ pub struct FederatedOptions {
         json_path = ".status.conditions[?(@.type=='Propagation')].status"
     ),
     printcolumn(
+        name = "ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].status"
+    ),
+    printcolumn(
         name = "reason",
         type_ = "string",
-        json_path = ".status.conditions[?(@.type=='Propagation')].reason"
+        json_path = ".status.conditions[?(@.type=='Ready')].reason"
     ),
     printcolumn(
         name = "age",
@@ -48,7 +53,7 @@ pub struct FederatedOptions {
     printcolumn(
         name = "message",
         type_ = "string",
-        json_path = ".status.conditions[?(@.type=='Propagation')].message",
+        json_path = ".status.conditions[?(@.type=='Ready')].message",
         priority = 1
     )
 )]
@@ -82,20 +87,27 @@ pub fn federated(
             config.target_type.kind,
             config.target_type.api_version(),
         ));
-        adjust_fields(schema, options);
+        adjust_fields(schema, config, options);
     }
     crd
 }
 
-fn adjust_fields(schema: &mut JSONSchemaProps, options: &FederatedOptions) {
+fn adjust_fields(
+    schema: &mut JSONSchemaProps,
+    config: &FederatedTypeConfigSpec,
+    options: &FederatedOptions,
+) {
     // Tools that wait for readiness take an object with no status at all to be done.
     if let Some(status) = field(schema, "status") {
         status.default = Some(JSON(json!({"observedGeneration": -1})));
     }
-    if !options.retain_replicas
-        && let Some(spec) = field(schema, "spec").and_then(|spec| spec.properties.as_mut())
-    {
-        spec.remove("retainReplicas");
+    if let Some(spec) = field(schema, "spec").and_then(|spec| spec.properties.as_mut()) {
+        if !options.retain_replicas {
+            spec.remove("retainReplicas");
+        }
+        if config.target_type.qualified_name() != "secrets" {
+            spec.remove("source");
+        }
     }
 }
 

@@ -9,7 +9,10 @@ pub use approval::Approval;
 pub use spec::{
     ClusterOverride, ClusterReference, DriftPolicy, FederatedSpec, OverrideEntry, Placement,
 };
-pub use status::{ClusterCode, ClusterStatus, Condition, FederatedStatus, PROPAGATION, reasons};
+pub use status::{
+    ClusterCode, ClusterStatus, Condition, FederatedStatus, Health, PROPAGATION, READY,
+    RECONCILING, STALLED, reasons,
+};
 
 /// The most entries that `spec.overrides` may have.
 pub const MAX_OVERRIDE_ENTRIES: usize = 5_000;

@@ -23,6 +23,13 @@ pub(super) fn entry_limit() -> Value {
     )
 }
 
+pub(super) fn not_both(one: &str, other: &str) -> Value {
+    rule(
+        &format!("!has(self.{one}) || !has(self.{other})"),
+        &format!("give {one} or {other}, not both"),
+    )
+}
+
 pub(super) fn keeps_identity() -> Value {
     json!({
         "rule": "!(self.path in ['/kind', '/metadata/name', '/metadata/namespace', '/metadata/generateName'])",

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{MAX_OVERRIDE_OPERATIONS, schema};
+use crate::SecretReference;
 
 /// What to place in member clusters, where, and how it differs between them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +34,10 @@ pub struct FederatedSpec {
     /// the KubeFedConfig's `syncController.adoptResources`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopt: Option<bool>,
+    /// For a FederatedSecret, the Secret in the same hub namespace to take the data from. It must
+    /// have the label `fedhub.io/federate: "true"`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SecretReference>,
 }
 
 /// A choice of clusters, by name or by label.
@@ -63,14 +68,18 @@ impl ClusterReference {
     }
 }
 
-/// The changes for one cluster.
+/// The changes for one cluster, or for those that a selector matches.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [schema::not_both("clusterName", "clusterSelector")]))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct OverrideEntry {
     /// The cluster that they apply to. A name may have only one entry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_name: Option<String>,
+    /// The clusters that they apply to, by label. Such entries apply in order, before the named one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_selector: Option<LabelSelector>,
     /// JSON Patch operations, applied in order, all or nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_OVERRIDE_OPERATIONS))]
@@ -82,18 +91,29 @@ pub struct OverrideEntry {
 #[schemars(extend("x-kubernetes-validations" = [schema::keeps_identity()]))]
 #[non_exhaustive]
 pub struct ClusterOverride {
-    /// `add`, `remove` or `replace`. The default is `replace`, which also adds a missing key.
+    /// `add`, `remove`, `replace` or `merge`. The default is `replace`, which also adds a missing
+    /// key. `merge` applies a JSON Merge Patch and creates missing parents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(pattern("^(add|remove|replace)?$"))]
+    #[schemars(pattern("^(add|remove|replace|merge)?$"))]
     pub op: Option<String>,
     /// A JSON Pointer into the member's object, such as `/spec/replicas`. In a key, write `/` as
-    /// `~1` and `~` as `~0`. A negative index counts from the end of a list.
+    /// `~1` and `~` as `~0`. In a list, a negative index counts from the end, and `[name=web]` is
+    /// the item with that key.
     #[schemars(pattern("^/"))]
     pub path: String,
     /// The value to write. Without one, `add` and `replace` write null.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     #[schemars(schema_with = "schema::any_value")]
     pub value: Value,
+    /// In place of `value`, a template over `cluster.name`, `.labels`, `.annotations` and
+    /// `.kubernetesVersion`. It gives a string, unless it is one expression such as
+    /// `{{ cluster.labels.size | int }}`.
+    #[serde(
+        rename = "valueTemplate",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub value_template: Option<String>,
 }
 
 /// What happens when a copy is edited in a member.

@@ -8,7 +8,14 @@ use serde_json::Value;
 /// The condition that says whether every selected cluster holds the current rendering.
 pub const PROPAGATION: &str = "Propagation";
 
-/// Why the `Propagation` condition is false.
+/// The condition that says whether this generation is healthy in every selected cluster.
+pub const READY: &str = "Ready";
+/// The condition that is there, and true, while an object that is not ready may yet become so.
+pub const RECONCILING: &str = "Reconciling";
+/// The condition that is there, and true, while an object cannot become ready by itself.
+pub const STALLED: &str = "Stalled";
+
+/// The reasons of conditions.
 pub mod reasons {
     /// Some entry of `status.clusters` has a code.
     pub const CHECK_CLUSTERS: &str = "CheckClusters";
@@ -16,6 +23,10 @@ pub mod reasons {
     pub const COMPUTE_PLACEMENT_FAILED: &str = "ComputePlacementFailed";
     /// The object's namespace has no FederatedNamespace.
     pub const NAMESPACE_NOT_FEDERATED: &str = "NamespaceNotFederated";
+    /// The placement matches no cluster, and is not an empty list.
+    pub const NO_CLUSTERS_SELECTED: &str = "NoClustersSelected";
+    /// The object is being deleted.
+    pub const DELETING: &str = "Deleting";
 }
 
 /// What is true of the copies in the members.
@@ -26,12 +37,19 @@ pub struct FederatedStatus {
     /// The generation that this status describes; -1 until the hub has seen the object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Propagation` is true when every selected cluster holds the current rendering.
+    /// `Propagation` is true when every selected cluster holds the current rendering, and `Ready`
+    /// when it is also healthy there. Until then there is `Reconciling` or `Stalled`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// Each selected cluster, and each other one that may still hold a copy, sorted by name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub clusters: Vec<ClusterStatus>,
+    /// For a workload, its replicas in all the clusters that can be reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i64>,
+    /// How many of those are ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_replicas: Option<i64>,
 }
 
 impl FederatedStatus {
@@ -87,6 +105,19 @@ pub struct ClusterStatus {
     /// The cause, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// `Healthy`, `Progressing`, `Degraded` or `Unknown`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
+    pub health: Option<Health>,
+    /// What the copy itself says of why it is not healthy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub health_message: Option<String>,
+    /// For a workload, its replicas here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i64>,
+    /// How many of those are ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_replicas: Option<i64>,
     /// For a Job that has ended here, `Complete` or `Failed`. It is not created again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<String>,
@@ -144,9 +175,32 @@ pub enum ClusterCode {
     RemovalHeld,
     /// The placement cannot be worked out, so any copy is left as it is.
     PlacementUnknown,
+    /// The Secret that `spec.source` names is missing, so any copy is left as it is.
+    SourceUnavailable,
     /// A code that this version does not know.
     #[serde(untagged)]
     Other(String),
+}
+
+/// Whether the current generation works in one cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Health {
+    /// It does.
+    Healthy,
+    /// Not yet, but it may without help.
+    Progressing,
+    /// It has failed.
+    Degraded,
+    /// The cluster cannot be asked, or its object is not the hub's.
+    #[serde(other)]
+    Unknown,
+}
+
+impl fmt::Display for Health {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{self:?}")
+    }
 }
 
 impl fmt::Display for ClusterCode {

@@ -51,6 +51,8 @@ pub(super) fn rules() -> Value {
             rule("", "namespaces", READ),
             rule("", "events", "create"),
         ],
+        // Only if asked for: RBAC cannot limit this to the Secrets that are labelled as sources.
+        "sourceSecrets": [rule("", "secrets", "list watch")],
         "crds": [rule("apiextensions.k8s.io", "customresourcedefinitions", READ)],
         "view": [rule(FEDERATED, &format!("{WORKLOADS} federatednamespaces"), READ)],
         "edit": [

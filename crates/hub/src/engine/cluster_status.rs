@@ -62,7 +62,7 @@ impl Engine {
         if self.is_at_rest(&key.name) {
             status.conditions.extend(paused(&stored, &status));
         }
-        status.kubernetes_version = health.kubernetes_version.clone();
+        status.kubernetes_version = (self.view.fleet.get(&key.name)?.kubernetes_version).clone();
         (status.region, status.zones) = (health.region.clone(), health.zones.clone());
         status.stray_copies = match strays {
             Some(count) => i64::try_from(count).ok().filter(|count| *count > 0),

@@ -84,14 +84,13 @@ impl Engine {
             let probes = self.inbox.subscribe(health_events(name, &member));
             book.connect(member.client().cloned(), probes);
         }
-        let cluster = Cluster {
-            name: name.clone(),
-            labels: record.meta.labels.clone(),
-            readiness: readiness(book.health.as_ref()),
-        };
-        let key = record.meta.key(&kinds::CLUSTER.resource);
-        self.dirty.mark(&key, Priority::Fresh);
+        let mut cluster = record.cluster();
+        follow(&mut cluster, book.health.as_ref());
         self.view.fleet.insert(name.clone(), cluster);
+        self.dirty.mark(
+            &self.view.record_key(&kinds::CLUSTER, name),
+            Priority::Fresh,
+        );
     }
 
     /// The name of the cluster's Secret, and the way in that the two give.
@@ -120,9 +119,10 @@ impl Engine {
         {
             (self.metrics.connection_duration).observe(at.elapsed().as_secs_f64());
         }
-        let readiness = readiness(Some(&health));
+        let before = cluster.clone();
+        follow(cluster, Some(&health));
         book.health = Some(health);
-        if std::mem::replace(&mut cluster.readiness, readiness) != cluster.readiness {
+        if *cluster != before {
             self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
         }
         let key = self.view.record_key(&kinds::CLUSTER, name);
@@ -167,10 +167,14 @@ fn health_events(name: &Name, member: &Member) -> impl Stream<Item = Event> + us
     })
 }
 
-fn readiness(health: Option<&Health>) -> Readiness {
-    match health {
+/// Tells the planner what the probes have found.
+fn follow(cluster: &mut Cluster, health: Option<&Health>) {
+    cluster.readiness = match health {
         None => Readiness::Unknown,
         Some(health) if health.ready => Readiness::Ready,
         Some(health) => Readiness::NotReady(health.message.clone()),
+    };
+    if let Some(version) = health.and_then(|health| health.kubernetes_version.clone()) {
+        cluster.kubernetes_version = Some(version);
     }
 }

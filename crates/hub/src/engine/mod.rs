@@ -5,8 +5,10 @@ mod clusters;
 mod config;
 mod leadership;
 mod owner;
+mod pacing;
 mod propagate;
 mod questions;
+mod source_secrets;
 mod tokens;
 mod types;
 
@@ -64,6 +66,7 @@ pub(crate) struct Engine {
     claims: Claims,
     confirmer: Confirmer,
     reporter: Reporter,
+    pacer: pacing::Pacer,
     notices: Notices,
 }
 
@@ -108,6 +111,7 @@ impl Engine {
             claims: Claims::default(),
             confirmer: Confirmer::default(),
             reporter: Reporter::default(),
+            pacer: pacing::Pacer::default(),
         }
     }
 
@@ -196,6 +200,7 @@ impl Engine {
 
     fn reconcile(&mut self, key: &ObjectKey, priority: Priority, now: Instant) {
         self.timers.cancel(key);
+        self.read_sources_for(key);
         if !self.leadership.acting {
             // A standby only keeps its sight of the members, for which it must know what is whose.
             return self.sync_claims(key);
@@ -237,6 +242,10 @@ impl Engine {
         if self.view.federated_type(&key.resource).is_some() {
             return self.on_object_change(key, *edited, priority);
         }
+        if is(key, &kinds::SOURCE) {
+            return (self.view.readers_of(key))
+                .for_each(|reader| self.dirty.mark(&reader, priority));
+        }
         // A list is under way, and everything is looked at when it ends.
         if !self.sees_configuration() {
             return;
@@ -277,7 +286,14 @@ impl Engine {
         if let Some(owner) = self.owners.get_mut(key)
             && let Some(Ok(status)) = written.write.take_status().map(serde_json::from_value)
         {
-            self.view.remember_status(key, answer, status);
+            // For a moment after a CRD's upgrade the server still prunes by the old one. What it
+            // dropped then has to be written again, not taken as stored.
+            let was_pruned = (self.view.object(key))
+                .and_then(|object| object.status.conditions.first())
+                .is_some_and(|condition| condition.message.is_none());
+            if !was_pruned || self.types.is_pruned(&key.resource) != Some(false) {
+                self.view.remember_status(key, answer, status);
+            }
             owner.reported(&notices, Instant::now());
         }
         notices.iter().for_each(|notice| self.publish(key, notice));

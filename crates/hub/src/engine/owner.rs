@@ -6,6 +6,7 @@ use std::time::Duration;
 use fedhub_plan::{Name, ObjectKey, Plan, State};
 use tokio::time::Instant;
 
+use super::pacing::Pace;
 use crate::confirm::Finding;
 use crate::ledger::Ledger;
 use crate::notice::Notice;
@@ -30,6 +31,7 @@ pub(super) struct Owner {
     pub waits_on_contents: bool,
     pub finding: Option<Finding>,
     pub reconfirm_at: Option<Instant>,
+    pub pace: Pace,
     wait: Option<Wait>,
     edit: Option<Edit>,
     /// Whether a failure has been shown since all was last well.
@@ -163,6 +165,7 @@ impl Owner {
 
     /// Notes that a status has been written, with these events.
     pub fn reported(&mut self, notices: &[Notice], now: Instant) {
+        self.pace.written(now);
         self.failing &= notices.iter().all(|notice| notice.reason != RECOVERED);
         if let Some(wait) = &mut self.wait {
             wait.since = now;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fedhub_api::keys::{APPROVAL_ANNOTATION, SYNC_FINALIZER};
 use fedhub_fleet::WatchEvent;
 use fedhub_plan::{Action, Method, Name, ObjectKey, Observations, Plan, Sight, State};
-use fedhub_view::{Ignored, Meta};
+use fedhub_view::{FederatedObject, Ignored, Meta};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -36,15 +36,20 @@ impl Engine {
         let has_finalizer = meta.has_finalizer(SYNC_FINALIZER);
         let release = || HubWrite::finalizer(kind, meta, SYNC_FINALIZER, false);
         let Some(owner) = self.owners.get_mut(key) else {
-            let is_live = object.federated_type.idle.is_none();
-            return (is_live && meta.is_deleting() && has_finalizer).then(release);
+            return match (&object.federated_type.idle, meta.is_deleting()) {
+                (None, true) => has_finalizer.then(release),
+                (None, false) => self.acknowledge(object),
+                (Some(_), _) => None,
+            };
         };
         owner.saw(meta.generation, object.status.observed_generation, now);
         if matches!(owner.finding, Some(Finding::CrdDeleted)) {
             (object.copies().iter()).for_each(|copy| self.ledger.forget(copy));
             return Some(release());
         }
-        if self.type_state(&object.federated_type) != FeedState::Current {
+        if self.type_state(&object.federated_type) != FeedState::Current
+            || self.awaits_source(object)
+        {
             (object.copies().iter()).for_each(|copy| self.ledger.suspend(copy));
             return None;
         }
@@ -55,6 +60,19 @@ impl Engine {
         let plan = self.plan_and_queue(key, priority, now)?;
         self.wake_neighbours(key, &plan, priority);
         self.hub_write_for(key, &plan, now)
+    }
+
+    /// A FederatedNamespace that is there for its placement alone gets no conditions, but tools
+    /// that wait for an object to have been seen must not wait for ever.
+    fn acknowledge(&self, object: &FederatedObject) -> Option<HubWrite> {
+        let generation = object.meta.generation;
+        let is_due = matches!(self.view.ignores(object), Some(Ignored::PlacementOnly))
+            && object
+                .status
+                .observed_generation
+                .is_some_and(|seen| seen != generation);
+        let status = serde_json::json!({"observedGeneration": generation});
+        is_due.then(|| HubWrite::status(object.kind(), &object.meta, status, Vec::new()))
     }
 
     /// Makes `owners` and `claims` match what the view holds under `key`.
@@ -188,9 +206,13 @@ impl Engine {
             self.timers.wake(key, until);
             return None;
         }
-        let pruned = self.types.is_pruned(&key.resource);
+        let pruned = self.types.is_pruned(&key.resource) == Some(true);
         match source.report(plan, pruned, Timestamp::now()) {
             Some(mut report) => {
+                if let Some(turn) = self.pacer.delay(&mut owner.pace, report.weight, now) {
+                    self.timers.wake(key, turn);
+                    return None;
+                }
                 let notices = owner.notices(&mut report);
                 Some(HubWrite::status(kind, meta, report.status, notices))
             }

@@ -23,8 +23,9 @@ pub(super) struct TypeStates {
 }
 
 impl TypeStates {
-    pub fn is_pruned(&self, resource: &str) -> bool {
-        self.pruned.get(resource) == Some(&true)
+    /// `None` if the CRD cannot be read.
+    pub fn is_pruned(&self, resource: &str) -> Option<bool> {
+        self.pruned.get(resource).copied()
     }
 }
 
@@ -79,6 +80,9 @@ impl Engine {
         if needs_hub_namespaces(found) {
             self.feeds.stop(&FeedId::all(&kinds::NAMESPACE));
         }
+        if found.target.is_secret() {
+            self.stop_reading_sources();
+        }
         self.types.pruned.remove(&found.federated.resource);
         let objects = self.view.remove_type(&found.federated.resource);
         self.dirty.mark_all(&objects, Priority::Bulk);
@@ -101,11 +105,14 @@ impl Engine {
         let Some(Ok(crd)) = crd.map(|crd| crd.parse::<Value>()) else {
             return false;
         };
-        let pruned = prunes_messages(&crd, &found.federated.version);
+        let pruned = prunes_status(&crd, &found.federated.version);
         self.types.pruned.insert(resource.clone(), pruned) == Some(!pruned)
     }
 
     pub(super) fn on_type_feed_state(&mut self, id: &FeedId) {
+        if id.resource == kinds::SOURCE.resource {
+            return self.on_sources_state();
+        }
         self.sync_types();
         let concerned = self.view.types().filter(|found| {
             [FeedId::all(&found.federated), crd_feed(found)].contains(id)
@@ -182,11 +189,11 @@ impl Engine {
     }
 }
 
-fn prunes_messages(crd: &Value, version: &str) -> bool {
-    const CONDITION: &str =
-        "/schema/openAPIV3Schema/properties/status/properties/conditions/items/properties";
+fn prunes_status(crd: &Value, version: &str) -> bool {
+    const ENTRY: &str =
+        "/schema/openAPIV3Schema/properties/status/properties/clusters/items/properties";
     let mut versions = crd["spec"]["versions"].as_array().into_iter().flatten();
     let served = versions.find(|served| served["name"] == version);
-    (served.and_then(|served| served.pointer(CONDITION)))
-        .is_some_and(|fields| fields.get("message").is_none())
+    (served.and_then(|served| served.pointer(ENTRY)))
+        .is_some_and(|fields| fields.get("health").is_none())
 }

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::shelf::Shelf;
 use super::slot::Slot;
-use crate::execute::{Job, Lens, Outcome};
+use crate::execute::{Job, Outcome};
 use crate::inbox::{Event, Inbox, Subscription};
 use crate::paths;
 use crate::queue::{Priority, Queue};
@@ -67,12 +67,10 @@ impl Book {
         };
         for found in types {
             let resource = found.target.resource.clone();
-            let shelf = self.shelves.entry(resource.clone()).or_insert_with(|| {
-                Shelf::new(Lens {
-                    target: found.target.clone(),
-                    collects_status: found.collects_status,
-                })
-            });
+            let shelf = self
+                .shelves
+                .entry(resource.clone())
+                .or_insert_with(|| Shelf::new(found.lens.clone()));
             shelf.watch.get_or_insert_with(|| {
                 let cluster = self.name.clone();
                 let events = client.watch(WatchRequest {

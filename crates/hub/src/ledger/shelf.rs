@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fedhub_fleet::{ApiError, WatchEvent};
-use fedhub_plan::{ObjectKey, Observation, Rendering, Sight};
+use fedhub_plan::{Lens, ObjectKey, Observation, Observed, Rendering, Sight};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use super::slot::Slot;
-use crate::execute::Lens;
+
 use crate::inbox::Subscription;
 
 #[derive(Clone, PartialEq)]
@@ -141,7 +141,7 @@ impl Shelf {
         let text = |field| live["metadata"][field].as_str();
         let name = text("name").unwrap_or_default();
         let key = ObjectKey::new(&self.lens.target.resource, text("namespace"), name);
-        let observed = self.lens.summarise(&live, rendering(&key).as_deref());
+        let observed = Observed::of(&live, &self.lens, rendering(&key).as_deref());
         let slot = self.slots.entry(key.clone()).or_default();
         // The end of a request brings a new plan anyway.
         match (slot.watched(observed, removed) || removed) && !slot.is_running() {

@@ -211,9 +211,9 @@ impl Slot {
         let earlier = attempts.failure.take_if(|failure| failure.intent == intent);
         match outcome {
             Outcome::Withheld => {}
-            Outcome::Failed { problem, may_pass } => {
+            Outcome::Failed(problem) => {
                 let count = earlier.map_or(0, |failure| failure.count.saturating_add(1));
-                let longest = match may_pass {
+                let longest = match problem.may_pass {
                     true => LONGEST_RETRY_IF_PASSING,
                     false => LONGEST_RETRY,
                 };

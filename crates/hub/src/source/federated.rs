@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use fedhub_api::federated::{ClusterCode, ClusterStatus, FederatedStatus, PROPAGATION, reasons};
-use fedhub_plan::{Kind, ObjectKey, Observations, Plan, Rendering};
+use fedhub_plan::{Cluster, Kind, ObjectKey, Observations, Plan, Rendering};
 use fedhub_view::{FederatedObject, Meta, View, kinds};
 use jiff::Timestamp;
 
-use super::{Report, Source};
+use super::{Report, Source, Weight};
 use crate::notice::Notice;
 
 impl Source for FederatedObject {
@@ -24,8 +24,8 @@ impl Source for FederatedObject {
         std::slice::from_ref(self.blueprint.key())
     }
 
-    fn rendering(&self, _: &ObjectKey, cluster: &str) -> Option<Arc<Rendering>> {
-        self.blueprint.rendering(cluster).ok().cloned()
+    fn rendering(&self, _: &ObjectKey, cluster: &Cluster) -> Option<Arc<Rendering>> {
+        self.blueprint.rendering(cluster).ok()
     }
 
     fn grounds<'a>(&self, view: &'a View) -> Vec<(&'a Kind, &'a Meta)> {
@@ -54,12 +54,32 @@ impl Source for FederatedObject {
         let condition = status.condition(PROPAGATION);
         Some(Report {
             warnings,
+            weight: weigh(&self.status, &status),
             was_failing: failures(&self.status).next().is_some()
                 || placement_failure(&self.status).is_some(),
             success: (condition.filter(|condition| condition.status == "True"))
                 .and_then(|condition| condition.message.clone()),
             status: serde_json::json!(status),
         })
+    }
+}
+
+fn weigh(old: &FederatedStatus, new: &FederatedStatus) -> Weight {
+    fn record(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
+        (status.clusters.iter()).map(|entry| (&entry.name, &entry.finished))
+    }
+    fn codes(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
+        status.clusters.iter().map(|entry| &entry.status)
+    }
+    fn truths(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
+        (status.conditions.iter()).map(|condition| (&condition.type_, &condition.status))
+    }
+    if old.observed_generation != new.observed_generation || !record(old).eq(record(new)) {
+        Weight::Essential
+    } else if codes(old).eq(codes(new)) && truths(old).eq(truths(new)) {
+        Weight::Detail
+    } else {
+        Weight::Outcome
     }
 }
 

@@ -5,7 +5,7 @@ mod federated;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fedhub_plan::{Kind, ObjectKey, Observations, Plan, Rendering};
+use fedhub_plan::{Cluster, Kind, ObjectKey, Observations, Plan, Rendering};
 use fedhub_view::{Meta, View};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -22,7 +22,7 @@ pub(crate) trait Source {
     fn copies(&self) -> &[ObjectKey];
 
     /// What `copy` should be in `cluster`, were it wanted there.
-    fn rendering(&self, copy: &ObjectKey, cluster: &str) -> Option<Arc<Rendering>>;
+    fn rendering(&self, copy: &ObjectKey, cluster: &Cluster) -> Option<Arc<Rendering>>;
 
     /// The other hub objects that its plans rest on, and whose pause extends to it.
     fn grounds<'a>(&self, view: &'a View) -> Vec<(&'a Kind, &'a Meta)>;
@@ -36,12 +36,24 @@ pub(crate) trait Source {
 
 pub(crate) struct Report {
     pub status: Value,
+    pub weight: Weight,
     /// The failures that are new with this status.
     pub warnings: Vec<Notice>,
     /// Whether the status that it replaces showed a failure.
     pub was_failing: bool,
     /// The news, if all is well now.
     pub success: Option<String>,
+}
+
+/// How much a change of status matters to whoever is waiting on it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Weight {
+    /// It is the first word on a generation, or records something that must not be lost.
+    Essential,
+    /// A condition or a cluster's code has changed.
+    Outcome,
+    /// Only counts, messages or remote statuses have.
+    Detail,
 }
 
 /// The source with this key, if the view has it.
@@ -79,6 +91,6 @@ impl Claims {
         copy: &ObjectKey,
         cluster: &str,
     ) -> Option<Arc<Rendering>> {
-        find(view, self.owners(copy).first()?)?.rendering(copy, cluster)
+        find(view, self.owners(copy).first()?)?.rendering(copy, view.fleet.get(cluster)?)
     }
 }

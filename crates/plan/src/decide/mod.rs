@@ -68,6 +68,7 @@ impl Case<'_> {
             action,
             state,
             finished: self.finished().map(str::to_owned),
+            vitals: ours.map(|copy| copy.facts.vitals.clone()),
             remote_status: ours.and_then(|copy| copy.facts.status.clone()),
         })
     }
@@ -87,7 +88,8 @@ impl Case<'_> {
     }
 
     fn blindness(&self) -> Option<Blind> {
-        let lost = |code, message: String| Some(Blind::Lost(Problem::new(code, message)));
+        let lost =
+            |code, message: String| Some(Blind::Lost(Problem::new(code, message).passing(true)));
         match (&self.cluster.readiness, self.seen.sight) {
             (Readiness::NotReady(cause), _) => lost(
                 ClusterCode::ClusterNotReady,

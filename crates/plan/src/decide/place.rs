@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fedhub_api::federated::{ClusterCode, DriftPolicy};
-use fedhub_api::keys::MANAGED_LABEL;
+use fedhub_api::keys::{MANAGED_LABEL, SOURCE_LABEL};
 
 use super::{Case, Decision, look};
 use crate::observed::Label;
@@ -11,16 +11,12 @@ use crate::{Action, Method, Observed, Rendering, Replacement, Sight, State, Writ
 
 impl Case<'_> {
     pub(super) fn place(&self) -> Decision {
-        let blindness = self.blindness();
-        let rendering = match (
-            self.input.blueprint.rendering(&self.cluster.name),
-            blindness,
-        ) {
-            (_, Some(blind @ super::Blind::Lost(_))) | (Ok(_), Some(blind)) => {
-                return (None, blind.state());
-            }
-            (Err(problem), _) => return (None, State::Blocked(problem.clone())),
-            (Ok(rendering), None) => rendering,
+        if let Some(blind) = self.blindness() {
+            return (None, blind.state());
+        }
+        let rendering = &match self.input.blueprint.rendering(self.cluster) {
+            Ok(rendering) => rendering,
+            Err(problem) => return (None, State::Blocked(problem)),
         };
         match self.seen.sight {
             Sight::Present(copy) => self
@@ -52,7 +48,15 @@ impl Case<'_> {
     /// What keeps the hub from writing to `copy`, if anything.
     fn obstacle(&self, copy: &Observed) -> Option<Decision> {
         let adopts = self.input.blueprint.adopt.unwrap_or(self.input.adopt);
-        let state = if !copy.is_labelled() && !adopts && !self.is_hub_namespace(copy) {
+        let state = if self.input.blueprint.source_uid() == Some(&copy.version.uid) {
+            // The hub is its own member, and has the original.
+            State::Done
+        } else if copy.facts.is_source {
+            State::blocked(
+                ClusterCode::AlreadyExists,
+                format!("the cluster's Secret is labelled {SOURCE_LABEL}, so it is never written"),
+            )
+        } else if !copy.is_labelled() && !adopts && !self.is_hub_namespace(copy) {
             State::blocked(
                 ClusterCode::AlreadyExists,
                 "the cluster has an object of this name that the hub does not manage; \

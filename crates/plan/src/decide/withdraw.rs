@@ -20,7 +20,8 @@ impl Case<'_> {
                 match self.input.blueprint.template_problem() {
                     Some(problem) if !copy.is_terminating() => {
                         let message = format!("the copy is kept for now: {}", problem.message);
-                        (None, State::blocked(problem.code.clone(), message))
+                        let kept = Problem::new(problem.code, message);
+                        (None, State::Blocked(kept.passing(problem.may_pass)))
                     }
                     _ => self.remove(copy, &DeleteOptions::default()),
                 }
@@ -114,7 +115,7 @@ fn release(copy: &Observed) -> Decision {
 
 fn may_still_hold(blind: Blind) -> State {
     match blind {
-        Blind::Lost(Problem { code, message }) => {
+        Blind::Lost(Problem { code, message, .. }) => {
             State::blocked(code, format!("it may still hold a copy, and {message}"))
         }
         passing => passing.state(),

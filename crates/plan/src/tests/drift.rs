@@ -4,14 +4,14 @@ use super::*;
 fn drift(policy: &str, rendered: &str, live: &str, ours: &str, theirs: &str) -> String {
     let spec = json!({"drift": policy, "template": {"spec": yaml(rendered)}});
     let blueprint = blueprint("Widget", &spec);
-    let rendering = blueprint.rendering("ash").unwrap();
+    let rendering = render(&blueprint, "ash").unwrap();
     let mut object = rendering.manifest(&marks(), None);
     object["spec"] = yaml(live);
     let entries = [("fedhub", ours), ("kubectl", theirs)].into_iter();
     object["metadata"]["managedFields"] = (entries.filter(|(_, fields)| !fields.is_empty()))
         .map(|(manager, fields)| json!({"manager": manager, "fieldsV1": {"f:spec": yaml(fields)}}))
         .collect();
-    let found = crate::drift::find(rendering, &object);
+    let found = crate::drift::find(&rendering, &object);
     found.map(|found| found.paths).unwrap_or_default()
 }
 

@@ -2,10 +2,12 @@
 
 mod decisions;
 mod drift;
+mod health;
 mod placement;
 mod properties;
 mod rendering;
 mod status;
+mod variants;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,7 +26,7 @@ fn yaml(text: &str) -> Value {
 
 fn kind(name: &str) -> Arc<Kind> {
     let group = match name {
-        "Deployment" => "apps",
+        "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" => "apps",
         "Job" => "batch",
         "Widget" => "example.test",
         _ => "",
@@ -38,6 +40,18 @@ fn blueprint(kind_name: &str, spec: &Value) -> Blueprint {
     let key = ObjectKey::new(&kind.resource, kind.namespaced.then_some("shop"), "web");
     let spec = serde_json::value::to_raw_value(spec).unwrap();
     Blueprint::new(&kind, key, Some(&spec))
+}
+
+fn lens(target: &Arc<Kind>) -> Lens {
+    Lens {
+        target: target.clone(),
+        collects_status: false,
+        health_condition: None,
+    }
+}
+
+fn render(blueprint: &Blueprint, cluster: &str) -> Result<Arc<Rendering>, Problem> {
+    blueprint.rendering(&Cluster::named(cluster))
 }
 
 fn marks() -> Marks {
@@ -97,9 +111,9 @@ impl World {
         ];
         let fleet = labels.map(|(name, labels)| {
             let cluster = Cluster {
-                name: name.into(),
                 labels: serde_json::from_value(labels).unwrap(),
                 readiness: Readiness::Ready,
+                ..Cluster::named(name)
             };
             (name.into(), cluster)
         });
@@ -120,8 +134,8 @@ impl World {
 
     /// The copy as the hub would have written it, after the merge patch `edit`.
     fn copy(&self, cluster: &str, edit: &Value) -> Observed {
-        let rendering = self.blueprint.rendering(cluster).ok();
-        let mut live = rendering.map_or(
+        let rendering = self.blueprint.rendering(&self.fleet[cluster]).ok();
+        let mut live = rendering.as_ref().map_or(
             json!({"metadata": {
                 "labels": {"kubefed.io/managed": "true"},
                 "annotations": {"fedhub.io/hub": "hub-1", "fedhub.io/owner": "owner-1"},
@@ -133,12 +147,7 @@ impl World {
             &yaml("metadata: {uid: u1, resourceVersion: '7'}"),
         );
         json_patch::merge(&mut live, edit);
-        Observed::of(
-            &live,
-            self.blueprint.target(),
-            rendering.map(|it| &**it),
-            true,
-        )
+        Observed::of(&live, &lens(self.blueprint.target()), rendering.as_deref())
     }
 
     fn holds(&mut self, cluster: &str, edit: &str) -> &mut Self {

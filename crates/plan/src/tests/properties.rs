@@ -171,12 +171,14 @@ proptest! {
         value in document(),
     ) {
         let operation = json!({"op": op, "path": format!("/spec{path}"), "value": value});
-        let (mut strict, mut lenient) = (json!({"spec": original}), json!({"spec": original}));
-        let outcome = crate::overrides::apply(&mut lenient, serde_json::from_value(json!([operation])).unwrap());
+        let mut strict = json!({"spec": original});
+        let cluster = Cluster::named("ash");
+        let mut lenient = crate::overrides::Patching::new(strict.clone(), &cluster);
+        let outcome = lenient.apply(&[serde_json::from_value(operation.clone()).unwrap()]);
         let patch: json_patch::Patch = serde_json::from_value(json!([operation])).unwrap();
         if json_patch::patch(&mut strict, &patch).is_ok() {
             prop_assert!(outcome.is_ok());
-            prop_assert_eq!(lenient, strict);
+            prop_assert_eq!(lenient.object, strict);
         } else if outcome.is_ok() {
             prop_assert!(op == "replace" || path.contains("-1"));
         }

@@ -6,8 +6,8 @@ fn overridden(operations: &str) -> Result<Value, Problem> {
           overrides: [{{clusterName: ash, clusterOverrides: [{operations}]}}]}}"
     ));
     let blueprint = blueprint("Widget", &spec);
-    assert!(blueprint.rendering("birch").is_ok(), "{operations}");
-    let rendering = blueprint.rendering("ash").map_err(Clone::clone)?;
+    assert!(render(&blueprint, "birch").is_ok(), "{operations}");
+    let rendering = render(&blueprint, "ash")?;
     Ok(rendering.body().clone())
 }
 
@@ -158,7 +158,7 @@ fn a_template_gets_its_identity_and_loses_what_must_not_travel() {
            status: {}",
     );
     let blueprint = blueprint("Secret", &spec);
-    let rendering = blueprint.rendering("ash").unwrap();
+    let rendering = render(&blueprint, "ash").unwrap();
     let expected = yaml(
         "{apiVersion: v1, kind: Secret, data: {a: YQ==, b: cGxhaW4=},
           metadata: {name: web, namespace: shop, annotations: {tier: gold},
@@ -172,7 +172,7 @@ fn a_template_gets_its_identity_and_loses_what_must_not_travel() {
 #[test]
 fn the_hash_of_a_rendering_is_stable() {
     let blueprint = blueprint("ConfigMap", &yaml("template: {data: {b: '2', a: '1'}}"));
-    let hash = blueprint.rendering("ash").unwrap().hash();
+    let hash = render(&blueprint, "ash").unwrap().hash();
     assert_eq!(hash.to_string(), "6bc2240a3e54f3d49a0ee264498630a2");
 }
 
@@ -181,10 +181,7 @@ fn limits_refuse_just_past_their_edge() {
     let nested = |levels| (1..levels).fold(json!({}), |inner, _| json!({"k": inner}));
     let message = |spec: Value| {
         let blueprint = blueprint("Widget", &spec);
-        blueprint
-            .rendering("ash")
-            .err()
-            .map(|it| it.message.clone())
+        render(&blueprint, "ash").err().map(|it| it.message)
     };
     assert_eq!(message(json!({"template": nested(limits::NESTING)})), None);
     for levels in [limits::NESTING + 1, 500] {
@@ -222,7 +219,7 @@ fn no_rendering_error_quotes_a_value() {
         "overrides: [{clusterName: ash, clusterOverrides: [{path: /data/a, value: '86753090'}]}]",
     ] {
         let blueprint = blueprint("Secret", &yaml(spec));
-        let message = &blueprint.rendering("ash").unwrap_err().message;
+        let message = &render(&blueprint, "ash").unwrap_err().message;
         assert!(!message.contains("86753090"), "{message}");
     }
 }
@@ -243,7 +240,7 @@ overrides: [{clusterName: ash, clusterOverrides: [{path: /spec/ports/0/nodePort,
     );
     let blueprint = blueprint("Service", &spec);
     for (cluster, first_port) in [("birch", 30001), ("ash", 32000)] {
-        let rendering = blueprint.rendering(cluster).unwrap();
+        let rendering = render(&blueprint, cluster).unwrap();
         let body = rendering.replacement(&marks(), &live, Replacement::Overwrite);
         let ports = json!([{"port": 80, "nodePort": first_port}, {"port": 81, "nodePort": 30002}]);
         assert_eq!(
@@ -269,10 +266,7 @@ fn a_retained_count_is_used_at_creation_only() {
         blueprint("Deployment", &spec(2)),
         blueprint("Deployment", &spec(3)),
     );
-    let (two, three) = (
-        two.rendering("ash").unwrap(),
-        three.rendering("ash").unwrap(),
-    );
+    let (two, three) = (render(&two, "ash").unwrap(), render(&three, "ash").unwrap());
     assert_eq!(two.hash(), three.hash());
     assert_eq!(two.manifest(&marks(), None)["spec"]["replicas"], 2);
     let live = yaml("spec: {replicas: 9}");

@@ -20,11 +20,18 @@ fn next(world: &World, generation: i64) -> Option<Value> {
 fn a_status_is_sorted_and_mentions_unknown_names() {
     let expected = yaml(
         r#"observedGeneration: 3
-clusters: [{name: ash}, {name: birch}]
+clusters: [{name: ash, health: Healthy}, {name: birch, health: Healthy}]
 conditions:
 - type: Propagation
   status: "True"
   message: propagated to 2 of 2 clusters; no KubeFedCluster is named "elm"
+  observedGeneration: 3
+  lastUpdateTime: "2027-01-15T08:00:00Z"
+  lastTransitionTime: "2027-01-15T08:00:00Z"
+- type: Ready
+  status: "True"
+  reason: Healthy
+  message: 2 of 2 clusters ready; no KubeFedCluster is named "elm"
   observedGeneration: 3
   lastUpdateTime: "2027-01-15T08:00:00Z"
   lastTransitionTime: "2027-01-15T08:00:00Z""#,
@@ -61,8 +68,10 @@ fn silence_changes_no_status_and_vouches_for_no_new_one() {
 #[test]
 fn fields_that_a_crd_prunes_are_not_written_for_their_own_sake() {
     let mut world = settled();
-    let condition = &mut world.record.conditions[0];
-    (condition.message, condition.observed_generation) = (None, None);
+    for condition in &mut world.record.conditions {
+        (condition.message, condition.observed_generation) = (None, None);
+    }
+    (world.record.clusters.iter_mut()).for_each(|entry| entry.health = None);
     assert_eq!(status_of(&world.plan(), 3, &world.record, true, NOW), None);
     assert!(status_of(&world.plan(), 3, &world.record, false, NOW).is_some());
 }

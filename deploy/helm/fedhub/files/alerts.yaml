@@ -26,7 +26,7 @@ groups:
   - alert: FedhubCopiesFailing
     expr: >-
       max by (namespace, cluster, state)
-      (fedhub_member_copies{job="fedhub", state=~".*Failed|.*TimedOut|AlreadyExists|ManagedByOtherHub|PlacementUnknown"})
+      (fedhub_member_copies{job="fedhub", state=~".*Failed|.*TimedOut|AlreadyExists|ManagedByOtherHub|PlacementUnknown|SourceUnavailable"})
       > 0
     for: 15m
     labels: {severity: warning}

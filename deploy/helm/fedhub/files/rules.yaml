@@ -54,6 +54,14 @@ federation:
   - events
   verbs:
   - create
+sourceSecrets:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - list
+  - watch
 system:
 - apiGroups:
   - core.kubefed.io

@@ -2,7 +2,8 @@
 {{- $isClusterWide := eq .Values.scope "Cluster" }}
 {{- /* Several Namespaced hubs can share a cluster. */}}
 {{- $prefix := printf "fedhub:%s:" .Release.Namespace }}
-{{- $roles := dict "crds" $rules.crds "federation" (concat $rules.federation (.Values.rbac.extraRules | default list)) -}}
+{{- $sources := ternary $rules.sourceSecrets list .Values.rbac.sourceSecrets }}
+{{- $roles := dict "crds" $rules.crds "federation" (concat $rules.federation $sources (.Values.rbac.extraRules | default list)) -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

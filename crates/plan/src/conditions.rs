@@ -1,0 +1,164 @@
+//! What a status's entries add up to.
+
+use fedhub_api::federated::{
+    ClusterCode, ClusterStatus, Health, PROPAGATION, READY, RECONCILING, STALLED, reasons,
+};
+
+use crate::text::some_of;
+use crate::{Plan, shorten};
+
+/// How many clusters a message describes before it counts the rest.
+const CLUSTERS_IN_MESSAGE: usize = 3;
+
+pub(crate) const TYPES: [&str; 4] = [PROPAGATION, READY, RECONCILING, STALLED];
+
+/// A condition without its times.
+pub(crate) struct Finding {
+    pub type_: &'static str,
+    pub holds: bool,
+    pub reason: Option<String>,
+    pub message: String,
+}
+
+/// `clusters` has an entry for each step that is not gone.
+pub(crate) fn find(plan: &Plan, clusters: &[ClusterStatus]) -> Vec<Finding> {
+    let (ready, stalled) = readiness(plan, clusters);
+    // kstatus expects these two to be absent when false.
+    let abnormal = (!ready.holds).then(|| Finding {
+        type_: if stalled { STALLED } else { RECONCILING },
+        holds: true,
+        reason: ready.reason.clone(),
+        message: ready.message.clone(),
+    });
+    ([propagation(plan, clusters), ready]
+        .into_iter()
+        .chain(abnormal))
+    .collect()
+}
+
+fn propagation(plan: &Plan, clusters: &[ClusterStatus]) -> Finding {
+    let finding = |reason: Option<&str>, message| Finding {
+        type_: PROPAGATION,
+        holds: reason.is_none(),
+        reason: reason.map(str::to_owned),
+        message,
+    };
+    if let Some((reason, message)) = &plan.halted {
+        return finding(Some(reason), message.clone());
+    }
+    let failing: Vec<_> = (clusters.iter().filter(|entry| entry.status.is_some())).collect();
+    if plan.deleting {
+        let message = format!("deletion is waiting for {}", causes(&failing));
+        return finding(Some(reasons::CHECK_CLUSTERS), message);
+    }
+    let selected = plan.steps.iter().filter(|step| step.choice.is_selected());
+    let summary = match selected.count() {
+        0 => "no cluster is selected".to_owned(),
+        all => format!(
+            "propagated to {}",
+            share(clusters.len() - failing.len(), all)
+        ),
+    };
+    let reason = (!failing.is_empty()).then_some(reasons::CHECK_CLUSTERS);
+    finding(reason, sentence(summary, &failing, plan))
+}
+
+/// The `Ready` condition, and whether it cannot become true by itself.
+fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
+    let not_ready = |reason: &str, message| Finding {
+        type_: READY,
+        holds: false,
+        reason: Some(reason.to_owned()),
+        message,
+    };
+    if let Some((reason, message)) = &plan.halted {
+        // A FederatedNamespace is often applied a moment after its contents.
+        let stalled = *reason != reasons::NAMESPACE_NOT_FEDERATED;
+        return (not_ready(reason, message.clone()), stalled);
+    }
+    if plan.deleting {
+        return (
+            not_ready(reasons::DELETING, "it is being deleted".to_owned()),
+            false,
+        );
+    }
+    let steps = plan
+        .steps
+        .iter()
+        .filter(|step| step.state != crate::State::Gone);
+    let selected: Vec<_> = (steps.zip(clusters))
+        .filter_map(|(step, entry)| step.choice.is_selected().then_some(entry))
+        .collect();
+    if selected.is_empty() && !plan.wants_nothing {
+        let message = sentence("the placement selects no cluster".to_owned(), &[], plan);
+
+        return (
+            not_ready(reasons::NO_CLUSTERS_SELECTED, message),
+            !plan.outside_namespace,
+        );
+    }
+    let mut unready = selected.clone();
+    unready.retain(|entry| entry.health != Some(Health::Healthy) || entry.status.is_some());
+    // The worst goes first, so that it gives the reason and is never among those only counted.
+    unready.sort_by_key(|entry| !is_stuck(entry));
+    let summary = format!(
+        "{} ready",
+        share(selected.len() - unready.len(), selected.len())
+    );
+    let message = sentence(summary, &unready, plan);
+    let Some(worst) = unready.first() else {
+        let healthy = not_ready(&Health::Healthy.to_string(), message);
+        return (
+            Finding {
+                holds: true,
+                ..healthy
+            },
+            false,
+        );
+    };
+    let reason = match &worst.status {
+        Some(ClusterCode::Pending) => Health::Progressing.to_string(),
+        Some(code) => code.to_string(),
+        None => worst.health.unwrap_or(Health::Unknown).to_string(),
+    };
+    (not_ready(&reason, message), is_stuck(worst))
+}
+
+fn is_stuck(entry: &ClusterStatus) -> bool {
+    use ClusterCode::{AlreadyExists, Drifted, ManagedByOtherHub, ManagedLabelFalse};
+    entry.health == Some(Health::Degraded)
+        || matches!(
+            entry.status,
+            Some(AlreadyExists | Drifted | ManagedByOtherHub | ManagedLabelFalse)
+        )
+}
+
+fn share(part: usize, all: usize) -> String {
+    format!("{part} of {all} cluster{}", if all == 1 { "" } else { "s" })
+}
+
+fn causes(entries: &[&ClusterStatus]) -> String {
+    let causes = entries.iter().map(|entry| {
+        let cause = match entry.status {
+            Some(_) => &entry.message,
+            None => &entry.health_message,
+        };
+        format!("{}: {}", entry.name, cause.as_deref().unwrap_or_default())
+    });
+    some_of(causes, CLUSTERS_IN_MESSAGE, "; ")
+}
+
+fn sentence(summary: String, troubled: &[&ClusterStatus], plan: &Plan) -> String {
+    let mut parts = vec![summary];
+    if !troubled.is_empty() {
+        parts.push(causes(troubled));
+    }
+    if !plan.unknown_clusters.is_empty() {
+        let names = plan.unknown_clusters.iter().map(|name| format!("{name:?}"));
+        parts.push(format!(
+            "no KubeFedCluster is named {}",
+            shorten(&some_of(names, 10, ", "))
+        ));
+    }
+    parts.join("; ")
+}

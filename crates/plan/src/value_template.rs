@@ -1,0 +1,262 @@
+//! An override's `valueTemplate`: Jinja expressions and `if`, over one cluster's facts.
+//!
+//! Fuel would bound the steps but not the memory, since one step can double or repeat a string.
+//! So a template is held to a part of the language in which nothing runs twice or multiplies text.
+
+use std::sync::LazyLock;
+
+use minijinja::machinery::ast::{BinOpKind, CallArg, Expr, Stmt};
+use minijinja::machinery::{Token, parse, tokenize};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, filters, tests};
+use serde_json::{Value, json};
+
+use crate::Cluster;
+use crate::limits::{TEMPLATE_BYTES, TEMPLATE_TOKENS};
+
+type Jinja = minijinja::Value;
+
+const FILTERS: [&str; 12] = [
+    "bool", "default", "first", "float", "int", "last", "lower", "replace", "split", "string",
+    "trim", "upper",
+];
+
+static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut jinja = Environment::empty();
+    jinja.set_undefined_behavior(UndefinedBehavior::Strict);
+    let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build();
+    jinja.set_syntax(syntax.unwrap_or_default());
+    // Jinja's own conversions guess: to them "abc" is 0 and "false" is true.
+    jinja.add_filter("bool", |value| convert::<bool>(value, "true or false"));
+    jinja.add_filter("float", |value| convert::<f64>(value, "a number"));
+    jinja.add_filter("int", to_int);
+    jinja.add_filter("string", |value| convert::<String>(value, "text"));
+    jinja.add_filter("replace", replace);
+    jinja.add_filter("default", filters::default);
+    jinja.add_filter("first", filters::first);
+    jinja.add_filter("last", filters::last);
+    jinja.add_filter("lower", filters::lower);
+    jinja.add_filter("split", filters::split);
+    jinja.add_filter("trim", filters::trim);
+    jinja.add_filter("upper", filters::upper);
+    jinja.add_test("defined", tests::is_defined);
+    jinja.add_test("undefined", tests::is_undefined);
+    jinja.add_test("startingwith", tests::is_startingwith);
+    jinja.add_test("endingwith", tests::is_endingwith);
+    jinja
+});
+
+/// Checks all that can be checked without a cluster.
+pub(crate) fn check(source: &str) -> Result<(), String> {
+    // Counting first also bounds how deep the parser and the walk below recurse.
+    let tokens = tokenize(source, false, JINJA.syntax().clone()).map_while(Result::ok);
+    if tokens.take(TEMPLATE_TOKENS + 1).count() > TEMPLATE_TOKENS {
+        return Err(format!(
+            "it is longer than the limit of {TEMPLATE_TOKENS} tokens"
+        ));
+    }
+    let tree =
+        parse(source, "", JINJA.syntax().clone()).map_err(|error| explain(&error, source))?;
+    check_statement(&tree)
+}
+
+/// The value for `cluster`. What is substituted is never parsed again.
+pub(crate) fn evaluate(source: &str, cluster: &Cluster) -> Result<Value, String> {
+    check(source)?;
+    let mut facts = json!({
+        "name": cluster.name,
+        "labels": cluster.labels,
+        "annotations": cluster.annotations,
+    });
+    if let Some(version) = &cluster.kubernetes_version {
+        facts["kubernetesVersion"] = version.as_str().into();
+    }
+    let context = Serde(json!({"cluster": facts}));
+    let value = match lone_expression(source) {
+        Some(expression) => (JINJA.compile_expression(expression))
+            .and_then(|compiled| compiled.eval(context))
+            .and_then(|value| to_json(&value))
+            .map_err(|error| explain(&error, expression))?,
+        None => (JINJA.render_str(source, context))
+            .map_err(|error| explain(&error, source))?
+            .into(),
+    };
+    match value.to_string().len() > TEMPLATE_BYTES {
+        true => Err(too_long()),
+        false => Ok(value),
+    }
+}
+
+/// The expression, if the template is one `{{ }}` and at most the newline that YAML's `|` adds to
+/// a conversion.
+fn lone_expression(source: &str) -> Option<&str> {
+    let tokens = tokenize(source, false, JINJA.syntax().clone());
+    let tokens: Vec<_> = tokens.collect::<Result<_, _>>().ok()?;
+    let tokens = match &tokens[..] {
+        [rest @ .., (Token::TemplateData("\n"), _)]
+            if matches!(rest, [.., (Token::Ident("int" | "float" | "bool"), _), _]) =>
+        {
+            rest
+        }
+        all => all,
+    };
+    let [
+        (Token::VariableStart, open),
+        inner @ ..,
+        (Token::VariableEnd, close),
+    ] = tokens
+    else {
+        return None;
+    };
+    let is_one = (inner.iter()).all(|(token, _)| !matches!(token, Token::VariableEnd));
+    let range = usize::try_from(open.end_offset).ok()?..usize::try_from(close.start_offset).ok()?;
+    source.get(range).filter(|_| is_one)
+}
+
+fn to_json(value: &Jinja) -> Result<Value, Error> {
+    // Undefined names and numbers that JSON lacks both come out as null.
+    fn has_null(value: &Value) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(has_null),
+            Value::Object(map) => map.values().any(has_null),
+            other => other.is_null(),
+        }
+    }
+    let json = serde_json::to_value(value).unwrap_or_default();
+    match has_null(&json) {
+        true => Err(ErrorKind::UndefinedError.into()),
+        false => Ok(json),
+    }
+}
+
+/// Names the expression that is undefined, but quotes no literal: a template may be a Secret's.
+fn explain(error: &Error, source: &str) -> String {
+    if error.kind() != ErrorKind::UndefinedError {
+        return match error.detail() {
+            Some(detail) => format!("{}: {detail}", error.kind()),
+            None => error.kind().to_string(),
+        };
+    }
+    let template = JINJA.template_from_str(source).ok();
+    let mut names = Vec::from_iter(match JINJA.compile_expression(source) {
+        Ok(expression) => expression.undeclared_variables(true),
+        Err(_) => (template.map(|all| all.undeclared_variables(true))).unwrap_or_default(),
+    });
+    names.sort();
+    match &names[..] {
+        [] => "it gives no value".to_owned(),
+        [name] if name.matches('.').count() != 1 => format!("{name} is undefined for this cluster"),
+        _ => format!(
+            "something that it reads from {} is undefined for this cluster",
+            names.join(", ")
+        ),
+    }
+}
+
+fn check_statement(statement: &Stmt<'_>) -> Result<(), String> {
+    match statement {
+        Stmt::Template(template) => template.children.iter().try_for_each(check_statement),
+        Stmt::EmitRaw(_) => Ok(()),
+        Stmt::EmitExpr(emit) => check_expression(&emit.expr),
+        Stmt::IfCond(branch) => {
+            check_expression(&branch.expr)?;
+            (branch.true_body.iter().chain(&branch.false_body)).try_for_each(check_statement)
+        }
+        _ => Err("the only statement allowed is `if`".to_owned()),
+    }
+}
+
+fn check_expression(expression: &Expr<'_>) -> Result<(), String> {
+    let parts: Vec<&Expr<'_>> = match expression {
+        Expr::Var(name) if name.id != "cluster" => {
+            return Err(format!("{} is undefined; the one name is cluster", name.id));
+        }
+        Expr::Call(_) => return Err("there are no functions, only filters".to_owned()),
+        Expr::Filter(filter) if !FILTERS.contains(&filter.name) => {
+            return Err(format!(
+                "{} is not one of the filters {}",
+                filter.name,
+                FILTERS.join(", ")
+            ));
+        }
+        Expr::BinOp(it) if matches!(it.op, BinOpKind::Mul) && !is_number(expression) => {
+            return Err("only numbers can be multiplied; convert with `| int`".to_owned());
+        }
+        Expr::Var(_) | Expr::Const(_) => Vec::new(),
+        Expr::UnaryOp(it) => vec![&it.expr],
+        Expr::GetAttr(it) => vec![&it.expr],
+        Expr::GetItem(it) => vec![&it.expr, &it.subscript_expr],
+        Expr::BinOp(it) => vec![&it.left, &it.right],
+        Expr::Compare(it) => (it.ops.iter().map(|next| &next.expr).chain([&it.expr])).collect(),
+        Expr::IfExpr(it) => (it.false_expr.iter().chain([&it.test_expr, &it.true_expr])).collect(),
+        Expr::Slice(it) => ([&it.start, &it.stop, &it.step]
+            .into_iter()
+            .flatten()
+            .chain([&it.expr]))
+        .collect(),
+        Expr::Filter(it) => (it.args.iter().map(argument).chain(&it.expr)).collect(),
+        Expr::Test(it) => (it.args.iter().map(argument).chain([&it.expr])).collect(),
+        Expr::List(it) => it.items.iter().collect(),
+        Expr::Tuple(it) => it.items.iter().collect(),
+        Expr::Map(it) => it.keys.iter().chain(&it.values).collect(),
+    };
+    parts.into_iter().try_for_each(check_expression)
+}
+
+fn argument<'a, 's>(argument: &'a CallArg<'s>) -> &'a Expr<'s> {
+    let (CallArg::Pos(it)
+    | CallArg::Kwarg(_, it)
+    | CallArg::PosSplat(it)
+    | CallArg::KwargSplat(it)) = argument;
+    it
+}
+
+/// Whether it gives a number, if it gives anything.
+fn is_number(expression: &Expr<'_>) -> bool {
+    use BinOpKind::{Add, Div, FloorDiv, Mul, Pow, Rem, Sub};
+    match expression {
+        Expr::Const(constant) => constant.value.is_number(),
+        Expr::Filter(filter) => matches!(filter.name, "int" | "float"),
+        Expr::UnaryOp(it) => is_number(&it.expr),
+        Expr::BinOp(it) => {
+            matches!(it.op, Add | Sub | Mul | Div | FloorDiv | Rem | Pow)
+                && is_number(&it.left)
+                && is_number(&it.right)
+        }
+        _ => false,
+    }
+}
+
+fn convert<T: std::str::FromStr>(value: Jinja, what: &str) -> Result<T, Error> {
+    let text = match to_json(&value)? {
+        Value::String(text) => text,
+        other => other.to_string(),
+    };
+    (text.parse()).map_err(|_| invalid(format!("the value is not {what}")))
+}
+
+/// A fraction that arithmetic gave is cut off; one in a label is an error.
+fn to_int(value: Jinja) -> Result<i64, Error> {
+    match to_json(&value)?.as_f64().filter(|_| !value.is_integer()) {
+        Some(fraction) => Ok(fraction as i64),
+        None => convert(value, "a whole number"),
+    }
+}
+
+fn replace(value: Jinja, from: &str, to: &str) -> Result<String, Error> {
+    let text: String = convert(value, "text")?;
+    let growth = text.matches(from).count().saturating_mul(to.len());
+    match text.len().saturating_add(growth) > TEMPLATE_BYTES {
+        true => Err(invalid(too_long())),
+        false => Ok(text.replace(from, to)),
+    }
+}
+
+fn invalid(detail: String) -> Error {
+    Error::new(ErrorKind::InvalidOperation, detail)
+}
+
+fn too_long() -> String {
+    format!("it gives more than the limit of {TEMPLATE_BYTES} bytes")
+}
