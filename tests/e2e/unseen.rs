@@ -120,3 +120,20 @@ fn federated_objects_that_cannot_be_listed_are_not_taken_for_gone() {
     prices.reprice("4").copy_at(&t.ash).wait_for(PRICE, "4");
     assert_nothing_deleted(&audits);
 }
+
+#[test]
+fn a_member_registered_under_a_second_name_keeps_its_copies() {
+    let t = exclusive();
+    let prices = price_list(&t.hub, "prices", &["ash"]).landed();
+    let (copy, audit) = (prices.copy_at(&t.ash).get(), t.ash.audit());
+    t.hub.system().join("alder", &t.ash);
+    t.federated_namespace().wait_code("alder", "");
+    price_list(&t.hub, "later", &["ash"]).landed();
+    t.process.restart(&[]);
+    t.barrier();
+
+    // Moving it from one name to the other changes nothing either.
+    prices.move_to(&["alder"]).propagated();
+    assert_eq!(prices.copy_at(&t.ash).get(), copy);
+    assert_nothing_deleted(&[audit]);
+}

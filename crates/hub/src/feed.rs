@@ -158,9 +158,9 @@ pub(crate) fn store(
     view: &mut View,
     resource: &Name,
     item: &RawValue,
-    relist: bool,
+    forced: bool,
 ) -> Option<Change> {
-    view.store(resource, item, relist).unwrap_or_else(|_| {
+    view.store(resource, item, forced).unwrap_or_else(|_| {
         tracing::warn!(%resource, "skipping an object whose metadata cannot be read");
         None
     })

@@ -4,6 +4,7 @@
 //! has been observed into one [`Step`] for each cluster concerned, and [`status_of`] says the same
 //! in the API's terms.
 
+mod aliases;
 mod blueprint;
 mod conditions;
 mod decide;

@@ -61,9 +61,13 @@ pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Time
         }
         .decide()
     });
+    let mut steps: Vec<_> = steps.collect();
+    if input.deletion.is_none() {
+        crate::aliases::protect(&mut steps, input.record, seen);
+    }
     let deadline = (input.deletion.as_ref()).and_then(|deletion| deletion.deadline.clone().ok()?);
     Plan {
-        steps: steps.collect(),
+        steps,
 
         unknown_clusters: unknown_clusters(input.blueprint, fleet),
         wants_nothing: matches!(input.blueprint.placement(), Ok(Placement::Listed(names)) if names.is_empty()),

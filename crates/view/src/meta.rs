@@ -78,7 +78,8 @@ impl Meta {
 
     /// Whether it stops the member writes in its scope.
     pub fn is_paused(&self) -> bool {
-        self.annotation(keys::PAUSED_ANNOTATION) == Some("true")
+        (self.annotation(keys::PAUSED_ANNOTATION))
+            .is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
     /// The held removals that have been approved.

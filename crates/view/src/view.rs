@@ -57,17 +57,17 @@ impl View {
         }
     }
 
-    /// Stores an object of `resource`, unless a later state is known and this is not a `relist`.
+    /// Stores an object of `resource`, unless a later state is known and it is not `forced`.
     pub fn store(
         &mut self,
         resource: &Name,
         json: &RawValue,
-        relist: bool,
+        forced: bool,
     ) -> serde_json::Result<Option<Change>> {
         let parts: Parts<'_> = serde_json::from_str(json.get())?;
         let key = parts.metadata.key(resource);
         let known = self.meta(&key);
-        if !relist && known.is_some_and(|known| parts.metadata.is_superseded_by(known)) {
+        if !forced && known.is_some_and(|known| parts.metadata.is_superseded_by(known)) {
             return Ok(None);
         }
         let edited = known.is_none_or(|known| known.stamp() != parts.metadata.stamp());

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use fedhub_fleet::{Client, Fleet, PluginPolicy, WatchEvent};
 use fedhub_plan::{Kind, Name, ObjectKey};
-use fedhub_view::{Change, View, kinds};
+use fedhub_view::{Change, Meta, View, kinds};
 use futures::StreamExt;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -276,10 +276,13 @@ impl Engine {
         let key = &written.key;
         self.dirty.mark(key, written.priority);
         // The answer about an object that has since gone must not bring it back.
-        let (Ok(answer), Some(_)) = (&written.answer, self.view.meta(key)) else {
+        let (Ok(answer), Some(known)) = (&written.answer, self.view.meta(key)) else {
             return;
         };
-        if let Some(change) = feed::store(&mut self.view, &key.resource, answer, false) {
+        // The write that lets a deletion through is never stored, so it keeps the old version.
+        let is_last = Meta::of(answer.get().as_bytes())
+            .is_ok_and(|answered| answered.resource_version == known.resource_version);
+        if let Some(change) = feed::store(&mut self.view, &key.resource, answer, is_last) {
             self.on_change(&change, written.priority);
         }
         let notices = std::mem::take(&mut written.write.notices);

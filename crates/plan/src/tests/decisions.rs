@@ -68,13 +68,19 @@ fn a_deselected_cluster_loses_only_what_this_object_wrote() {
     for (copy, expected) in cases {
         let mut world = World::new("ConfigMap", IN_ASH);
         assert_eq!(
-            world.holds("birch", copy).outcome("birch"),
+            world
+                .holds("ash", "{}")
+                .holds("birch", copy)
+                .outcome("birch"),
             expected,
             "{copy}"
         );
     }
     let mut world = World::new("ConfigMap", IN_ASH);
-    world.holds("birch", RESTORED).holds("cedar", RESTORED);
+    world
+        .holds("ash", "{}")
+        .holds("birch", RESTORED)
+        .holds("cedar", RESTORED);
     world.approved = vec!["birch"];
     assert_eq!(
         [world.outcome("birch"), world.outcome("cedar")],
@@ -117,6 +123,20 @@ fn a_down_cluster_blocks_a_deletion_only_if_it_may_hold_a_copy() {
 }
 
 #[test]
+fn a_cluster_registered_twice_does_not_lose_the_copy_under_its_other_name() {
+    let mut world = World::new("ConfigMap", IN_ASH);
+    world.holds("birch", "metadata: {uid: in-ash}");
+    assert_eq!(
+        world
+            .shows("ash", Shown::Blind(Sight::Syncing))
+            .outcome("birch"),
+        "wait"
+    );
+    assert_eq!(world.holds("ash", "{}").outcome("birch"), "gone");
+    assert_eq!(world.recorded("[{name: birch}]").outcome("birch"), "gone");
+}
+
+#[test]
 fn annotations_shape_a_deletion() {
     let cases = [
         ("{}", "delete"),
@@ -138,12 +158,10 @@ fn annotations_shape_a_deletion() {
 fn the_hubs_own_namespace_is_merged_into_and_never_deleted() {
     let spec = "{placement: {clusters: [{name: ash}]}, adopt: false, drift: Overwrite}";
     let mut world = World::new("Namespace", spec);
-    world.hub_namespace = Some("u1");
-    world.holds("ash", STRANGER).holds("birch", "{}");
-    assert_eq!(
-        [world.outcome("ash"), world.outcome("birch")],
-        ["apply", "release"]
-    );
+    world.recorded("[{name: birch}]").hub_namespace = Some("in-birch");
+    assert_eq!(world.holds("birch", "{}").outcome("birch"), "release");
+    world.hub_namespace = Some("in-ash");
+    assert_eq!(world.holds("ash", STRANGER).outcome("ash"), "apply");
     assert_eq!(
         world.holds("ash", "{}").deleted("{}").outcome("ash"),
         "release"

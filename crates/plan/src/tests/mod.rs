@@ -142,10 +142,8 @@ impl World {
             }}),
             |rendering| rendering.manifest(&marks(), None),
         );
-        json_patch::merge(
-            &mut live,
-            &yaml("metadata: {uid: u1, resourceVersion: '7'}"),
-        );
+        let version = json!({"metadata": {"uid": format!("in-{cluster}"), "resourceVersion": "7"}});
+        json_patch::merge(&mut live, &version);
         json_patch::merge(&mut live, edit);
         Observed::of(&live, &lens(self.blueprint.target()), rendering.as_deref())
     }

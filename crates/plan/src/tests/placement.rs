@@ -101,7 +101,7 @@ fn the_namespace_narrows_the_placement_and_its_absence_halts() {
     let mut world = World::new("ConfigMap", "placement: {clusterSelector: {}}");
     let narrow = yaml("placement: {clusterSelector: {matchLabels: {region: eu}}}");
     world.namespace = Some(blueprint("Namespace", &narrow));
-    world.holds("birch", "{}");
+    world.holds("birch", "{}").recorded("[{name: birch}]");
     assert_eq!(selected(&world), "ash cedar");
     assert_eq!(world.outcome("birch"), "delete");
 
