@@ -245,6 +245,9 @@ spec:
                     finished:
                       description: For a Job that has ended here, `Complete` or `Failed`. It is not created again.
                       type: string
+                    finishedSpec:
+                      description: A hash of the spec that the finished Job had.
+                      type: string
                     health:
                       description: "`Healthy`, `Progressing`, `Degraded` or `Unknown`."
                       type: string

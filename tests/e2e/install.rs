@@ -161,7 +161,9 @@ fn kubectl_shows_the_columns() {
     let job = system.apply("{kind: FederatedJob, metadata: {name: tally}, spec: {}}");
     assert_eq!(job.get()["status"], json!({ "observedGeneration": -1 }));
     job.patch_status(
-        "conditions: [{type: Propagation, status: 'False', reason: Why, message: words}]",
+        "conditions:
+- {type: Propagation, status: 'True'}
+- {type: Ready, status: 'False', reason: Why, message: words}",
     );
 
     for (args, headings, cells) in [
@@ -182,12 +184,12 @@ fn kubectl_shows_the_columns() {
         ),
         (
             "federatedjob",
-            "NAME PROPAGATED REASON AGE",
-            "tally False Why",
+            "NAME PROPAGATED READY REASON AGE",
+            "tally True False Why",
         ),
         (
             "federatedjob -o=wide",
-            "NAME PROPAGATED REASON AGE MESSAGE",
+            "NAME PROPAGATED READY REASON AGE MESSAGE",
             "words",
         ),
     ] {

@@ -1,7 +1,7 @@
 //! A Job's Pods go with it, and a Job that has ended is not run again.
 
 use crate::harness::*;
-use crate::stock::{Federated, federate, workload};
+use crate::stock::{Federated, assert_says, federate, workload};
 
 fn job(t: &Test, name: &str, clusters: &[&str], spec: Value) -> Object {
     federate(
@@ -82,6 +82,12 @@ fn a_finished_job_is_not_run_again_and_an_unfinished_one_is() {
     audits.iter().for_each(Audit::assert_quiet);
     assert_eq!(entry(&status, "ash")["finished"], "Complete");
     assert!(entry(&status, "birch")["finished"].is_null());
+
+    // Its success must not vouch for a spec that never ran.
+    tally.patch("spec: {template: {spec: {parallelism: 2}}}");
+    assert_says(&tally.wait_code("cedar", "UpdateFailed"), "earlier spec");
+    assert_eq!(condition(&tally.get(), "Ready")["status"], "False");
+    assert!(!tally.copy_at(&t.cedar).exists());
 
     flop.delete().disappears();
     assert!(

@@ -9,17 +9,17 @@ use crate::harness::*;
 use crate::jobs::finish;
 use crate::stock::{CRD, Federated, federate, price_list, wait_controller, workload};
 
-/// Where, beneath a status schema, fedhub adds which field.
-const ADDED: [(&str, &str); 7] = [
+/// Where, beneath a status schema, fedhub adds which fields.
+const ADDED: [(&str, &str); 4] = [
     ("", "default"),
-    ("/properties", "message"),
-    ("/properties", "strayCopies"),
-    ("/properties/clusters/items/properties", "message"),
-    ("/properties/clusters/items/properties", "finished"),
-    ("/properties/conditions/items/properties", "message"),
+    ("/properties", "message strayCopies replicas readyReplicas"),
+    (
+        "/properties/clusters/items/properties",
+        "message finished finishedSpec health healthMessage replicas readyReplicas",
+    ),
     (
         "/properties/conditions/items/properties",
-        "observedGeneration",
+        "message observedGeneration",
     ),
 ];
 
@@ -40,7 +40,10 @@ fn create_all(cluster: &Kube, documents: Vec<Value>) {
 
 fn prune(crd: &mut Value) {
     let is_cluster = crd["spec"]["names"]["kind"] == "KubeFedCluster";
-    for (parent, field) in ADDED {
+    let added = ADDED.into_iter();
+    for (parent, field) in
+        added.flat_map(|(parent, all)| all.split(' ').map(move |it| (parent, it)))
+    {
         let path = format!("/spec/versions/0/schema/openAPIV3Schema/properties/status{parent}");
         // A KubeFedCluster's conditions have always had a message.
         if let Some(Value::Object(fields)) = crd.pointer_mut(&path)

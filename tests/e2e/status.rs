@@ -19,9 +19,9 @@ fn status_is_sorted_and_gives_each_failure_in_the_servers_words() {
     let done = prices.propagated();
     assert_eq!(
         done["status"]["clusters"],
-        "[{name: ash}, {name: birch}, {name: cedar}]".into_value()
+        json!(["ash", "birch", "cedar"].map(|name| json!({"name": name, "health": "Healthy"})))
     );
-    assert_eq!(done["status"]["conditions"].as_array().unwrap().len(), 1);
+    assert_eq!(done["status"]["conditions"].as_array().unwrap().len(), 2);
     let propagation = condition(&done, "Propagation");
     assert_eq!(propagation["reason"], Value::Null);
     assert_says(propagation, "3");
@@ -175,7 +175,7 @@ fn remote_status_follows_the_copy_and_does_not_feed_itself() {
         );
     }
     t.barrier();
-    assert_eq!(*entry(&kiosk.propagated(), "ash"), json!({ "name": "ash" }));
+    assert_eq!(entry(&kiosk.propagated(), "ash").get("remoteStatus"), None);
 
     t.config().patch(
         "spec: {featureGates: [{name: RawResourceStatusCollection, configuration: Enabled}]}",

@@ -137,3 +137,26 @@ fn a_member_registered_under_a_second_name_keeps_its_copies() {
     assert_eq!(prices.copy_at(&t.ash).get(), copy);
     assert_nothing_deleted(&[audit]);
 }
+
+#[test]
+fn a_move_that_breaks_the_object_keeps_its_last_copy() {
+    let t = shared();
+    let prices = price_list(&t.hub, "prices", &["ash"]).landed();
+    let copy = prices.copy_at(&t.ash);
+    for (path, code) in [
+        ("/gone/key", "ApplyOverridesFailed"),
+        ("/data/bad key", "CreationFailed"),
+    ] {
+        let broken =
+            json!([{"clusterName": "birch", "clusterOverrides": [{"path": path, "value": "x"}]}]);
+        prices.patch(
+            json!({"spec": {"placement": {"clusters": [{"name": "birch"}]}, "overrides": broken}}),
+        );
+        prices.wait_code("birch", code);
+        assert_says(&prices.wait_code("ash", "WaitingForRemoval"), "stays until");
+        t.barrier();
+        assert!(copy.exists());
+    }
+    prices.patch("spec: {overrides: null}").propagated();
+    assert!(!copy.exists() && prices.copy_at(&t.birch).exists());
+}

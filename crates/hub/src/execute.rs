@@ -195,7 +195,11 @@ impl Job {
     ) -> Result<Value, Stop> {
         let live = self.fetch(seen).await?;
         let body = self.permitted(&write.rendering.replacement(&write.marks, &live, why))?;
-        parse(&self.client.put(&self.path(), body).await?)
+        let stored = parse(&self.client.put(&self.path(), body).await?)?;
+        if why == Replacement::Adopt {
+            tracing::info!(cluster = %self.cluster, object = %self.object, "adopted an existing object");
+        }
+        Ok(stored)
     }
 
     /// Where the server stored something other than the rendering, for instance by dropping a

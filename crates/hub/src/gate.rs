@@ -42,11 +42,13 @@ impl Gate<'_> {
         grounds.extend(source.grounds(self.view));
         grounds.extend(self.record(&kinds::CONFIG, CONFIG_NAME));
 
+        let is_moving = !plan.deleting && self.is_moving(plan);
         for step in plan.steps.iter_mut().filter(|step| writes(step)) {
             let cluster = self.record(&kinds::CLUSTER, &step.cluster);
             let hold = pause(grounds.iter().copied().chain(cluster), step)
                 .or_else(|| self.order(step))
                 .or_else(|| self.other_owner(source, step))
+                .or_else(|| last_copy(step).filter(|_| is_moving))
                 .or_else(|| {
                     self.contents(source, step)
                         .inspect(|_| wants.contents = true)
@@ -80,9 +82,26 @@ impl Gate<'_> {
 
     fn order(&self, step: &Step) -> Option<State> {
         let first = step.after.as_ref()?;
-        let message = format!("waiting for {first} to reach the cluster");
+        let message = format!(
+            "waiting for Namespace {:?} to reach the cluster",
+            first.name
+        );
         (self.is_awaited)(first, &step.cluster)
             .then(|| State::working(ClusterCode::Pending, message))
+    }
+
+    /// Whether no selected cluster has the object, and one that can be reached is meant to get it.
+    fn is_moving(&self, plan: &Plan) -> bool {
+        let selected = || plan.steps.iter().filter(|step| step.choice.is_selected());
+        let has_it = |step: &Step| {
+            step.state == State::Done
+                || matches!(
+                    self.seen.observe(&step.cluster, &step.object).sight,
+                    Sight::Present(_)
+                )
+        };
+        let is_down = |step: &Step| matches!(&step.state, State::Blocked(it) if it.code == ClusterCode::ClusterNotReady);
+        !selected().any(has_it) && !selected().all(is_down)
     }
 
     /// A copy stays while any of its owners wants it, and is then no longer this one's concern.
@@ -121,6 +140,7 @@ impl Gate<'_> {
     ) -> Option<State> {
         let key = inside.blueprint.key();
         let hub = &self.view.settings()?.identity;
+        let named = format!("{} {:?}", inside.blueprint.target().kind, key.name);
         let copy = match self.seen.observe(cluster, key).sight {
             Sight::Syncing | Sight::Interrupted => {
                 return Some(State::Unknown("waiting to see what the Namespace holds"));
@@ -129,11 +149,11 @@ impl Gate<'_> {
             _ => return None,
         };
         if inside.meta.is_paused() {
-            let message = format!("the Namespace holds {key}, which is paused");
+            let message = format!("the Namespace holds {named}, which is paused");
             return Some(State::blocked(ClusterCode::Paused, message));
         }
         let message = format!(
-            "the Namespace holds {key}, which was made for an earlier object of its name; \
+            "the Namespace holds {named}, which was made for an earlier object of its name; \
              `fedhub approve {cluster}` deletes both"
         );
         (!approved && !copy.is_owned_by(&inside.meta.uid))
@@ -152,6 +172,13 @@ impl Gate<'_> {
         let crd = deleting.then(|| (paths::object(&kinds::CRD, &crd), Premise::CrdAlive));
         stamps.chain(crd).collect()
     }
+}
+
+/// An edit that moves an object and breaks it in one go must not leave it nowhere.
+fn last_copy(step: &Step) -> Option<State> {
+    let message = "the copy stays until a selected cluster has one";
+    matches!(step.action, Some(Action::Delete(_)))
+        .then(|| State::working(ClusterCode::WaitingForRemoval, message))
 }
 
 fn pause<'k>(mut scopes: impl Iterator<Item = (&'k Kind, &'k Meta)>, step: &Step) -> Option<State> {

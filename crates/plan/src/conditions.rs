@@ -153,6 +153,16 @@ fn sentence(summary: String, troubled: &[&ClusterStatus], plan: &Plan) -> String
     if !troubled.is_empty() {
         parts.push(causes(troubled));
     }
+    let lossy = plan.steps.iter().filter_map(|step| {
+        Some(format!(
+            "{} does not store {}",
+            step.cluster,
+            step.dropped.as_ref()?
+        ))
+    });
+    parts.extend(
+        Some(shorten(&some_of(lossy, CLUSTERS_IN_MESSAGE, "; "))).filter(|notes| !notes.is_empty()),
+    );
     if !plan.unknown_clusters.is_empty() {
         let names = plan.unknown_clusters.iter().map(|name| format!("{name:?}"));
         parts.push(format!(

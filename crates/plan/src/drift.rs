@@ -18,6 +18,8 @@ use crate::{Digest, Rendering, Replacement};
 pub(crate) struct Drift {
     /// The first few paths, for a message. Never values.
     pub paths: String,
+    /// The first few of those that the copy lacks altogether.
+    pub missing: Option<String>,
     /// Identifies these differences on this rendering.
     pub digest: Digest,
     /// A rendered field was changed or removed, as opposed to others being added.
@@ -51,6 +53,7 @@ pub(crate) fn find(rendering: &Rendering, live: &Value) -> Option<Drift> {
     (!found.values.is_empty()).then(|| Drift {
         paths: some_of(found.values.iter().map(|(path, _)| path), 3, ", "),
         digest: Digest::of(&(rendering.hash().to_string(), &found.values)),
+        missing: (!found.missing.is_empty()).then(|| some_of(&found.missing, 3, ", ")),
         changed,
         displaced: found.displaced,
     })
@@ -107,6 +110,7 @@ impl Place<'_> {
 #[derive(Default)]
 struct Differences<'a> {
     values: Vec<(String, &'a Value)>,
+    missing: Vec<String>,
     displaced: bool,
 }
 
@@ -129,6 +133,9 @@ impl<'a> Differences<'a> {
             _ => place.inside_ours && (!live.is_null() || is_zero(wanted)),
         };
         if !intact {
+            if live.is_null() && !is_zero(wanted) {
+                self.missing.push(place.path.clone());
+            }
             self.values.push((place.path.clone(), live));
         }
     }
@@ -235,7 +242,10 @@ impl<'a, 'k> ItemIndex<'a, 'k> {
         }
         // The rendering leaves part of the key, such as a port's protocol, to its default.
         let agrees = |item: &&Value| {
-            (self.keys.iter()).all(|key| wanted[key].is_null() || wanted[key] == item[key])
+            self.keys.iter().all(|key| match &wanted[key] {
+                Value::Null => key != "protocol" || item[key].is_null() || item[key] == "TCP",
+                given => *given == item[key],
+            })
         };
         let mut candidates = self.items.iter().filter(agrees).peekable();
         let first = candidates.peek().copied();
@@ -252,5 +262,9 @@ fn item_key(item: &Value, keys: &[String]) -> String {
 
 /// Whether an API server may leave this value out of what it stores.
 fn is_zero(value: &Value) -> bool {
-    value.is_null() || value == false || value == 0 || value == ""
+    value.is_null()
+        || value == false
+        || value == 0
+        || value == ""
+        || value.as_object().is_some_and(Map::is_empty)
 }

@@ -43,6 +43,8 @@ pub(crate) struct Verdict {
     /// Whether others' additions were looked for.
     pub strict: bool,
     pub drift: Option<Box<Drift>>,
+    /// Of the differences that are the server's own doing, the fields that it left out.
+    pub dropped: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -98,11 +100,14 @@ impl Observed {
         let accepted = annotation(keys::ACCEPTED_ANNOTATION).and_then(Digest::parse);
         let verdict = rendering
             .filter(|rendering| Some(rendering.hash()) == hash)
-            .map(|rendering| Verdict {
-                strict: rendering.recipe.policy == DriftPolicy::Overwrite,
-                drift: drift::find(rendering, live)
-                    .filter(|drift| Some(drift.digest) != accepted)
-                    .map(Box::new),
+            .map(|rendering| {
+                let mut drift = drift::find(rendering, live).map(Box::new);
+                let excused = drift.take_if(|drift| Some(drift.digest) == accepted);
+                Verdict {
+                    strict: rendering.recipe.policy == DriftPolicy::Overwrite,
+                    drift,
+                    dropped: excused.and_then(|excused| excused.missing),
+                }
             });
         let facts = Facts {
             label: match metadata["labels"][keys::MANAGED_LABEL].as_str() {

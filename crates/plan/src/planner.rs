@@ -26,6 +26,8 @@ pub struct Input<'a> {
     pub deletion: Option<Deletion>,
     /// The clusters whose held removal has been approved.
     pub approved: BTreeSet<String>,
+    /// Its `metadata.generation`.
+    pub generation: i64,
     /// Its last status, which is the record of where copies may be and which Jobs have ended.
     pub record: &'a FederatedStatus,
 }

@@ -13,8 +13,11 @@ const CLUSTER_IPS: [&str; 2] = ["/spec/clusterIP", "/spec/clusterIPs"];
 const HEALTH_CHECK_PORT: &str = "/spec/healthCheckNodePort";
 
 /// What a member fills in. An apply leaves these alone; a replace has to carry them over.
-fn filled_in(resource: &str) -> &'static [&'static str] {
+fn filled_in(resource: &str, live: &Value) -> &'static [&'static str] {
     match resource {
+        "secrets" if live["type"] == "kubernetes.io/service-account-token" => {
+            &["/data/token", "/data/ca.crt", "/data/namespace"]
+        }
         "services" => &[
             CLUSTER_IPS[0],
             CLUSTER_IPS[1],
@@ -84,7 +87,7 @@ impl Rendering {
         .then_some("/rules");
         // Only `Overwrite` takes back a count that the rendering leaves to an autoscaler.
         let scaled = (!overwrites).then_some(REPLICAS);
-        let paths = filled_in(&self.target().resource).iter().copied();
+        let paths = filled_in(&self.target().resource, live).iter().copied();
         for path in paths.chain(aggregated).chain(scaled) {
             let member_wins = overwrites && path == HEALTH_CHECK_PORT && !self.is_overridden(path);
             if member_wins || body.pointer(path).is_none_or(is_blank) {

@@ -3,6 +3,7 @@
 use fedhub_api::federated::{
     ClusterCode, ClusterStatus, Condition, FederatedStatus, Health, PROPAGATION,
 };
+use fedhub_api::keys::ACCEPTED_ANNOTATION;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -35,7 +36,7 @@ pub fn status_of(
         );
     }
     let findings = conditions::find(plan, &status.clusters).into_iter();
-    let outcomes_moved = !outcomes(&status).eq(outcomes(stored));
+    let outcomes_moved = !outcomes(&status, pruned).eq(outcomes(stored, pruned));
     let ours = findings.map(|finding| timed(finding, generation, stored, outcomes_moved, now));
     let foreign = (stored.conditions.iter()).filter(|it| !conditions::TYPES.contains(&&*it.type_));
     status.conditions = ours.chain(foreign.cloned()).collect();
@@ -73,20 +74,33 @@ fn legacy_shape(mut status: FederatedStatus) -> FederatedStatus {
     status
 }
 
-fn outcomes(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
-    (status.clusters.iter()).map(|entry| (&entry.name, &entry.status, &entry.remote_status))
+/// What moves a condition's update time. Health does not, or every rollout would.
+fn outcomes(status: &FederatedStatus, pruned: bool) -> impl Iterator<Item = impl PartialEq> {
+    status.clusters.iter().map(move |entry| {
+        let message = entry.message.as_ref().filter(|_| !pruned);
+        (&entry.name, &entry.status, message, &entry.remote_status)
+    })
 }
 
 fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
     let mut entry = ClusterStatus::default();
     entry.name = step.cluster.to_string();
-    entry.finished = step.finished.clone();
+    (entry.finished, entry.finished_spec) = (step.finished.clone(), step.finished_spec.clone());
     (entry.status, entry.message) = match &step.state {
         State::Gone => return None,
         State::Done => {
             let finished =
                 |outcome| format!("the Job has finished ({outcome}) and is not run again");
-            (None, step.finished.as_ref().map(finished))
+            let dropped = |paths| {
+                crate::shorten(&format!(
+                    "the cluster does not store {paths}; once it can, remove the annotation {ACCEPTED_ANNOTATION} from the copy"
+                ))
+            };
+            let finished = step.finished.as_ref().map(finished);
+            (
+                None,
+                finished.or_else(|| step.dropped.as_ref().map(dropped)),
+            )
         }
         State::Unknown(awaited) => (Some(ClusterCode::Pending), Some((*awaited).to_owned())),
         State::Working(problem) | State::Blocked(problem) => {

@@ -55,6 +55,10 @@ pub struct Step {
     pub state: State,
     /// How the Job ended here, if it is one and has.
     pub finished: Option<String>,
+    /// A hash of the spec that it ended with.
+    pub(crate) finished_spec: Option<String>,
+    /// The rendered fields that the cluster does not store.
+    pub(crate) dropped: Option<String>,
     pub(crate) remote_status: Option<Arc<RemoteStatus>>,
     /// What the copy says of itself, if it is ours.
     pub(crate) vitals: Option<Vitals>,

@@ -9,7 +9,7 @@ mod sources;
 mod view;
 
 pub use federated_type::FederatedType;
-pub use meta::{Meta, Record};
+pub use meta::{Meta, Record, pauses};
 pub use object::FederatedObject;
 pub use settings::Settings;
 pub use view::{Change, Ignored, View};

@@ -33,6 +33,11 @@ pub struct Meta {
     pub deletion_timestamp: Option<Timestamp>,
 }
 
+/// Whether this value of `fedhub.io/paused` pauses. A stop button errs towards stopping.
+pub fn pauses(value: &str) -> bool {
+    !value.is_empty() && !value.eq_ignore_ascii_case("false")
+}
+
 fn small_annotations<'de, D: Deserializer<'de>>(
     json: D,
 ) -> Result<BTreeMap<String, String>, D::Error> {
@@ -78,8 +83,7 @@ impl Meta {
 
     /// Whether it stops the member writes in its scope.
     pub fn is_paused(&self) -> bool {
-        (self.annotation(keys::PAUSED_ANNOTATION))
-            .is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        (self.annotation(keys::PAUSED_ANNOTATION)).is_some_and(pauses)
     }
 
     /// The held removals that have been approved.

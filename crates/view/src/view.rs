@@ -282,6 +282,7 @@ impl View {
             hub_namespace,
             deletion: (meta.deletion_timestamp).map(|at| Deletion::new(at, &meta.annotations)),
             approved: meta.approval().clusters,
+            generation: meta.generation,
             record: &object.status,
         })
     }

@@ -18,7 +18,7 @@ pub const WEBHOOK_SERVER: &str = "kubefed-admission-webhook";
 pub const MEMBER: &str = "east";
 const AS_KUBEFED: &str = "?fieldManager=controller-manager";
 /// The schema keywords and fields that fedhub's CRDs have and KubeFed's lack.
-const ADDED: [&str; 10] = [
+const ADDED: [&str; 11] = [
     "x-kubernetes-validations",
     "pattern",
     "default",
@@ -27,7 +27,7 @@ const ADDED: [&str; 10] = [
     "additionalPrinterColumns",
     "drift",
     "adopt",
-    "finished",
+    "finished", "health",
     "strayCopies",
 ];
 

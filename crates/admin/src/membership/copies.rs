@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use fedhub_api::{
     Scope,
-    keys::{HUB_ANNOTATION, MANAGED_LABEL, ORPHAN_ANNOTATION, OWNER_ANNOTATION},
+    keys::{HUB_ANNOTATION, MANAGED_LABEL, ORPHAN_ANNOTATION, OWNER_ANNOTATION, SOURCE_LABEL},
 };
 use fedhub_plan::MARK_ANNOTATIONS;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -166,6 +166,8 @@ impl Owners<'_> {
             Some("its federated object is paused or orphans its copies")
         } else if !self.type_.spec.propagation.is_enabled() {
             Some("its type is disabled")
+        } else if copy.label(SOURCE_LABEL) == Some("true") {
+            Some("it is labelled as a source")
         } else if copy.resource.plural == "customresourcedefinitions" {
             Some("deleting a CRD deletes everyone's objects of its kind")
         } else {

@@ -139,7 +139,8 @@ impl Hub {
 }
 
 pub(super) fn is_paused(item: &Item) -> bool {
-    item.annotation(PAUSED_ANNOTATION) == Some("true")
+    item.annotation(PAUSED_ANNOTATION)
+        .is_some_and(fedhub_view::pauses)
 }
 
 /// How long ago `time` was; zero if it is still to come.

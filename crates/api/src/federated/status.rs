@@ -121,6 +121,9 @@ pub struct ClusterStatus {
     /// For a Job that has ended here, `Complete` or `Failed`. It is not created again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<String>,
+    /// A hash of the spec that the finished Job had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_spec: Option<String>,
     /// The copy's own status, where status collection is enabled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "super::schema::any_object")]

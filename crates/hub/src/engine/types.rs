@@ -190,10 +190,15 @@ impl Engine {
 }
 
 fn prunes_status(crd: &Value, version: &str) -> bool {
-    const ENTRY: &str =
-        "/schema/openAPIV3Schema/properties/status/properties/clusters/items/properties";
     let mut versions = crd["spec"]["versions"].as_array().into_iter().flatten();
     let served = versions.find(|served| served["name"] == version);
-    (served.and_then(|served| served.pointer(ENTRY)))
-        .is_some_and(|fields| fields.get("health").is_none())
+    let lacks = |(list, field)| {
+        let path =
+            format!("/schema/openAPIV3Schema/properties/status/properties/{list}/items/properties");
+        (served.and_then(|served| served.pointer(&path)))
+            .is_some_and(|fields| fields.get(field).is_none())
+    };
+    [("conditions", "message"), ("clusters", "health")]
+        .into_iter()
+        .any(lacks)
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use fedhub_api::federated::ClusterCode;
 use fedhub_plan::{Action, Intent, Name, Observed, Problem, Sight, State, Step};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -16,6 +17,8 @@ const LONGEST_RECHECK: Duration = Duration::from_secs(30);
 /// A copy that something keeps changing back is rewritten this many times at once, and after
 /// that once for each [`REWRITE_INTERVAL`].
 const REWRITE_BURST: u32 = 60;
+/// A fight is reported this many rewrites before it is slowed, so that the status holds still.
+const FIGHT_MARGIN: u32 = 5;
 const REWRITE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -148,11 +151,17 @@ impl Slot {
                 step.state = State::Unknown("waiting for the cluster's answer");
             }
         }
+        let calm_at = self.fight_ends().filter(|at| *at > Instant::now());
+        if calm_at.is_some() && (step.state == State::Done || intent == self.last_write) {
+            let message =
+                "something in the cluster keeps changing the copy, and the hub keeps restoring it";
+            step.state = State::Blocked(Problem::new(ClusterCode::Drifted, message).passing(true));
+        }
         let Some(action) = &step.action else {
             if !step.state.is_unsettled() {
                 self.settle();
             }
-            return None;
+            return calm_at;
         };
         let attempts = self.attempts.as_ref()?;
         match (&attempts.failure, action) {
@@ -165,6 +174,14 @@ impl Slot {
                 .and_then(|paid_at| paid_at.checked_sub(REWRITE_INTERVAL * REWRITE_BURST)),
             _ => None,
         }
+    }
+
+    /// Until when the copy counts as fought over, going by how often one rendering was written.
+    fn fight_ends(&self) -> Option<Instant> {
+        let attempts = self.attempts.as_ref().filter(|it| {
+            it.failure.is_none() && matches!(self.last_write, Some(Intent::Write(_)))
+        })?;
+        (attempts.rewrites_paid_at?).checked_sub(REWRITE_INTERVAL * (REWRITE_BURST - FIGHT_MARGIN))
     }
 
     /// Drops the memory of past attempts, but for what is needed to notice a fight.
@@ -212,6 +229,8 @@ impl Slot {
         match outcome {
             Outcome::Withheld => {}
             Outcome::Failed(problem) => {
+                // A retry has its own backoff, and is no sign of a fight.
+                attempts.rewrites_paid_at = None;
                 let count = earlier.map_or(0, |failure| failure.count.saturating_add(1));
                 let longest = match problem.may_pass {
                     true => LONGEST_RETRY_IF_PASSING,

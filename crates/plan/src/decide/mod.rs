@@ -7,8 +7,8 @@ use fedhub_api::federated::{ClusterCode, ClusterStatus};
 use jiff::Timestamp;
 
 use crate::{
-    Action, Choice, Cluster, Input, Method, ObjectKey, Observation, Observed, Problem, Readiness,
-    Sight, State, Step,
+    Action, Choice, Cluster, Digest, Input, Method, ObjectKey, Observation, Observed, Problem,
+    Readiness, Rendering, Sight, State, Step,
 };
 
 /// What to request, and what to report meanwhile.
@@ -68,6 +68,8 @@ impl Case<'_> {
             action,
             state,
             finished: self.finished().map(str::to_owned),
+            finished_spec: self.finished().and_then(|_| self.finished_spec()),
+            dropped: ours.and_then(|copy| copy.facts.verdict.as_ref()?.dropped.clone()),
             vitals: ours.map(|copy| copy.facts.vitals.clone()),
             remote_status: ours.and_then(|copy| copy.facts.status.clone()),
         })
@@ -148,6 +150,19 @@ impl Case<'_> {
             .and_then(|copy| copy.facts.finished)
             .or_else(|| self.recorded?.finished.as_deref())
     }
+
+    /// What the finished Job ran, if that is known.
+    fn finished_spec(&self) -> Option<String> {
+        let rendering = self.input.blueprint.rendering(self.cluster).ok();
+        let copy = self.present().or(self.seen.departed);
+        (rendering.filter(|rendering| copy.is_some_and(|copy| copy.carries(rendering))))
+            .map(|rendering| spec_hash(&rendering))
+            .or_else(|| self.recorded?.finished_spec.clone())
+    }
+}
+
+fn spec_hash(rendering: &Rendering) -> String {
+    Digest::of(&rendering.body()["spec"]).to_string()
 }
 
 fn look() -> Decision {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use fedhub_api::federated::{ClusterCode, DriftPolicy};
+use fedhub_api::federated::{ClusterCode, ClusterStatus, DriftPolicy};
 use fedhub_api::keys::{MANAGED_LABEL, SOURCE_LABEL};
 
-use super::{Case, Decision, look};
+use super::{Case, Decision, look, spec_hash};
 use crate::observed::Label;
 use crate::{Action, Method, Observed, Rendering, Replacement, Sight, State, Write};
 
@@ -31,17 +31,43 @@ impl Case<'_> {
                 let state = State::blocked(ClusterCode::CachedRetrievalFailed, message);
                 (None, state)
             }
-            _ if self.finished().is_some() => (None, State::Done),
+            _ if self.finished().is_some() => (None, self.after_finishing(rendering)),
             Sight::Unlisted if self.had_something() => look(),
             _ => self.write(rendering, Method::Create),
         }
     }
 
+    /// The Job has ended and been removed. Its success says nothing of a spec edited since.
+    fn after_finishing(&self, rendering: &Rendering) -> State {
+        match self
+            .finished_spec()
+            .is_none_or(|ran| ran == spec_hash(rendering))
+        {
+            true => State::Done,
+            false => State::blocked(
+                ClusterCode::UpdateFailed,
+                "the Job finished with an earlier spec and is not run again; \
+                 delete and recreate the federated object to run this one",
+            ),
+        }
+    }
+
+    /// Whether `copy` is this generation's, replaced by someone who left out the label or the marks.
+    fn was_replaced(&self, copy: &Observed) -> bool {
+        let had_it =
+            |entry: &ClusterStatus| matches!(entry.status, None | Some(ClusterCode::Drifted));
+        let is_bare = copy.facts.label == Label::Missing
+            || (copy.facts.hub.is_none() && !copy.facts.from_kubefed);
+        is_bare
+            && copy.other_hub(&self.input.marks.hub).is_none()
+            && copy.facts.label != Label::OptedOut
+            && self.recorded.is_some_and(had_it)
+            && self.input.record.observed_generation == Some(self.input.generation)
+    }
+
     /// A watch by label reports an opt-out as a deletion, so what has left it is read first.
     fn had_something(&self) -> bool {
-        let answered = |entry: &fedhub_api::federated::ClusterStatus| {
-            entry.status != Some(ClusterCode::Pending)
-        };
+        let answered = |entry: &ClusterStatus| entry.status != Some(ClusterCode::Pending);
         self.seen.departed.is_some() || self.recorded.is_some_and(answered)
     }
 
@@ -55,6 +81,11 @@ impl Case<'_> {
             State::blocked(
                 ClusterCode::AlreadyExists,
                 format!("the cluster's Secret is labelled {SOURCE_LABEL}, so it is never written"),
+            )
+        } else if self.input.blueprint.policy() == DriftPolicy::Report && self.was_replaced(copy) {
+            State::blocked(
+                ClusterCode::Drifted,
+                "the copy was edited in the cluster, and has lost the label or the marks of the hub",
             )
         } else if !copy.is_labelled() && !adopts && !self.is_hub_namespace(copy) {
             State::blocked(

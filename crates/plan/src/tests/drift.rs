@@ -68,6 +68,14 @@ fn a_field_is_intact_if_it_is_ours_or_equal() {
             "f:args: {}",
             "/spec/args",
         ),
+        // A port with no protocol is the TCP one, not its UDP twin.
+        (
+            "ports: [{port: 80}, {port: 80, protocol: UDP}]",
+            "ports: [{port: 80, protocol: UDP}]",
+            r#"f:ports: {'k:{"port":80,"protocol":"UDP"}': {f:port: {}}}"#,
+            "",
+            "/spec/ports/0",
+        ),
         // List items are found by key, though the server defaults part of it and others insert.
         (
             "ports: [{port: 80, to: '0.5'}]",

@@ -184,6 +184,7 @@ impl World {
             hub_namespace: self.hub_namespace,
             deletion: self.deletion.clone(),
             approved: self.approved.iter().map(ToString::to_string).collect(),
+            generation: 1,
             record: &self.record,
         };
         plan(&input, &self.fleet, self, NOW)
