@@ -10,6 +10,7 @@ mod harness;
 
 mod adoption;
 mod apply;
+mod contested;
 mod copies;
 mod deletion;
 mod demo;
