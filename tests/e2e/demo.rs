@@ -112,6 +112,9 @@ fn the_printed_commands_work_and_nothing_outlives_kill_9() {
     for cell in ["ash", "2/2 ready", "CURRENCY=EUR", "PAYMENT_KEY"] {
         assert!(row.contains(cell), "{shown}");
     }
+    let (_, status) = shown.split_once("fedhub status").unwrap();
+    assert!(status.contains("Healthy 2/2"), "{shown}");
+    assert_eq!(status.matches(" Ready ").count(), 5, "{shown}");
 
     let printed = demo.read_until("Ctrl-C");
     let commands: Vec<_> = printed

@@ -43,3 +43,4 @@ mod stock;
 mod types;
 mod unseen;
 mod verbs;
+mod watching;

@@ -5,6 +5,7 @@ mod error;
 pub mod federate;
 mod hub;
 mod install;
+pub mod live;
 pub mod membership;
 mod migrate;
 pub mod snapshot;

@@ -8,10 +8,12 @@ mod connection;
 mod demo;
 mod disable;
 mod enable;
+mod explain;
 mod federate;
 mod files;
 #[cfg(test)]
 mod generated;
+mod get;
 mod install;
 mod join;
 mod logging;
@@ -21,9 +23,13 @@ mod orphaning_deletion;
 mod output;
 mod present;
 mod run;
+mod screen;
+mod selecting;
+mod status;
 mod uninstall;
 mod unjoin;
 mod version;
+mod wait;
 
 use std::process::ExitCode;
 
@@ -52,6 +58,10 @@ enum Verb {
     Enable(enable::Args),
     Disable(disable::Args),
     Federate(federate::Args),
+    Status(status::Args),
+    Wait(wait::Args),
+    Explain(explain::Args),
+    Get(get::Args),
     OrphaningDeletion(orphaning_deletion::Args),
     Approve(approve::Args),
     Migrate(migrate::Args),
@@ -94,6 +104,10 @@ async fn dispatch(Cli { connection, verb }: Cli) -> anyhow::Result<()> {
         Verb::Enable(args) => args.run(&connection).await,
         Verb::Disable(args) => args.run(&connection).await,
         Verb::Federate(args) => args.run(&connection).await,
+        Verb::Status(args) => args.run(&connection).await,
+        Verb::Wait(args) => args.run(&connection).await,
+        Verb::Explain(args) => args.run(&connection).await,
+        Verb::Get(args) => args.run(&connection).await,
         Verb::OrphaningDeletion(args) => args.run(&connection).await,
         Verb::Approve(args) => args.run(&connection).await,
         Verb::Migrate(args) => args.run(&connection).await,

@@ -9,11 +9,21 @@ use anyhow::Context;
 
 /// Prints what a verb was asked for. A reader that has seen enough is not a failure.
 pub fn document(text: &str) -> anyhow::Result<()> {
+    is_read(text).map(drop)
+}
+
+/// Prints part of an endless document, and returns whether the reader is still there.
+pub fn is_read(text: &str) -> anyhow::Result<bool> {
     let mut out = io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        other => other.context("cannot write to standard output"),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        other => (other.map(|()| true)).context("cannot write to standard output"),
     }
+}
+
+/// Text from a cluster as one line that cannot steer a terminal.
+pub fn printable(text: impl Display) -> String {
+    text.to_string().replace(char::is_control, " ")
 }
 
 /// Prints a line about work that goes on whether or not anyone reads it.

@@ -32,6 +32,15 @@ pub struct Input<'a> {
     pub record: &'a FederatedStatus,
 }
 
+impl Input<'_> {
+    /// Why `cluster` is or is not to hold a copy, even if a plan has no step for it.
+    pub fn choice(&self, cluster: &Cluster) -> Choice {
+        placements(self).map_or(Choice::Undecided, |(own, limit)| {
+            choose(own, limit, cluster)
+        })
+    }
+}
+
 /// How an object's namespace limits its placement.
 #[derive(Clone, Copy)]
 pub enum NamespaceRule<'a> {

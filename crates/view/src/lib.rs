@@ -12,4 +12,4 @@ pub use federated_type::FederatedType;
 pub use meta::{Meta, Record, pauses};
 pub use object::FederatedObject;
 pub use settings::Settings;
-pub use view::{Change, Ignored, View};
+pub use view::{Change, Ignored, View, is_placement_only};

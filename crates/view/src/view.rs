@@ -12,6 +12,11 @@ use crate::{FederatedObject, FederatedType, Meta, Record, Settings, kinds};
 /// Every cluster has these already, so their FederatedNamespaces only govern what is inside.
 const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
+/// Whether the FederatedNamespace of this name gets no copies and no status.
+pub fn is_placement_only(namespace: &str, system_namespace: &str) -> bool {
+    BUILT_IN_NAMESPACES.contains(&namespace) || namespace == system_namespace
+}
+
 /// The hub's objects.
 pub struct View {
     /// The namespace that holds the hub's configuration.
@@ -250,8 +255,7 @@ impl View {
             let message = "a FederatedNamespace must have the name of the namespace that it is in";
             Some(Ignored::Invalid("InvalidName", message.to_owned()))
         } else {
-            (BUILT_IN_NAMESPACES.contains(&&**name) || *name == self.system_namespace)
-                .then_some(Ignored::PlacementOnly)
+            is_placement_only(name, &self.system_namespace).then_some(Ignored::PlacementOnly)
         }
     }
 

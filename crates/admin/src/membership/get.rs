@@ -16,7 +16,8 @@ use crate::types::Catalog;
 
 const PAGE: &str = "500";
 const MASK: &str = "***";
-const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+const LAST_APPLIED: &str =
+    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 
 /// What to ask the members for.
 #[derive(Clone, Debug)]
@@ -97,7 +98,10 @@ impl Hub {
         let access = self.vet(cluster, secret.as_ref()).map_err(words)?;
         let client = Client::for_member(&access).map_err(words)?;
         let catalog = Catalog::discover_member(&client).await.map_err(words)?;
-        let type_ = &catalog.find(&query.type_name, None).map_err(words)?.resource;
+        let type_ = &catalog
+            .find(&query.type_name, None)
+            .map_err(words)?
+            .resource;
         let listed = query.list(&client, cluster.name(), type_).await;
         listed.map_err(|error| format!("cannot list {}: {error}", type_.qualified_name()))
     }

@@ -3,9 +3,13 @@
 use std::collections::HashSet;
 
 use fedhub_api::{ApiResource, Scope};
+use fedhub_fleet::ApiError;
 use futures::future::join_all;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
+    APIGroup, APIGroupList, APIResource, APIResourceList,
+};
 use kube::Client;
+use serde::de::DeserializeOwned;
 
 use crate::Error;
 
@@ -87,10 +91,26 @@ impl Catalog {
             .iter()
             .map(|it| client.list_api_group_resources(it));
         let lists = join_all(lists).await;
+        Ok(Self::of(core, versions.into_iter().zip(lists)))
+    }
 
+    /// The same for a member, through its vetted client.
+    pub(crate) async fn discover_member(client: &fedhub_fleet::Client) -> Result<Self, ApiError> {
+        let (core, groups): (_, APIGroupList) =
+            tokio::try_join!(fetch(client, "/api/v1"), fetch(client, "/apis"))?;
+        let lists = (groups.groups.into_iter().flat_map(versions)).map(async |version| {
+            let list = fetch(client, &format!("/apis/{version}")).await;
+            (version, list)
+        });
+        Ok(Self::of(core, join_all(lists).await))
+    }
+
+    fn of<E>(
+        core: APIResourceList,
+        others: impl IntoIterator<Item = (String, Result<APIResourceList, E>)>,
+    ) -> Self {
         let mut catalog = Self::default();
-        let core = [("v1".to_owned(), Ok(core))];
-        for (version, list) in core.into_iter().chain(versions.into_iter().zip(lists)) {
+        for (version, list) in [("v1".to_owned(), Ok(core))].into_iter().chain(others) {
             let Ok(list) = list else {
                 catalog.silent.push(version);
                 continue;
@@ -99,7 +119,7 @@ impl Catalog {
             let types = types.filter(|listed| !listed.name.contains('/'));
             (catalog.types).extend(types.map(|listed| ServedType::listed(&version, listed)));
         }
-        Ok(catalog)
+        catalog
     }
 
     /// The type that a user means by `name`, at `version` or else its preferred one. A match in
@@ -149,6 +169,14 @@ impl Catalog {
         }
         Error::unfit(cause, "list its types with `kubectl api-resources`")
     }
+}
+
+async fn fetch<T: DeserializeOwned>(
+    client: &fedhub_fleet::Client,
+    path: &str,
+) -> Result<T, ApiError> {
+    serde_json::from_slice(&client.get(path).await?)
+        .map_err(|_| ApiError::Undecodable("it is not a list of types".to_owned()))
 }
 
 fn versions(group: APIGroup) -> impl Iterator<Item = String> {

@@ -7,6 +7,7 @@ mod samples;
 
 use anyhow::{Context, bail};
 use clap::builder::RangedU64ValueParser;
+use fedhub_api::federated::{PROPAGATION, READY};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::fleet::{Fleet, MEMBER_NAMES};
@@ -20,7 +21,7 @@ use crate::{connection::Connection, output};
 /// not touched, and nothing is left running afterwards.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Exit once everything has propagated, instead of staying up until Ctrl-C
+    /// Exit once everything is ready, instead of staying up until Ctrl-C
     #[arg(long)]
     once: bool,
     /// How many members to start, from 1 to 10; each takes about 400 MiB of memory
@@ -44,7 +45,7 @@ impl Args {
             _ = terminate.recv() => {}
         }
         if self.once {
-            bail!("stopped before everything had propagated");
+            bail!("stopped before everything was ready");
         }
         output::line("\nStopped.");
         Ok(())
@@ -64,17 +65,21 @@ impl Args {
 
         output::line("Applying the application in config/samples");
         let federated = samples::apply(&fleet).await?;
-        hub.wait("the samples to propagate", || {
-            samples::unfinished(&federated)
-        })
-        .await?;
-        hub.wait("the Pods to be ready", || report::unready_pods(&fleet))
-            .await?;
+        // Without controllers, a Deployment can be written but never becomes ready.
+        let goal = match fleet.sandbox.can_run_pods() {
+            true => READY,
+            false => PROPAGATION,
+        };
+        let unfinished = || samples::unfinished(&federated, goal);
+        (hub.wait(&format!("the samples' {goal} condition"), unfinished)).await?;
 
         output::line("\nWhat landed where, as read from each member:\n");
         output::line(report::table(&fleet).await?);
         if self.once {
-            output::line("Everything has propagated. Run without --once to try it with kubectl.");
+            output::line("Run without --once to try it with kubectl.\n");
+        }
+        output::line(report::status(&fleet).await?);
+        if self.once {
             return Ok(());
         }
         output::line(report::things_to_try(&fleet).await?);

@@ -3,6 +3,7 @@
 use std::{fmt::Debug, path::Path};
 
 use anyhow::Context;
+use fedhub_admin::live::{Reader, Selection};
 use k8s_openapi::{
     NamespaceResourceScope,
     api::{
@@ -18,6 +19,7 @@ use super::{
     hub,
     samples::{NAME, NAMESPACE},
 };
+use crate::{connection, screen::Screen, status::table};
 
 const HEADINGS: [&str; 7] = [
     "MEMBER",
@@ -29,20 +31,20 @@ const HEADINGS: [&str; 7] = [
     "SECRET",
 ];
 
-/// The members whose Deployment has fewer ready Pods than it wants.
-pub async fn unready_pods(fleet: &Fleet) -> anyhow::Result<Vec<String>> {
-    let mut unready = Vec::new();
-    for member in fleet
-        .members
-        .iter()
-        .filter(|member| member.cluster.runs_pods())
-    {
-        let counts = read(member).await?.as_ref().and_then(replicas);
-        if let Some((ready, wanted)) = counts.filter(|(ready, wanted)| ready < wanted) {
-            unready.push(format!("{}: {ready} of {wanted}", member.cluster.name()));
-        }
-    }
-    Ok(unready)
+/// What `fedhub status` says of the application.
+pub async fn status(fleet: &Fleet) -> anyhow::Result<String> {
+    let kubeconfig = connection::read_file(&fleet.sandbox.kubeconfig_path())?;
+    let config = connection::select(kubeconfig, hub::NAME).await?;
+    let reader = Reader::open(&fleet.client, config, &fleet.namespace).await?;
+    let selection = Selection {
+        namespace: Some(NAMESPACE.to_owned()),
+        ..Selection::default()
+    };
+    let report = reader.status(&selection).await?;
+    let table = table::text(&Screen::stdout(), &report, &selection);
+    Ok(format!(
+        "The hub's view, from `fedhub status -n {NAMESPACE}`:\n\n{table}"
+    ))
 }
 
 /// A row for each member, and a column for each object of the application.

@@ -1,7 +1,7 @@
 //! The application in `config/samples`.
 
 use anyhow::Context;
-use fedhub_api::federated::{FederatedStatus, PROPAGATION};
+use fedhub_api::federated::FederatedStatus;
 use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams},
@@ -46,11 +46,11 @@ pub async fn apply(fleet: &Fleet) -> anyhow::Result<Vec<Sample>> {
     Ok(federated)
 }
 
-/// The samples that have not propagated, each with the hub's reason.
-pub async fn unfinished(samples: &[Sample]) -> anyhow::Result<Vec<String>> {
+/// The samples whose condition `goal` is not true, each with the hub's reason.
+pub async fn unfinished(samples: &[Sample], goal: &str) -> anyhow::Result<Vec<String>> {
     let mut unfinished = Vec::new();
     for sample in samples {
-        let cause = sample.why_unfinished().await?;
+        let cause = sample.why_unfinished(goal).await?;
         unfinished.extend(cause.map(|cause| format!("{}: {cause}", sample.title)));
     }
     Ok(unfinished)
@@ -74,12 +74,12 @@ impl Sample {
         Ok(Self { api, name, title })
     }
 
-    async fn why_unfinished(&self) -> anyhow::Result<Option<String>> {
+    async fn why_unfinished(&self, goal: &str) -> anyhow::Result<Option<String>> {
         let object = self.api.get(&self.name).await?;
         let status = object.data.get("status").cloned().unwrap_or_default();
         let status: FederatedStatus = serde_json::from_value(status)?;
         let is_current = status.observed_generation == object.metadata.generation;
-        Ok(match status.condition(PROPAGATION).filter(|_| is_current) {
+        Ok(match status.condition(goal).filter(|_| is_current) {
             None => Some("the hub has not seen it yet".to_owned()),
             Some(_) if status.clusters.is_empty() => Some("no cluster is selected".to_owned()),
             Some(condition) if condition.status == "True" => None,

@@ -45,6 +45,7 @@ const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 pub(crate) const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1,application/json";
 
 /// How a patch is to be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,6 +136,11 @@ impl Client {
     /// Reads one object as a `PartialObjectMetadata`.
     pub async fn get_metadata(&self, path: &str) -> Result<Bytes, ApiError> {
         self.call(read_request(path, METADATA)?).await
+    }
+
+    /// Lists a collection as a `Table`, with the columns that kubectl shows.
+    pub async fn get_table(&self, path: &str) -> Result<Bytes, ApiError> {
+        self.call(read_request(path, TABLE)?).await
     }
 
     /// Creates an object in a collection.

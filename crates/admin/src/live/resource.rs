@@ -1,0 +1,250 @@
+//! What a federated object's stored status says of its current generation.
+
+use std::fmt;
+
+use fedhub_api::ApiResource;
+use fedhub_api::federated::{
+    ClusterCode, ClusterStatus, FederatedStatus, Health, READY, STALLED, reasons,
+};
+use fedhub_plan::Name;
+use fedhub_view::{Meta, is_placement_only};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// How a federated object stands. The worst sorts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum State {
+    /// It cannot become ready without a change.
+    Stalled,
+    /// The connection to the hub's cluster is lost.
+    Unknown,
+    /// The hub has not reported on this generation.
+    Stale,
+    /// It is not ready, but may become so.
+    Progressing,
+    /// It is being deleted.
+    Deleting,
+    /// This generation is healthy in every selected cluster.
+    Ready,
+    /// A FederatedNamespace that only limits its contents, and has no copies.
+    PlacementOnly,
+}
+
+impl State {
+    /// Whether there is nothing to wait for.
+    pub fn is_settled(self) -> bool {
+        matches!(self, Self::Ready | Self::PlacementOnly)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{self:?}")
+    }
+}
+
+/// One federated object. What is not known is null, never left out.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResourceStatus {
+    /// The federated kind's group and version.
+    pub api_version: String,
+    /// The federated kind.
+    pub kind: String,
+    /// Its namespace, if it has one.
+    pub namespace: Option<Name>,
+    /// Its name.
+    pub name: Name,
+    /// Its UID.
+    pub uid: Name,
+    /// Its generation.
+    pub generation: i64,
+    /// The last generation that the hub reported on.
+    pub observed_generation: Option<i64>,
+    /// How it stands.
+    pub state: State,
+    /// The `Ready` condition's reason, if that is current.
+    pub reason: Option<String>,
+    /// The state and its cause, in words.
+    pub message: String,
+    /// Each cluster that is selected or may still hold a copy, by name.
+    pub clusters: Vec<CopyStatus>,
+}
+
+/// One cluster's copy.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CopyStatus {
+    /// The cluster's name.
+    pub name: String,
+    /// Whether the copy works.
+    pub health: Health,
+    /// What is wrong or unfinished in writing it.
+    pub code: Option<ClusterCode>,
+    /// The cause of the code, or else of the health.
+    pub message: Option<String>,
+    /// For a workload, its replicas here.
+    pub replicas: Option<i64>,
+    /// How many of those are ready.
+    pub ready_replicas: Option<i64>,
+}
+
+impl ResourceStatus {
+    /// `None` if `json` is not an object.
+    pub(super) fn read(type_: &ApiResource, json: &RawValue, system: &str) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Parts<'a> {
+            metadata: Meta,
+            #[serde(borrow)]
+            status: Option<&'a RawValue>,
+        }
+        let parts: Parts<'_> = serde_json::from_str(json.get()).ok()?;
+        let status = (parts.status).and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let status = status.unwrap_or_default();
+        Some(Self::new(type_, &parts.metadata, &status, system))
+    }
+
+    pub(super) fn new(
+        type_: &ApiResource,
+        meta: &Meta,
+        status: &FederatedStatus,
+        system_namespace: &str,
+    ) -> Self {
+        let generation = meta.generation;
+        // KubeFed's own CRDs drop a condition's generation.
+        let current = |type_| {
+            (status.condition(type_))
+                .filter(|_| status.observed_generation == Some(generation))
+                .filter(|it| it.observed_generation.is_none_or(|seen| seen == generation))
+        };
+        let ready = current(READY);
+        let state = match ready {
+            Some(ready) if ready.status == "True" => State::Ready,
+            _ if current(STALLED).is_some_and(|it| it.status == "True") => State::Stalled,
+            _ => State::Progressing,
+        };
+        let mut resource = Self {
+            api_version: type_.api_version(),
+            kind: type_.kind.clone(),
+            namespace: meta.namespace.clone(),
+            name: meta.name.clone(),
+            uid: meta.uid.clone(),
+            generation,
+            observed_generation: status.observed_generation.filter(|seen| *seen > 0),
+            state,
+            reason: ready.and_then(|it| it.reason.clone()),
+            message: (ready.and_then(|it| it.message.clone().or_else(|| it.reason.clone())))
+                .unwrap_or_default(),
+            clusters: (status.clusters.iter())
+                .map(|entry| CopyStatus::new(entry, state == State::Ready))
+                .collect(),
+        };
+        if type_.kind == "FederatedNamespace" && is_placement_only(&meta.name, system_namespace) {
+            let message = "it limits where its contents go, and has no copies of its own";
+            resource.distrust(State::PlacementOnly, message);
+        } else if ready.is_none() {
+            let message = format!("the hub has not reported on generation {generation}");
+            resource.distrust(State::Stale, &message);
+        }
+        if meta.is_deleting() {
+            resource.state = State::Deleting;
+            resource.reason = Some(reasons::DELETING.to_owned());
+            "it is being deleted".clone_into(&mut resource.message);
+        }
+        resource
+    }
+
+    /// Keeps nothing of the stored status but the clusters' names.
+    pub(super) fn distrust(&mut self, state: State, message: &str) {
+        (self.state, self.reason, self.message) = (state, None, message.to_owned());
+        for copy in &mut self.clusters {
+            let mut blank = ClusterStatus::default();
+            blank.name = std::mem::take(&mut copy.name);
+            *copy = CopyStatus::new(&blank, false);
+        }
+    }
+
+    /// `TYPE/NAME`, as the verbs and kubectl accept it.
+    pub fn title(&self) -> String {
+        format!("{}/{}", self.kind.to_lowercase(), self.name)
+    }
+}
+
+impl CopyStatus {
+    /// KubeFed's own CRDs drop `health`, but a ready object vouches for its copies.
+    pub(super) fn new(entry: &ClusterStatus, object_is_ready: bool) -> Self {
+        let implied = match object_is_ready && entry.status.is_none() {
+            true => Health::Healthy,
+            false => Health::Unknown,
+        };
+        Self {
+            name: entry.name.clone(),
+            health: entry.health.unwrap_or(implied),
+            code: entry.status.clone(),
+            message: match entry.status {
+                Some(_) => entry.message.clone(),
+                None => entry.health_message.clone(),
+            },
+            replicas: entry.replicas,
+            ready_replicas: entry.ready_replicas,
+        }
+    }
+
+    /// Whether it is both written and healthy.
+    pub fn is_ready(&self) -> bool {
+        self.code.is_none() && self.health == Health::Healthy
+    }
+
+    /// Its code, or else its health.
+    pub fn word(&self) -> String {
+        (self.code.as_ref()).map_or_else(|| self.health.to_string(), ToString::to_string)
+    }
+}
+
+impl fmt::Display for CopyStatus {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.message, self.ready_replicas.zip(self.replicas)) {
+            (Some(message), _) => write!(out, "{}: {message}", self.word()),
+            (None, Some((ready, all))) => write!(out, "{}: {ready}/{all} ready", self.word()),
+            (None, None) => out.write_str(&self.word()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fedhub_api::Scope;
+    use serde_json::{Value, json, value::to_raw_value};
+
+    use super::*;
+
+    fn judge(kind: &str, observed: i64, condition_observed: Value) -> (State, Health) {
+        let ready =
+            json!({"type": "Ready", "status": "True", "observedGeneration": condition_observed});
+        let object = json!({
+            "metadata": {"name": "default", "generation": 2},
+            "status": {"observedGeneration": observed, "conditions": [ready], "clusters": [{"name": "ash"}]},
+        });
+        let type_ = ApiResource::new("a.test", "v1", kind, "things", Scope::Namespaced);
+        let read = ResourceStatus::read(&type_, &to_raw_value(&object).unwrap(), "system").unwrap();
+        (read.state, read.clusters[0].health)
+    }
+
+    #[test]
+    fn only_the_current_generation_is_trusted() {
+        let (ready, stale) = (
+            (State::Ready, Health::Healthy),
+            (State::Stale, Health::Unknown),
+        );
+        assert_eq!(judge("FederatedJob", 2, json!(2)), ready);
+        assert_eq!(judge("FederatedJob", 2, Value::Null), ready);
+        assert_eq!(judge("FederatedJob", 2, json!(1)), stale);
+        assert_eq!(judge("FederatedJob", 1, Value::Null), stale);
+    }
+
+    #[test]
+    fn a_built_in_namespace_awaits_no_status() {
+        let (state, _) = judge("FederatedNamespace", -1, Value::Null);
+        assert_eq!(state, State::PlacementOnly);
+    }
+}

@@ -1,0 +1,58 @@
+use super::*;
+use crate::stock::CustomType;
+
+#[test]
+fn it_lists_the_servers_columns_and_masks_secrets() {
+    let t = shared();
+    make_available(&kiosk(&t).landed().copy_at(&t.birch), 1);
+    let table = ask(&t, "get deploy").success();
+    assert_shows(
+        &table,
+        "CLUSTER NAME READY UP-TO-DATE AVAILABLE AGE\nash kiosk 0/2 ",
+    );
+    assert_shows(&table, "\nbirch kiosk 1/2 2 1 ");
+
+    let wide = ask(&t, "get deploy kiosk -A -o wide --cluster birch").success();
+    assert_shows(&wide, &format!("birch {} kiosk 1/2", t.ns));
+    assert!(wide.contains("kiosk:1") && !wide.contains("ash"), "{wide}");
+    assert_shows(
+        &ask(&t, "get deploy/kiosk,a=b").failure(),
+        "no member that answered has",
+    );
+
+    t.ash.apply("{kind: Secret, metadata: {name: other}}");
+    t.ash.apply(
+        "
+        kind: Secret
+        metadata:
+          name: key
+          labels: {door: front}
+          annotations: {kubectl.kubernetes.io/last-applied-configuration: hush}
+        stringData: {pin: hush}",
+    );
+    let data = parsed(ask(&t, "get secrets -l door=front -o json"));
+    assert_eq!(data["items"].as_array().unwrap().len(), 1);
+    assert_eq!(data["items"][0]["cluster"], "ash");
+    assert_eq!(data["items"][0]["object"]["data"], json!({"pin": "***"}));
+    assert!(!data.to_string().contains("hush"), "{data}");
+}
+
+#[test]
+fn a_member_that_hangs_or_lacks_the_type_is_a_warning() {
+    let t = exclusive();
+    CustomType::sprockets().serve_in(&t.ash);
+    t.ash.apply("{kind: Sprocket, metadata: {name: small}}");
+    let silent = Proxy::to(&t.birch);
+    silent.intercept(|_, _| Some(Fault::Hang));
+    t.hub.system().join_with("alder", &silent.kubeconfig());
+
+    // On a busy machine, the others can miss so short a deadline too.
+    let get = || ask(&t, "get sprockets --timeout 2s");
+    let shown = eventually("the others to answer", get, |it| {
+        it.code == Some(0) && it.stderr.contains("birch: the cluster has no type")
+    });
+    assert_shows(&shown.stderr, "warning: alder: no answer within 2s");
+    assert_shows(&shown.stdout, "CLUSTER NAME AGE\nash small ");
+    let refusal = ask(&t, "get sprockets --cluster birch").failure();
+    assert_shows(&refusal, "no member gave a list");
+}
