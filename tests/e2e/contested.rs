@@ -27,16 +27,13 @@ fn a_fight_over_a_copy_is_reported_and_ends_with_the_fight() {
     let t = shared();
     let prices = price_list(&t.hub, "prices", &["ash"]).landed();
     let copy = prices.copy_at(&t.ash);
-    let round = || {
-        copy.patch("data: {apple: mine}").wait_for(PRICE, "3");
+    let rounds = || {
+        for _ in 0..10 {
+            copy.patch("data: {apple: mine}").wait_for(PRICE, "3");
+        }
         entry(&prices.get(), "ash").clone()
     };
-    let fought = eventually_some("the fight to show", || {
-        (0..10)
-            .map(|_| round())
-            .last()
-            .filter(|entry| entry["status"] == "Drifted")
-    });
+    let fought = eventually("the fight to show", rounds, |it| it["status"] == "Drifted");
     assert_says(&fought, "keeps changing");
     prices.wait_code("ash", "");
 }

@@ -41,7 +41,7 @@ pub use kind::Kind;
 pub use observed::{Lens, Observation, Observations, Observed, Sight, Version};
 pub use placement::{Choice, Cluster, Fleet, Placement, Readiness};
 pub use planner::{Input, NamespaceRule, plan};
-pub use render::{MARK_ANNOTATIONS, Marks, Rendering};
+pub use render::{MARK_ANNOTATIONS, Marks, Rendering, SERVER_METADATA};
 pub use replace::Replacement;
 pub use status::status_of;
 pub use step::{Action, Intent, Method, Plan, Problem, State, Step, Write};

@@ -12,7 +12,7 @@ use crate::limits::{COPY_BYTES, NESTING, depth, too_deep};
 use crate::{Digest, Kind, Name, ObjectKey};
 
 /// Metadata that only an API server may set, which exported objects bring along.
-const SERVER_METADATA: [&str; 9] = [
+pub const SERVER_METADATA: [&str; 9] = [
     "creationTimestamp",
     "deletionGracePeriodSeconds",
     "deletionTimestamp",

@@ -34,11 +34,6 @@
 //! - [`fresh_cluster`] is an empty API server; [`Hub::start`] runs a further hub on any cluster.
 //! - Never sleep. Wait with [`Object::wait`] or [`eventually`], and call [`Test::barrier`] before
 //!   asserting that something did not happen.
-#![allow(
-    dead_code,
-    unused_imports,
-    reason = "a toolbox for all the test modules"
-)]
 
 mod audit;
 mod cluster;

@@ -31,6 +31,7 @@ pub fn exclusive() -> Exclusive {
     }
 }
 
+#[expect(dead_code, reason = "the guards are only held")]
 enum Turn {
     Shared(RwLockReadGuard<'static, ()>),
     Exclusive(RwLockWriteGuard<'static, ()>),

@@ -27,7 +27,8 @@ const ADDED: [&str; 11] = [
     "additionalPrinterColumns",
     "drift",
     "adopt",
-    "finished", "health",
+    "finished",
+    "health",
     "strayCopies",
 ];
 

@@ -1,7 +1,7 @@
 //! What of an object goes into a template.
 
 use fedhub_api::{ApiResource, keys};
-use fedhub_plan::MARK_ANNOTATIONS;
+use fedhub_plan::{MARK_ANNOTATIONS, SERVER_METADATA};
 use serde_json::{Map, Value};
 
 /// Annotations that only record what happened in one cluster. The first repeats a Secret's values.
@@ -19,21 +19,6 @@ const RECORDS: [&str; 13] = [
     "volume.kubernetes.io/selected-node",
     "volume.kubernetes.io/storage-provisioner",
     "volume.kubernetes.io/storage-resizer",
-];
-
-/// Metadata that the federated object carries, or that a server sets.
-const IDENTITY: [&str; 11] = [
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "generateName",
-    "generation",
-    "managedFields",
-    "name",
-    "namespace",
-    "resourceVersion",
-    "selfLink",
-    "uid",
 ];
 
 /// The labels that tie a Job's Pods to its UID in one cluster.
@@ -77,7 +62,9 @@ struct Draft {
 
 impl Draft {
     fn metadata(&mut self) {
-        self.forget("/metadata", &IDENTITY);
+        self.forget("/metadata", &SERVER_METADATA);
+        // The federated object carries these.
+        self.forget("/metadata", &["name", "namespace"]);
         self.forget("/metadata/labels", &[keys::MANAGED_LABEL]);
         self.forget("/metadata/annotations", &RECORDS);
         self.forget("/metadata/annotations", &MARK_ANNOTATIONS);

@@ -92,8 +92,10 @@ impl Patterns {
             None if begins("size(self) == 1 ||") => {
                 list(value).len() == 1 || !list(value).contains(&json!("*"))
             }
-            None if begins("!has(self.clusterName) ||") => value["clusterName"].is_null() || value["clusterSelector"].is_null(),
-None if begins("has(self.group) &&") => text(&value["group"]).contains('.'),
+            None if begins("!has(self.clusterName) ||") => {
+                value["clusterName"].is_null() || value["clusterSelector"].is_null()
+            }
+            None if begins("has(self.group) &&") => text(&value["group"]).contains('.'),
             None if begins("self.metadata.name ==") => {
                 let target = &value["spec"]["targetType"];
                 let name = format!("{}.{}", text(&target["pluralName"]), text(&target["group"]));
