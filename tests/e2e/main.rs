@@ -32,6 +32,7 @@ mod outages;
 mod overrides;
 mod pausing;
 mod placement;
+mod preview;
 mod process;
 mod propagation;
 mod restore;

@@ -8,6 +8,8 @@ mod install;
 pub mod live;
 pub mod membership;
 mod migrate;
+pub mod preview;
+mod schema;
 pub mod snapshot;
 pub mod types;
 

@@ -16,16 +16,21 @@ pub struct Files {
 }
 
 impl Files {
+    /// Their objects and all that could not be read, provided that there is either.
+    pub fn manifests(&self) -> anyhow::Result<Manifests> {
+        let manifests = Manifests::read(&self.filename, self.recursive);
+        ensure!(
+            !manifests.objects.is_empty() || !manifests.problems.is_empty(),
+            "the input holds no object; check the files, or the command that feeds -f -"
+        );
+        Ok(manifests)
+    }
+
     /// Their objects, or `None` if no file was named.
     pub fn read(&self) -> anyhow::Result<Option<Vec<Object>>> {
         if self.filename.is_empty() {
             return Ok(None);
         }
-        let objects = Manifests::read(&self.filename, self.recursive).complete()?;
-        ensure!(
-            !objects.is_empty(),
-            "the input holds no object; check the files, or the command that feeds -f -"
-        );
-        Ok(Some(objects))
+        Ok(Some(self.manifests()?.complete()?))
     }
 }

@@ -6,6 +6,7 @@ mod completions;
 mod connection;
 #[cfg(feature = "sandbox")]
 mod demo;
+mod diff;
 mod disable;
 mod enable;
 mod explain;
@@ -22,12 +23,14 @@ mod migrate;
 mod orphaning_deletion;
 mod output;
 mod present;
+mod render;
 mod run;
 mod screen;
 mod selecting;
 mod status;
 mod uninstall;
 mod unjoin;
+mod validate;
 mod version;
 mod wait;
 
@@ -58,6 +61,9 @@ enum Verb {
     Enable(enable::Args),
     Disable(disable::Args),
     Federate(federate::Args),
+    Validate(validate::Args),
+    Render(render::Args),
+    Diff(diff::Args),
     Status(status::Args),
     Wait(wait::Args),
     Explain(explain::Args),
@@ -75,10 +81,13 @@ enum Verb {
 fn main() -> ExitCode {
     match start(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            output::error(&error);
-            ExitCode::FAILURE
-        }
+        Err(error) => match error.downcast_ref() {
+            Some(&output::Exit(code)) => code.into(),
+            None => {
+                output::error(&error);
+                ExitCode::FAILURE
+            }
+        },
     }
 }
 
@@ -104,6 +113,9 @@ async fn dispatch(Cli { connection, verb }: Cli) -> anyhow::Result<()> {
         Verb::Enable(args) => args.run(&connection).await,
         Verb::Disable(args) => args.run(&connection).await,
         Verb::Federate(args) => args.run(&connection).await,
+        Verb::Validate(args) => args.run(&connection).await,
+        Verb::Render(args) => args.run(&connection).await,
+        Verb::Diff(args) => args.run(&connection).await,
         Verb::Status(args) => args.run(&connection).await,
         Verb::Wait(args) => args.run(&connection).await,
         Verb::Explain(args) => args.run(&connection).await,

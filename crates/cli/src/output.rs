@@ -7,6 +7,18 @@ use std::{
 
 use anyhow::Context;
 
+/// Ends a verb that has said all there is to say, with this exit code.
+#[derive(Debug)]
+pub struct Exit(pub u8);
+
+impl Display for Exit {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "exit code {}", self.0)
+    }
+}
+
+impl std::error::Error for Exit {}
+
 /// Prints what a verb was asked for. A reader that has seen enough is not a failure.
 pub fn document(text: &str) -> anyhow::Result<()> {
     is_read(text).map(drop)

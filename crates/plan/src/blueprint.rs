@@ -153,10 +153,14 @@ impl Blueprint {
         }
     }
 
+    /// The indexes of the entries of `spec.overrides` that `cluster` gets, in order.
+    pub fn override_entries(&self, cluster: &Cluster) -> Vec<usize> {
+        self.variants.choose(cluster).unwrap_or_default()
+    }
+
     /// The entries of `spec.overrides` that `cluster` gets, in words and in order.
     pub fn describe_overrides(&self, cluster: &Cluster) -> Vec<String> {
-        let chosen = self.variants.choose(cluster).unwrap_or_default();
-        self.variants.describe(&chosen, cluster)
+        (self.variants).describe(&self.override_entries(cluster), cluster)
     }
 
     /// Everything that is wrong with the spec, whichever clusters and Secrets there are.

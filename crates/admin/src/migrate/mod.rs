@@ -6,7 +6,6 @@ mod copies;
 mod gitops;
 mod lock;
 mod report;
-mod schema;
 mod steps;
 mod stored;
 mod text;

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::report::{MigrationReport, Reason, Warning};
-use super::schema::Schema;
+use crate::schema::{Flaw, Schema};
 use crate::snapshot::{Snapshot, SnapshotError, list_if_served};
 
 pub(super) async fn examine(
@@ -59,7 +59,10 @@ fn invalid(crd: &Crd, objects: impl Iterator<Item = (ObjectKey, Value)>) -> Vec<
     let mut schema = Schema::of(crd);
     let mut warnings = Vec::new();
     for (key, object) in objects {
-        for violation in schema.violations(&object) {
+        let mut violations = schema.violations(&object);
+        // A server prunes the stored fields that it does not know.
+        violations.retain(|it| !matches!(it.flaw, Flaw::Misspelt | Flaw::Unknown));
+        for violation in violations {
             let message = format!("the upgraded CRD would reject {violation}");
             warnings.push(Warning::new(Reason::InvalidValue, &key, message));
         }

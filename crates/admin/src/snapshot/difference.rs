@@ -50,7 +50,7 @@ impl fmt::Display for Difference {
     }
 }
 
-pub(super) fn between(before: Value, after: Value, is_secret: bool) -> Vec<Difference> {
+pub(crate) fn between(before: Value, after: Value, is_secret: bool) -> Vec<Difference> {
     let mut found = Vec::new();
     compare("", &content(before), &content(after), &mut found);
     for difference in found.iter_mut().filter(|_| is_secret) {

@@ -55,6 +55,22 @@ impl Members {
         }
         Self(members)
     }
+
+    /// Carries the members that were reached through `old` over to `new`. One whose address or
+    /// credentials differ is dropped: a file must not be able to send the hub's credentials away.
+    pub fn carry_over(&mut self, old: &View, new: &mut View) {
+        let spec = |view: &View, name: &str| {
+            let cluster: Value = view.record(&kinds::CLUSTER, name)?.parse().ok()?;
+            Some(cluster["spec"].clone())
+        };
+        self.0.retain(|name, _| spec(old, name) == spec(new, name));
+        for (name, member) in &mut self.0 {
+            if let Some(cluster) = new.fleet.get_mut(name) {
+                cluster.readiness = member.cluster.readiness.clone();
+                member.cluster = cluster.clone();
+            }
+        }
+    }
 }
 
 impl Observations for Members {

@@ -3,8 +3,11 @@
 //! Nothing here changes a cluster: members get reads and dry runs only.
 
 mod difference;
+mod holds;
 mod hub;
 mod members;
+mod origin;
+mod overlay;
 mod preview;
 mod prune;
 mod read;
@@ -13,7 +16,9 @@ use std::collections::BTreeMap;
 
 use fedhub_api::keys::SYNC_FINALIZER;
 use fedhub_fleet::{Client, PluginPolicy};
-use fedhub_plan::{Action, Method, Name, ObjectKey, Observations, Plan, Sight, Step, Write};
+use fedhub_plan::{
+    Action, Kind, Method, Name, ObjectKey, Observations, Plan, Problem, Sight, State, Step, Write,
+};
 use fedhub_view::{FederatedObject, Settings, View};
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -22,6 +27,9 @@ pub use self::difference::{Difference, Edit};
 use self::members::{Claims, Member, Members};
 pub use self::preview::PreviewError;
 pub(crate) use self::read::list_if_served;
+pub(crate) use self::{
+    difference::between, holds::hold, hub::Loaded, origin::Origin, overlay::Overlay,
+};
 
 /// The hub's objects, and what each member showed of their copies.
 pub struct Snapshot {
@@ -47,6 +55,15 @@ pub enum SnapshotError {
     Settings(String),
 }
 
+impl SnapshotError {
+    fn unreadable(kind: &Kind) -> Self {
+        Self::List {
+            resource: kind.resource.clone(),
+            cause: "an object's metadata cannot be read".to_owned(),
+        }
+    }
+}
+
 impl Snapshot {
     /// Reads the hub whose configuration is in `namespace`, and then all its members.
     pub async fn take(
@@ -54,27 +71,54 @@ impl Snapshot {
         namespace: &str,
         plugins: &PluginPolicy,
     ) -> Result<Self, SnapshotError> {
-        let (mut view, settings) = hub::load_configuration(hub, namespace).await?;
-        let unusable_types = hub::load_types(hub, &mut view).await?;
-        let members = Members::connect(&mut view, &settings, plugins).await;
+        let mut origin = Origin::new(Some(hub));
+        let mut loaded = origin.load(namespace).await?;
+        origin.load_credentials(&mut loaded.view).await?;
+        let members = Members::connect(&mut loaded.view, &loaded.settings, plugins).await;
+        Ok(Self::of(loaded, members).await)
+    }
+
+    /// The hub as it would be `after` a change, and the members that it can reach `before`.
+    pub(crate) async fn foresee(
+        mut before: Loaded,
+        mut after: Loaded,
+        plugins: &PluginPolicy,
+    ) -> Self {
+        let mut members = Members::connect(&mut before.view, &before.settings, plugins).await;
+        members.carry_over(&before.view, &mut after.view);
+        Self::of(after, members).await
+    }
+
+    async fn of(loaded: Loaded, members: Members) -> Self {
         let mut snapshot = Self {
-            view,
-            settings,
-            unusable_types,
+            view: loaded.view,
+            settings: loaded.settings,
+            unusable_types: loaded.unusable_types,
             members,
             taken_at: Timestamp::now(),
         };
         snapshot.observe().await;
-        Ok(snapshot)
+        snapshot
     }
 
-    /// Each object that the hub acts on, with its plan. Pauses are not applied to it.
+    /// Each object that the hub acts on, with its plan, less the writes that the gate holds.
     pub fn plans(&self) -> impl Iterator<Item = (&FederatedObject, Plan)> {
-        sources(&self.view).filter_map(|object| {
-            let input = self.view.input(object)?;
-            let plan = fedhub_plan::plan(&input, &self.view.fleet, &self.members, self.taken_at);
-            Some((object, plan))
+        self.unheld_plans().map(|(object, mut plan)| {
+            for step in &mut plan.steps {
+                if let Some(problem) = self.hold(object, step) {
+                    step.hold(State::Blocked(problem));
+                }
+            }
+            (object, plan)
         })
+    }
+
+    pub(crate) fn unheld_plans(&self) -> impl Iterator<Item = (&FederatedObject, Plan)> {
+        plans(&self.view, &self.members, self.taken_at)
+    }
+
+    pub(crate) fn hold(&self, object: &FederatedObject, step: &Step) -> Option<Problem> {
+        hold(&self.view, &self.members, object, step)
     }
 
     /// What the member of `step` has under the copy's name.
@@ -115,7 +159,7 @@ impl Snapshot {
         join_all(members.map(|member| member.list(&self.view, &claims))).await;
 
         let mut doubts: BTreeMap<Name, Vec<ObjectKey>> = BTreeMap::new();
-        let steps = self.plans().flat_map(|(_, plan)| plan.steps);
+        let steps = self.unheld_plans().flat_map(|(_, plan)| plan.steps);
         for step in steps.filter(needs_a_read) {
             doubts.entry(step.cluster).or_default().push(step.object);
         }
@@ -123,6 +167,20 @@ impl Snapshot {
         let reads = members.filter_map(|(name, member)| Some((member, doubts.remove(name)?)));
         join_all(reads.map(|(member, keys)| member.read(keys, &claims))).await;
     }
+}
+
+/// Each object that the hub acts on, with its plan.
+pub(crate) fn plans<'a>(
+    view: &'a View,
+    seen: &'a dyn Observations,
+    now: Timestamp,
+) -> impl Iterator<Item = (&'a FederatedObject, Plan)> {
+    sources(view).filter_map(move |object| {
+        Some((
+            object,
+            fedhub_plan::plan(&view.input(object)?, &view.fleet, seen, now),
+        ))
+    })
 }
 
 /// The hub finds an unlabelled object by failing to create its name.

@@ -53,6 +53,9 @@ pub(super) async fn run(
 
 impl Trial<'_> {
     async fn differences(&self) -> Result<Vec<Difference>, ApiError> {
+        if self.write.method == Method::Create {
+            return self.create().await.map(|()| Vec::new());
+        }
         let live = read::parse(&self.client.get(&self.path).await?)?;
         let stored = match self.write.method {
             Method::Replace(_, why) => self.replace(&live, why).await?,
@@ -65,6 +68,23 @@ impl Trial<'_> {
         };
         let is_secret = self.write.rendering.target().is_secret();
         Ok(difference::between(live, stored, is_secret))
+    }
+
+    async fn create(&self) -> Result<(), ApiError> {
+        let body = self.write.rendering.manifest(&self.write.marks, None);
+        let body = body.to_string().into_bytes();
+        match (self
+            .client
+            .patch(&self.dry_run(), PatchKind::Apply, body.clone()))
+        .await
+        {
+            Err(refusal) if refusal.is_apply_refused() => {
+                let collection = self.path.rsplit_once('/').unwrap_or_default().0;
+                let path = format!("{collection}?dryRun=All");
+                self.client.post(&path, body).await.map(drop)
+            }
+            other => other.map(drop),
+        }
     }
 
     /// The hub first takes over KubeFed's fields, so that its apply removes those that the

@@ -1,7 +1,9 @@
 //! Reading collections and objects once.
 
+use fedhub_api::keys::SOURCE_LABEL;
 use fedhub_fleet::{ApiError, Client, Resource, WatchEvent, WatchRequest};
 use fedhub_plan::{Kind, ObjectKey};
+use fedhub_view::kinds;
 use futures::StreamExt;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -48,10 +50,27 @@ pub(crate) async fn list_if_served(
 ) -> Result<Listing, SnapshotError> {
     let mut request = collection(kind, namespace);
     request.metadata_only = kind.is_namespace();
+    request.label_selector = (*kind == *kinds::SOURCE).then(|| format!("{SOURCE_LABEL}=true"));
     (list(hub, request).await).map_err(|error| SnapshotError::List {
         resource: kind.resource.clone(),
         cause: cause(kind, &error),
     })
+}
+
+/// One of the hub's objects.
+pub(super) async fn get_if_found(
+    hub: &Client,
+    kind: &Kind,
+    key: &ObjectKey,
+) -> Result<Option<Box<RawValue>>, SnapshotError> {
+    match hub.get(&path(kind, &kind.version, key)).await {
+        Ok(json) => serde_json::from_slice(&json).map_err(|_| SnapshotError::unreadable(kind)),
+        Err(error) if error.is_not_found() => Ok(None),
+        Err(error) => Err(SnapshotError::List {
+            resource: kind.resource.clone(),
+            cause: cause(kind, &error),
+        }),
+    }
 }
 
 pub(super) fn parse(json: &[u8]) -> Result<Value, ApiError> {

@@ -1,0 +1,126 @@
+//! One step of a plan, as a change to report.
+
+use fedhub_api::federated::ClusterCode;
+use fedhub_plan::{Action, Digest, Method, Name, ObjectKey, Problem, Rendering, State, Step};
+use fedhub_view::FederatedObject;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::snapshot::{Difference, between};
+
+/// What would happen to one copy. It holds no Secret's value.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    /// The cluster.
+    pub cluster: Name,
+    /// The copy's API version.
+    pub api_version: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its namespace, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<Name>,
+    /// Its name.
+    pub name: Name,
+    /// What the hub would do.
+    pub action: Verb,
+    /// Whether the hub would hold that back until someone acts.
+    pub held: bool,
+    /// The status code that the cluster would show, if it is held or fails.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<ClusterCode>,
+    /// Why, or what else there is to know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The fields that would change.
+    pub differences: Vec<Difference>,
+    #[serde(skip)]
+    pub(super) key: ObjectKey,
+    #[serde(skip)]
+    content: Option<Digest>,
+}
+
+/// What the hub would do to a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    /// Create it.
+    Create,
+    /// Write to it.
+    Update,
+    /// Delete it.
+    Remove,
+    /// Take its label off, and leave it.
+    Release,
+    /// Nothing, because it cannot be rendered or written.
+    Fail,
+}
+
+impl Change {
+    /// `None` if the step leaves nothing to be desired. Differences are for the caller to add.
+    pub(super) fn of(object: &FederatedObject, step: &Step, hold: Option<Problem>) -> Option<Self> {
+        let (action, content, hold) = match (&step.action, &step.state) {
+            (Some(Action::Write(write)), _) => {
+                let creates = write.method == Method::Create;
+                let action = if creates { Verb::Create } else { Verb::Update };
+                (action, Some(write.rendering.hash()), hold)
+            }
+            (Some(Action::Delete(_)), _) => (Verb::Remove, None, hold),
+            (Some(Action::Release(_)), _) => (Verb::Release, None, hold),
+            (_, State::Blocked(problem)) => (blocked(step, problem)?, None, Some(problem.clone())),
+            (None, State::Unknown(awaited)) if !step.choice.is_selected() => (
+                Verb::Remove,
+                None,
+                Some(Problem::new(ClusterCode::Pending, awaited)),
+            ),
+            _ => return None,
+        };
+        let target = object.blueprint.target();
+        let takes_all = action == Verb::Remove && target.is_namespace();
+        let warning = takes_all.then(|| "with everything in it, federated or not".to_owned());
+        Some(Self {
+            cluster: step.cluster.clone(),
+            api_version: target.api_version(),
+            kind: target.kind.clone(),
+            namespace: step.object.namespace.clone(),
+            name: step.object.name.clone(),
+            action,
+            held: hold.is_some() && action != Verb::Fail,
+            code: hold.as_ref().map(|problem| problem.code.clone()),
+            message: hold.map(|problem| problem.message).or(warning),
+            differences: Vec::new(),
+            key: step.object.clone(),
+            content,
+        })
+    }
+
+    /// Compares two renderings; with no `old`, all of `new` is added.
+    pub(super) fn compare(&mut self, old: Option<&Rendering>, new: &Rendering) {
+        let body = new.body();
+        let old = old.map(|old| old.body().clone()).unwrap_or_else(|| {
+            let metadata = json!({"name": self.name, "namespace": self.namespace});
+            json!({"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata})
+        });
+        self.differences = between(old, body.clone(), new.target().is_secret());
+    }
+
+    pub(super) fn fail(&mut self, cause: &str) {
+        self.code = Some(match self.action {
+            Verb::Create => ClusterCode::CreationFailed,
+            _ => ClusterCode::UpdateFailed,
+        });
+        (self.action, self.held) = (Verb::Fail, false);
+        self.message = Some(fedhub_plan::shorten(cause));
+    }
+}
+
+/// What a blocked step stands for. An object with no placement is reported as a whole.
+fn blocked(step: &Step, problem: &Problem) -> Option<Verb> {
+    Some(match problem.code {
+        ClusterCode::PlacementUnknown => return None,
+        _ if !step.choice.is_selected() => Verb::Remove,
+        ClusterCode::Drifted | ClusterCode::ManagedLabelFalse => Verb::Update,
+        _ => Verb::Fail,
+    })
+}

@@ -1,0 +1,98 @@
+//! The same changes, as the members' own dry runs show them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fedhub_fleet::MEMBER_CONCURRENCY;
+use fedhub_plan::{Action, Name, ObjectKey, Sight, Step};
+use futures::{StreamExt, future::join_all, stream};
+
+use super::{Change, Diff, Verb};
+use crate::snapshot::Snapshot;
+
+impl Diff {
+    /// Replaces what was assumed of the `concerned` copies, wherever their member can be seen.
+    pub(super) async fn check_live(
+        &mut self,
+        snapshot: &Snapshot,
+        concerned: &BTreeSet<ObjectKey>,
+    ) {
+        let mut by_member: BTreeMap<Name, Vec<(Step, Change)>> = BTreeMap::new();
+        let mut blind: BTreeMap<Name, BTreeSet<ObjectKey>> = BTreeMap::new();
+        let plans = snapshot.unheld_plans();
+        for (object, plan) in plans.filter(|(it, _)| concerned.contains(it.blueprint.key())) {
+            for step in plan.steps {
+                if matches!(snapshot.sight(&step), Sight::Unreadable(_) | Sight::Syncing) {
+                    blind.entry(step.cluster).or_default().insert(step.object);
+                } else if let Some(change) = Change::of(object, &step, snapshot.hold(object, &step))
+                {
+                    by_member
+                        .entry(step.cluster.clone())
+                        .or_default()
+                        .push((step, change));
+                }
+            }
+        }
+        (self.changes).retain(|it| {
+            blind
+                .get(&it.cluster)
+                .is_some_and(|keys| keys.contains(&it.key))
+        });
+        let causes: BTreeMap<_, _> = snapshot.blind_spots().collect();
+        self.errors.extend(blind.keys().map(|cluster| {
+            let unjoined = "it has not joined at this address yet";
+            let cause = causes.get(cluster).map_or(unjoined, String::as_str);
+            format!(
+                "cannot check cluster {cluster}, so its changes are the hub's word alone: {cause}"
+            )
+        }));
+        let members = by_member
+            .into_values()
+            .map(|steps| try_all(snapshot, steps));
+        self.changes
+            .extend(join_all(members).await.into_iter().flatten().flatten());
+    }
+}
+
+async fn try_all(snapshot: &Snapshot, steps: Vec<(Step, Change)>) -> Vec<Option<Change>> {
+    let created = steps
+        .iter()
+        .filter(|(_, change)| change.action == Verb::Create);
+    let created: BTreeSet<_> = created.map(|(step, _)| step.object.clone()).collect();
+    let trials =
+        stream::iter(steps).map(|(step, change)| try_one(snapshot, step, change, &created));
+    trials.buffered(MEMBER_CONCURRENCY).collect().await
+}
+
+async fn try_one(
+    snapshot: &Snapshot,
+    step: Step,
+    mut change: Change,
+    created: &BTreeSet<ObjectKey>,
+) -> Option<Change> {
+    let Some(Action::Write(write)) = &step.action else {
+        return Some(change);
+    };
+    if change.action == Verb::Create {
+        change.compare(None, &write.rendering);
+    }
+    if step
+        .after
+        .as_ref()
+        .is_some_and(|first| created.contains(first))
+    {
+        let untried = "not tried, since its Namespace is not there yet";
+        change.message.get_or_insert_with(|| untried.to_owned());
+        return Some(change);
+    }
+    let adopts = matches!(snapshot.sight(&step), Sight::Present(copy) if !copy.is_labelled());
+    match snapshot.preview(&step, write).await {
+        Err(refusal) => change.fail(&refusal.to_string()),
+        Ok(_) if change.action == Verb::Create => {}
+        Ok(differences) if differences.is_empty() && !adopts => return None,
+        Ok(differences) => change.differences = differences,
+    }
+    if adopts {
+        (change.message).get_or_insert_with(|| "the cluster's own object is adopted".to_owned());
+    }
+    Some(change)
+}

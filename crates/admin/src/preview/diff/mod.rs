@@ -1,0 +1,145 @@
+//! What applying some files to the hub would do in each member.
+
+mod assumed;
+mod change;
+mod live;
+
+use std::collections::{BTreeSet, HashMap};
+
+use fedhub_fleet::{Client, PluginPolicy};
+use fedhub_plan::{Action, ObjectKey, Plan, Step};
+use fedhub_view::{FederatedObject, Ignored, View};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use self::assumed::Assumed;
+pub use self::change::{Change, Verb};
+use super::{Preview, PreviewError};
+use crate::snapshot::{Origin, Snapshot, hold, plans};
+use crate::types::{Progress, Report};
+
+/// What would happen.
+#[derive(Debug, Default, Serialize)]
+pub struct Diff {
+    /// By cluster, then by type, namespace and name.
+    pub changes: Vec<Change>,
+    /// The objects that would go nowhere, and the members that could not be asked.
+    pub errors: Vec<String>,
+}
+
+impl Preview<'_> {
+    /// Writes nothing. Given `live`, the plugins that members' credentials may run, it also reads
+    /// the members and has them try each write.
+    pub async fn diff(
+        &self,
+        hub: &Client,
+        live: Option<&PluginPolicy>,
+        report: Report<'_>,
+    ) -> Result<Diff, PreviewError> {
+        let mut origin = Origin::new(Some(hub));
+        let mut before = origin.load(self.system_namespace).await?;
+        if live.is_some() {
+            origin.load_credentials(&mut before.view).await?;
+        }
+        let (after, in_files) = self.apply(origin, report).await?;
+        let assumed = Assumed::of(&before.view, &before.settings.identity);
+        let mut diff = Diff::between(&before.view, &after.view, &assumed, &in_files, report);
+        if let Some(plugins) = live {
+            let edited = in_files.iter().filter_map(|key| after.view.object(key));
+            let edited = edited.map(|object| object.blueprint.key());
+            let concerned = edited.chain(diff.changes.iter().map(|change| &change.key));
+            let concerned = concerned.cloned().collect();
+            let snapshot = Snapshot::foresee(before, after, plugins).await;
+            diff.check_live(&snapshot, &concerned).await;
+        }
+        (diff.changes).sort_by(|a, b| (&a.cluster, &a.key).cmp(&(&b.cluster, &b.key)));
+        Ok(diff)
+    }
+}
+
+impl Diff {
+    /// Whether something would not work, or could not be checked.
+    pub fn has_failures(&self) -> bool {
+        !self.errors.is_empty() || self.changes.iter().any(|it| it.action == Verb::Fail)
+    }
+
+    /// Plans both views against the same members. What the hub would do anyway is left out, but
+    /// for the failures of the files' own objects.
+    fn between(
+        before: &View,
+        after: &View,
+        assumed: &Assumed,
+        in_files: &BTreeSet<ObjectKey>,
+        report: Report<'_>,
+    ) -> Self {
+        let now = Timestamp::now();
+        let mut earlier: HashMap<_, _> = plans(before, assumed, now)
+            .map(|(object, plan)| {
+                let changes = changes(before, assumed, object, &plan);
+                let changes: HashMap<_, _> =
+                    changes.map(|(_, it)| (it.cluster.clone(), it)).collect();
+                (object.key(), (plan.halted, changes))
+            })
+            .collect();
+        let mut diff = Self::default();
+        for (object, plan) in plans(after, assumed, now) {
+            let key = object.key();
+            let is_in_files = in_files.contains(&key);
+            let (was_halted, anyway) = earlier.remove(&key).unwrap_or_default();
+            if let Some((_, cause)) = &plan.halted
+                && (is_in_files || plan.halted != was_halted)
+            {
+                diff.errors.push(format!("{key}: {cause}"));
+            }
+            for name in plan.unknown_clusters.iter().filter(|_| is_in_files) {
+                report(Progress::Warning(format!(
+                    "{key}: there is no cluster named {name:?}"
+                )));
+            }
+            for (step, change) in changes(after, assumed, object, &plan) {
+                let fails = is_in_files && change.action == Verb::Fail;
+                if fails || anyway.get(&change.cluster) != Some(&change) {
+                    diff.changes.push(detailed(change, step, assumed));
+                }
+            }
+        }
+        for key in in_files {
+            if let Some(Ignored::Invalid(_, cause)) =
+                after.object(key).and_then(|it| after.ignores(it))
+            {
+                diff.errors.push(format!("{key}: {cause}"));
+            }
+        }
+        for resource in BTreeSet::from_iter(earlier.keys().map(|key| &key.resource)) {
+            let warning = format!("{resource} would no longer be propagated; their copies stay");
+            report(Progress::Warning(warning));
+        }
+        diff
+    }
+}
+
+fn changes<'a>(
+    view: &'a View,
+    assumed: &'a Assumed,
+    object: &'a FederatedObject,
+    plan: &'a Plan,
+) -> impl Iterator<Item = (&'a Step, Change)> {
+    (plan.steps.iter()).filter_map(|step| {
+        Some((
+            step,
+            Change::of(object, step, hold(view, assumed, object, step))?,
+        ))
+    })
+}
+
+fn detailed(mut change: Change, step: &Step, assumed: &Assumed) -> Change {
+    if let Some(Action::Write(write)) = &step.action {
+        let old = assumed.wanted(step);
+        change.compare(old, &write.rendering);
+        if change.action == Verb::Update && (old.is_none() || change.differences.is_empty()) {
+            let unknown = "the hub does not know what the copy holds now; --live shows it";
+            change.message.get_or_insert_with(|| unknown.to_owned());
+        }
+    }
+    change
+}

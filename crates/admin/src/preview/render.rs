@@ -1,0 +1,176 @@
+//! Each cluster's manifests.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fedhub_fleet::Client;
+use fedhub_plan::{Action, Name, NamespaceRule, ObjectKey, Rendering, State};
+use fedhub_plan::{Observation, Observations, Plan, Sight};
+use fedhub_view::{FederatedObject, Ignored, View, kinds};
+use jiff::Timestamp;
+
+use super::{Preview, PreviewError};
+use crate::snapshot::Origin;
+use crate::types::{Progress, Report};
+
+/// What one cluster is to hold of one federated object.
+pub struct Copy {
+    /// The cluster.
+    pub cluster: Name,
+    /// The copy's name.
+    pub key: ObjectKey,
+    /// Its content.
+    pub rendering: Arc<Rendering>,
+}
+
+/// Gives one federated object's copies at a time, and keeps none. Namespaces and CRDs come first.
+pub struct Renderer {
+    view: View,
+    keys: std::vec::IntoIter<ObjectKey>,
+}
+
+/// Members that hold nothing, so that a plan creates all that they should.
+pub(super) struct Empty;
+
+impl Observations for Empty {
+    fn observe(&self, _: &str, _: &ObjectKey) -> Observation<'_> {
+        Observation {
+            sight: Sight::Absent,
+            ..Observation::default()
+        }
+    }
+}
+
+impl Preview<'_> {
+    /// Prepares to render the files' federated objects for `clusters`, or for all if it is empty.
+    /// What the files do not say is taken from `hub`, or else is as on a new hub.
+    pub async fn render(
+        &self,
+        hub: Option<&Client>,
+        clusters: &[String],
+        report: Report<'_>,
+    ) -> Result<Renderer, PreviewError> {
+        let (loaded, keys) = self.apply(Origin::new(hub), report).await?;
+        let mut view = loaded.view;
+        if view.fleet.is_empty() {
+            return Err(PreviewError::NoClusters(self.system_namespace.to_owned()));
+        }
+        if let Some(name) = (clusters.iter()).find(|name| !view.fleet.contains_key(name.as_str())) {
+            let (name, known) = (
+                name.clone(),
+                Vec::from_iter(view.fleet.into_keys()).join(", "),
+            );
+            return Err(PreviewError::UnknownCluster { name, known });
+        }
+        (view.fleet)
+            .retain(|name, _| clusters.is_empty() || clusters.iter().any(|it| **it == **name));
+        let mut objects: Vec<_> = keys.iter().filter_map(|key| view.object(key)).collect();
+        objects.sort_by_key(|object| {
+            let target = object.blueprint.target();
+            (
+                !target.is_namespace(),
+                target.resource != kinds::CRD.resource,
+            )
+        });
+        if objects.is_empty() {
+            let warning = "the files hold no federated object; `fedhub federate -f` makes some";
+            report(Progress::Warning(warning.to_owned()));
+        }
+        if hub.is_some() {
+            let namespaces = objects
+                .iter()
+                .filter_map(|it| it.blueprint.key().namespace.as_ref());
+            let lacking = namespaces.filter(|name| view.federated_namespace(name).is_none());
+            for name in lacking.collect::<BTreeSet<_>>() {
+                report(Progress::Warning(format!(
+                    "namespace {name} has no FederatedNamespace yet"
+                )));
+            }
+        }
+        let keys: Vec<_> = objects.into_iter().map(FederatedObject::key).collect();
+        Ok(Renderer {
+            view,
+            keys: keys.into_iter(),
+        })
+    }
+}
+
+impl Iterator for Renderer {
+    /// An object's copies, and why some or all are missing.
+    type Item = (Vec<Copy>, Vec<String>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let key = self.keys.next()?;
+        let object = self.view.object(&key)?;
+        let (copies, failures) = match self.view.ignores(object) {
+            Some(Ignored::Invalid(_, cause)) => (Vec::new(), vec![cause]),
+            Some(Ignored::PlacementOnly) => Default::default(),
+            None => copies(plan(&self.view, object).unwrap_or_default()),
+        };
+        if !object.blueprint.target().is_namespace() {
+            self.view.remove(&key);
+        }
+        Some((
+            copies,
+            failures
+                .iter()
+                .map(|cause| format!("{key}: {cause}"))
+                .collect(),
+        ))
+    }
+}
+
+/// The object's first plan, were its namespace federated.
+fn plan(view: &View, object: &FederatedObject) -> Option<Plan> {
+    let no_record = Default::default();
+    let mut input = view.input(object)?;
+    (input.record, input.deletion) = (&no_record, None);
+    if let NamespaceRule::NotFederated = input.namespace {
+        input.namespace = NamespaceRule::Unlimited;
+    }
+    Some(fedhub_plan::plan(
+        &input,
+        &view.fleet,
+        &Empty,
+        Timestamp::now(),
+    ))
+}
+
+fn copies(plan: Plan) -> (Vec<Copy>, Vec<String>) {
+    let mut copies = Vec::new();
+    let mut failed: BTreeMap<String, Vec<Name>> = BTreeMap::new();
+    for step in plan.steps {
+        match (step.action, step.state) {
+            (Some(Action::Write(write)), _) => copies.push(Copy {
+                cluster: step.cluster,
+                key: step.object,
+                rendering: write.rendering,
+            }),
+            (_, State::Blocked(problem)) => failed
+                .entry(problem.message)
+                .or_default()
+                .push(step.cluster),
+            _ => {}
+        }
+    }
+    let failed =
+        (failed.iter()).map(|(cause, clusters)| format!("{cause} ({})", for_clusters(clusters)));
+    (
+        copies,
+        plan.halted
+            .map(|(_, cause)| cause)
+            .into_iter()
+            .chain(failed)
+            .collect(),
+    )
+}
+
+/// Names the first few.
+pub(super) fn for_clusters(names: &[Name]) -> String {
+    match names.split_at_checked(3) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("for {} and {} more", first.join(", "), rest.len())
+        }
+        _ => format!("for {}", names.join(", ")),
+    }
+}
