@@ -1,9 +1,9 @@
 //! The one gate that every member write passes, and that can hold it.
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_api::keys::{CONFIG_NAME, PAUSED_ANNOTATION};
-use fedhub_plan::{Action, Kind, Name, ObjectKey, Observations, Plan, Sight, State, Step};
-use fedhub_view::{FederatedObject, Meta, View, kinds};
+
+use fedhub_plan::{Action, ObjectKey, Observations, Plan, Sight, State, Step};
+use fedhub_view::{Ground, View, kinds};
 use jiff::Timestamp;
 
 use crate::confirm::{Finding, Premise, Premises};
@@ -38,19 +38,16 @@ impl Gate<'_> {
         if !plan.deleting && !plan.steps.iter().any(writes) {
             return wants;
         }
-        let mut grounds = vec![(source.kind(), source.meta())];
-        grounds.extend(source.grounds(self.view));
-        grounds.extend(self.record(&kinds::CONFIG, CONFIG_NAME));
+        let grounds = source.grounds(self.view);
 
         let is_moving = !plan.deleting && self.is_moving(plan);
         for step in plan.steps.iter_mut().filter(|step| writes(step)) {
-            let cluster = self.record(&kinds::CLUSTER, &step.cluster);
-            let hold = pause(grounds.iter().copied().chain(cluster), step)
+            let hold = (self.view.pause(&grounds, step))
                 .or_else(|| self.order(step))
                 .or_else(|| self.other_owner(source, step))
                 .or_else(|| last_copy(step).filter(|_| is_moving))
                 .or_else(|| {
-                    self.contents(source, step)
+                    (self.view.hold_for_contents(source.meta(), step, self.seen))
                         .inspect(|_| wants.contents = true)
                 });
             if let Some(state) = hold {
@@ -61,7 +58,7 @@ impl Gate<'_> {
         let removes = |step: &Step| step.action.as_ref().is_some_and(Action::is_removal);
         let removals = plan.steps.iter().filter(|step| removes(step));
         let clusters: Vec<_> = (removals.map(|step| &step.cluster))
-            .filter_map(|cluster| self.record(&kinds::CLUSTER, cluster))
+            .filter_map(|cluster| self.view.ground(&kinds::CLUSTER, cluster))
             .collect();
         wants.removes = !clusters.is_empty() || (plan.deleting && !plan.is_finished());
         if wants.removes {
@@ -74,10 +71,6 @@ impl Gate<'_> {
             }
         }
         wants
-    }
-
-    fn record<'k>(&'k self, kind: &'k Kind, name: &str) -> Option<(&'k Kind, &'k Meta)> {
-        Some((kind, &self.view.record(kind, name)?.meta))
     }
 
     fn order(&self, step: &Step) -> Option<State> {
@@ -100,7 +93,10 @@ impl Gate<'_> {
                     Sight::Present(_)
                 )
         };
-        let is_down = |step: &Step| matches!(&step.state, State::Blocked(it) if it.code == ClusterCode::ClusterNotReady);
+        let is_down = |step: &Step| match &step.state {
+            State::Blocked(problem) => problem.code == ClusterCode::ClusterNotReady,
+            _ => false,
+        };
         !selected().any(has_it) && !selected().all(is_down)
     }
 
@@ -121,49 +117,10 @@ impl Gate<'_> {
         wanted.then_some(State::Gone)
     }
 
-    /// Deleting a Namespace would delete the copies in it, past any hold on them.
-    fn contents(&self, source: &dyn Source, step: &Step) -> Option<State> {
-        let deletes = matches!(step.action, Some(Action::Delete(_)));
-        if !deletes || step.object.resource != kinds::NAMESPACE.resource {
-            return None;
-        }
-        let approved = source.meta().approval().clusters.contains(&*step.cluster);
-        (self.view.contents(&step.object.name))
-            .find_map(|inside| self.hold_inside(inside, &step.cluster, approved))
-    }
-
-    fn hold_inside(
-        &self,
-        inside: &FederatedObject,
-        cluster: &Name,
-        approved: bool,
-    ) -> Option<State> {
-        let key = inside.blueprint.key();
-        let hub = &self.view.settings()?.identity;
-        let named = format!("{} {:?}", inside.blueprint.target().kind, key.name);
-        let copy = match self.seen.observe(cluster, key).sight {
-            Sight::Syncing | Sight::Interrupted => {
-                return Some(State::Unknown("waiting to see what the Namespace holds"));
-            }
-            Sight::Present(copy) if copy.is_managed_by(hub) => copy,
-            _ => return None,
-        };
-        if inside.meta.is_paused() {
-            let message = format!("the Namespace holds {named}, which is paused");
-            return Some(State::blocked(ClusterCode::Paused, message));
-        }
-        let message = format!(
-            "the Namespace holds {named}, which was made for an earlier object of its name; \
-             `fedhub approve {cluster}` deletes both"
-        );
-        (!approved && !copy.is_owned_by(&inside.meta.uid))
-            .then(|| State::blocked(ClusterCode::RemovalHeld, message))
-    }
-
     fn premises<'k>(
         &self,
         source: &dyn Source,
-        grounds: impl Iterator<Item = (&'k Kind, &'k Meta)>,
+        grounds: impl Iterator<Item = Ground<'k>>,
         deleting: bool,
     ) -> Premises {
         let stamps = grounds
@@ -179,17 +136,6 @@ fn last_copy(step: &Step) -> Option<State> {
     let message = "the copy stays until a selected cluster has one";
     matches!(step.action, Some(Action::Delete(_)))
         .then(|| State::working(ClusterCode::WaitingForRemoval, message))
-}
-
-fn pause<'k>(mut scopes: impl Iterator<Item = (&'k Kind, &'k Meta)>, step: &Step) -> Option<State> {
-    let (kind, meta) = scopes.find(|(_, meta)| meta.is_paused())?;
-    let waiting = match &step.state {
-        State::Working(work) => &work.message,
-        _ => "a write is waiting",
-    };
-    let (kind, name) = (&kind.kind, &meta.name);
-    let message = format!("{waiting}; {kind} {name:?} has the annotation {PAUSED_ANNOTATION}");
-    Some(State::blocked(ClusterCode::Paused, message))
 }
 
 /// What removals are to show while `finding` does not cover `premises`.

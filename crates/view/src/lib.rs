@@ -1,6 +1,7 @@
 //! Internal to fedhub: the hub's objects, checked and indexed for the planner.
 
 mod federated_type;
+mod holds;
 pub mod kinds;
 mod meta;
 mod object;
@@ -9,6 +10,7 @@ mod sources;
 mod view;
 
 pub use federated_type::FederatedType;
+pub use holds::Ground;
 pub use meta::{Meta, Record, pauses};
 pub use object::FederatedObject;
 pub use settings::Settings;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fedhub_api::federated::{ClusterCode, ClusterStatus, FederatedStatus, PROPAGATION, reasons};
 use fedhub_plan::{Cluster, Kind, ObjectKey, Observations, Plan, Rendering};
-use fedhub_view::{FederatedObject, Meta, View, kinds};
+use fedhub_view::{FederatedObject, Ground, Meta, View};
 use jiff::Timestamp;
 
 use super::{Report, Source, Weight};
@@ -28,13 +28,8 @@ impl Source for FederatedObject {
         self.blueprint.rendering(cluster).ok()
     }
 
-    fn grounds<'a>(&self, view: &'a View) -> Vec<(&'a Kind, &'a Meta)> {
-        let namespace = (self.blueprint.key().namespace.as_deref())
-            .and_then(|name| view.federated_namespace(name))
-            .map(|found| (found.kind(), &found.meta));
-        let type_config = (view.record(&kinds::TYPE_CONFIG, &self.blueprint.key().resource))
-            .map(|found| (&*kinds::TYPE_CONFIG, &found.meta));
-        namespace.into_iter().chain(type_config).collect()
+    fn grounds<'a>(&'a self, view: &'a View) -> Vec<Ground<'a>> {
+        view.grounds(self)
     }
 
     fn plan(&self, view: &View, seen: &dyn Observations, now: Timestamp) -> Option<Plan> {

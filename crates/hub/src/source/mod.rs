@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fedhub_plan::{Cluster, Kind, ObjectKey, Observations, Plan, Rendering};
-use fedhub_view::{Meta, View};
+use fedhub_view::{Ground, Meta, View};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -24,8 +24,8 @@ pub(crate) trait Source {
     /// What `copy` should be in `cluster`, were it wanted there.
     fn rendering(&self, copy: &ObjectKey, cluster: &Cluster) -> Option<Arc<Rendering>>;
 
-    /// The other hub objects that its plans rest on, and whose pause extends to it.
-    fn grounds<'a>(&self, view: &'a View) -> Vec<(&'a Kind, &'a Meta)>;
+    /// Itself, and the other hub objects that govern it in every cluster.
+    fn grounds<'a>(&'a self, view: &'a View) -> Vec<Ground<'a>>;
 
     /// `None` until all that it depends on has been seen.
     fn plan(&self, view: &View, seen: &dyn Observations, now: Timestamp) -> Option<Plan>;

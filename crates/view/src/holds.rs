@@ -1,0 +1,81 @@
+//! The holds that last until a person acts. The hub's gate and the previews both ask here.
+
+use fedhub_api::federated::ClusterCode;
+use fedhub_api::keys::{CONFIG_NAME, PAUSED_ANNOTATION};
+use fedhub_plan::{Action, Kind, Observations, Sight, State, Step};
+
+use crate::{FederatedObject, Meta, View, kinds};
+
+/// A hub object that a plan rests on, and whose pause extends to that plan.
+pub type Ground<'a> = (&'a Kind, &'a Meta);
+
+impl View {
+    /// A configuring object, as a ground.
+    pub fn ground<'a>(&'a self, kind: &'a Kind, name: &str) -> Option<Ground<'a>> {
+        Some((kind, &self.record(kind, name)?.meta))
+    }
+
+    /// `object` and the hub objects that govern it in every cluster, the nearest first.
+    pub fn grounds<'a>(&'a self, object: &'a FederatedObject) -> Vec<Ground<'a>> {
+        let copy = object.blueprint.key();
+        let namespace = (copy.namespace.as_deref()).and_then(|name| self.federated_namespace(name));
+        let federated = [Some(object), namespace].into_iter().flatten();
+        (federated.map(|found| (&found.federated_type.federated, &found.meta)))
+            .chain(self.ground(&kinds::TYPE_CONFIG, &copy.resource))
+            .chain(self.ground(&kinds::CONFIG, CONFIG_NAME))
+            .collect()
+    }
+
+    /// What `step` shows in place of its write, if one of `grounds` or its cluster is paused.
+    pub fn pause(&self, grounds: &[Ground<'_>], step: &Step) -> Option<State> {
+        let cluster = self.ground(&kinds::CLUSTER, &step.cluster);
+        let (kind, meta) = (grounds.iter().chain(&cluster)).find(|(_, meta)| meta.is_paused())?;
+        let waiting = match &step.state {
+            State::Working(work) => &work.message,
+            _ => "a write is waiting",
+        };
+        let (kind, name) = (&kind.kind, &meta.name);
+        let message = format!("{waiting}; {kind} {name:?} has the annotation {PAUSED_ANNOTATION}");
+        Some(State::blocked(ClusterCode::Paused, message))
+    }
+
+    /// What `step` shows if it would delete a Namespace, and with it a copy that is paused or held.
+    pub fn hold_for_contents(
+        &self,
+        owner: &Meta,
+        step: &Step,
+        seen: &dyn Observations,
+    ) -> Option<State> {
+        let deletes = matches!(step.action, Some(Action::Delete(_)));
+        if !deletes || step.object.resource != kinds::NAMESPACE.resource {
+            return None;
+        }
+        let (hub, cluster) = (&self.settings()?.identity, &step.cluster);
+        let approved = owner.approval().clusters.contains(&**cluster);
+        self.contents(&step.object.name).find_map(|inside| {
+            let key = inside.blueprint.key();
+            let holds = |code, why: &str| {
+                let (kind, name) = (&inside.blueprint.target().kind, &key.name);
+                let message = format!("the Namespace holds {kind} {name:?}, which {why}");
+                Some(State::blocked(code, message))
+            };
+            match seen.observe(cluster, key).sight {
+                Sight::Syncing | Sight::Interrupted => {
+                    Some(State::Unknown("waiting to see what the Namespace holds"))
+                }
+                Sight::Present(copy) if !copy.is_managed_by(hub) => None,
+                Sight::Present(_) if inside.meta.is_paused() => {
+                    holds(ClusterCode::Paused, "is paused")
+                }
+                Sight::Present(copy) if !approved && !copy.is_owned_by(&inside.meta.uid) => {
+                    let why = format!(
+                        "was made for an earlier object of its name; \
+                         `fedhub approve {cluster}` deletes both"
+                    );
+                    holds(ClusterCode::RemovalHeld, &why)
+                }
+                _ => None,
+            }
+        })
+    }
+}
