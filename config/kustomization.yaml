@@ -6,6 +6,7 @@ resources:
 - crds/federatedtypeconfigs.core.kubefed.io.yaml
 - crds/kubefedclusters.core.kubefed.io.yaml
 - crds/kubefedconfigs.core.kubefed.io.yaml
+- crds/replicaschedulingpreferences.scheduling.kubefed.io.yaml
 - crds/federatedclusterroles.types.kubefed.io.yaml
 - crds/federatedconfigmaps.types.kubefed.io.yaml
 - crds/federateddeployments.types.kubefed.io.yaml

@@ -62,6 +62,12 @@ spec:
                 - Overwrite
                 - Report
                 type: string
+              onDeselect:
+                description: "What happens to the copy in a cluster that is no longer selected: `Delete`, the default, or `Orphan`, which leaves it there unlabelled."
+                enum:
+                - Delete
+                - Orphan
+                type: string
               overrides:
                 description: Changes to the template for particular clusters.
                 items:
@@ -160,6 +166,9 @@ spec:
               placement:
                 description: The clusters that get a copy. Without it, none does.
                 properties:
+                  allowDataLoss:
+                    description: Fail over even though the object has volume claims, whose data stays behind.
+                    type: boolean
                   clusterSelector:
                     description: >-
                       Clusters by the labels of their KubeFedCluster. An empty selector matches all
@@ -217,6 +226,175 @@ spec:
                       - name
                       type: object
                     type: array
+                  excludeClusters:
+                    description: Clusters that never get a copy.
+                    items:
+                      description: One cluster, by name.
+                      properties:
+                        name:
+                          description: The name of a KubeFedCluster.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  failoverAfter:
+                    description: >-
+                      With `maxClusters`, replace a chosen cluster that has not been Ready for this
+                      long.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 500ms, 30s or 1m30s
+                      rule: >-
+                        self.matches(r'^([0-9]+ns|[0-9]+(\.[0-9]{1,9})?(us|µs|ms|s|m|h))+$') &&
+                        duration(self) > duration('0s')
+                  maxClusters:
+                    description: Choose only this many of the selected clusters, and stay with that choice.
+                    format: uint32
+                    minimum: 1.0
+                    type: integer
+                  spreadBy:
+                    description: With `maxClusters`, a cluster label over whose values the choice is spread.
+                    type: string
+                  tolerations:
+                    description: The taints of a KubeFedCluster that do not keep the object away.
+                    items:
+                      description: Permission to be placed on members with certain taints.
+                      properties:
+                        effect:
+                          description: The taint's effect. Without one, both match.
+                          enum:
+                          - NoSchedule
+                          - NoExecute
+                          type: string
+                        key:
+                          description: The taint's key. Without one, `Exists` matches every taint.
+                          type: string
+                        operator:
+                          description: "`Equal`, the default, also compares the value; `Exists` does not."
+                          enum:
+                          - Equal
+                          - Exists
+                          type: string
+                        tolerationSeconds:
+                          description: >-
+                            How long a copy stays after a `NoExecute` taint's `timeAdded`. The default is
+                            for ever.
+                          format: int64
+                          type: integer
+                        value:
+                          description: The taint's value.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+              rollout:
+                description: Send each change to the clusters in stages, and not to all at once.
+                properties:
+                  historyLimit:
+                    description: >-
+                      How many revisions to keep, beside any that a cluster still runs. The default
+                      is 10.
+                    format: uint8
+                    maximum: 255.0
+                    minimum: 1.0
+                    type: integer
+                  maxUnreachable:
+                    description: How many clusters that are down the rollout may pass. The default is 0.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  onFailure:
+                    description: "What happens when one does not: `Halt`, the default, or `Rollback`."
+                    enum:
+                    - Halt
+                    - Rollback
+                    type: string
+                  stages:
+                    description: >-
+                      The stages, in order. A cluster belongs to the first that matches it, or to a
+                      last, implicit one.
+                    items:
+                      description: Some clusters that get a change together.
+                      properties:
+                        clusterSelector:
+                          description: Its clusters, by label. Without it, all that no earlier stage has.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        manual:
+                          description: Whether it starts only after `fedhub rollout promote`.
+                          type: boolean
+                        maxParallel:
+                          description: "How many of its clusters change at a time: a number, or a percentage such as `25%`, which is rounded down but never to 0. The default is all."
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: Its name, which no other stage may have.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        soak:
+                          description: How long its clusters must stay healthy before the next stage starts.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration above zero, such as 500ms, 30s or 1m30s
+                            rule: >-
+                              self.matches(r'^([0-9]+ns|[0-9]+(\.[0-9]{1,9})?(us|µs|ms|s|m|h))+$') &&
+                              duration(self) > duration('0s')
+                      required:
+                      - name
+                      type: object
+                    maxItems: 50
+                    type: array
+                  timeout:
+                    description: How long each cluster may take to become healthy. The default is 10m.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 500ms, 30s or 1m30s
+                      rule: >-
+                        self.matches(r'^([0-9]+ns|[0-9]+(\.[0-9]{1,9})?(us|µs|ms|s|m|h))+$') &&
+                        duration(self) > duration('0s')
                 type: object
               template:
                 description: >-
@@ -224,6 +402,9 @@ spec:
                   filled in.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              withDependencies:
+                description: "For a workload: also place the federated ConfigMaps, Secrets, ServiceAccount and claims that its Pod template names wherever it goes, before it."
+                type: boolean
             type: object
           status:
             default:
@@ -237,6 +418,9 @@ spec:
                 items:
                   description: The state of one cluster's copy.
                   properties:
+                    deselectedByEdit:
+                      description: Whether the copy is leaving because the object's own placement was edited.
+                      type: boolean
                     finished:
                       description: For a Job that has ended here, `Complete` or `Failed`. It is not created again.
                       type: string
@@ -249,12 +433,20 @@ spec:
                     healthMessage:
                       description: What the copy itself says of why it is not healthy.
                       type: string
+                    kept:
+                      description: Whether the copy is to stay when they have gone, as a claim does.
+                      type: boolean
                     message:
                       description: The cause, in words.
                       type: string
                     name:
                       description: The name of the KubeFedCluster.
                       type: string
+                    neededBy:
+                      description: Workloads whose Pods need this copy here, as `resource/name`.
+                      items:
+                        type: string
+                      type: array
                     readyReplicas:
                       description: How many of those are ready.
                       format: int64
@@ -312,6 +504,11 @@ spec:
                 description: The generation that this status describes; -1 until the hub has seen the object.
                 format: int64
                 type: integer
+              placementHash:
+                description: >-
+                  A hash of the placement, which tells a removal that its author asked for from
+                  one that a change to a cluster caused.
+                type: string
               readyReplicas:
                 description: How many of those are ready.
                 format: int64
@@ -320,6 +517,179 @@ spec:
                 description: For a workload, its replicas in all the clusters that can be reached.
                 format: int64
                 type: integer
+              rollout:
+                description: With `spec.rollout`, how far the current revision has come.
+                properties:
+                  failure:
+                    description: Which cluster ran out of time, and why.
+                    type: string
+                  gate:
+                    description: >-
+                      The name of the present wait. It ends when the annotation
+                      `fedhub.io/rollout-pass` has this value.
+                    type: string
+                  generation:
+                    description: The generation that began its rollout.
+                    format: int64
+                    type: integer
+                  message:
+                    description: What it is doing or waiting for.
+                    type: string
+                  phase:
+                    description: "`Progressing`, `Soaking`, `AwaitingPromotion`, `Paused`, `Halted`, `RolledBack` or `Complete`."
+                    type: string
+                  previousRevision:
+                    description: The stable revision before that one.
+                    type: string
+                  revision:
+                    description: The revision that the spec describes.
+                    type: string
+                  stableRevision:
+                    description: The last revision that was healthy everywhere.
+                    type: string
+                  stage:
+                    description: The stage that it has reached.
+                    type: string
+                  stages:
+                    description: The stages, with their clusters.
+                    items:
+                      description: How far one stage has come.
+                      properties:
+                        clusters:
+                          description: Its clusters, sorted by name.
+                          items:
+                            description: One cluster's part in a rollout.
+                            properties:
+                              awaitedSince:
+                                description: Since when its health has been awaited.
+                                format: date-time
+                                type: string
+                              healthy:
+                                description: Whether it is healthy on the revision that is being rolled out.
+                                type: boolean
+                              name:
+                                description: The name of the KubeFedCluster.
+                                type: string
+                              revision:
+                                description: >-
+                                  The revision that it is given. Absent while it holds something that the history
+                                  lacks.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        healthySince:
+                          description: Since when all its clusters have been healthy on the revision, while it soaks.
+                          format: date-time
+                          type: string
+                        name:
+                          description: The stage's name.
+                          type: string
+                        passed:
+                          description: Whether it has been healthy on the revision, and has soaked.
+                          type: boolean
+                        promoted:
+                          description: Whether it has been promoted.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    type: array
+                required:
+                - generation
+                - phase
+                - revision
+                type: object
+              schedule:
+                description: The chosen clusters, the replica split and the moves.
+                properties:
+                  chosen:
+                    description: The clusters that were chosen under `placement.maxClusters`.
+                    items:
+                      type: string
+                    type: array
+                  moves:
+                    description: The moves that this status takes into account.
+                    items:
+                      description: >-
+                        An evacuation's change to a workload's placement. The annotation
+                        `fedhub.io/moves` holds a JSON list of them, which apply in order.
+                      properties:
+                        arrived:
+                          description: Whether it has been healthy there, so that the old copy may go.
+                          type: boolean
+                        from:
+                          description: The cluster that it leaves.
+                          type: string
+                        node:
+                          description: The `kubernetes.io/hostname` label of the node that its Pods must run on there.
+                          type: string
+                        plan:
+                          description: The EvacuationPlan that made it, as `namespace/name`.
+                          type: string
+                        replicas:
+                          description: For a workload with `retainReplicas`, the count to start with there.
+                          format: int64
+                          type: integer
+                        to:
+                          description: The cluster that it goes to. For a move between nodes, the same as `from`.
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
+                  split:
+                    description: The replica split, if a ReplicaSchedulingPreference has made one.
+                    properties:
+                      basis:
+                        description: >-
+                          A hash of the workload's placement and replica overrides. A split outlives its
+                          preference until they change.
+                        type: string
+                      clusters:
+                        description: Each cluster's share, sorted by name.
+                        items:
+                          description: One cluster's part of a split.
+                          properties:
+                            awaited:
+                              description: How many of `target` were not ready when it last answered.
+                              format: int64
+                              type: integer
+                            capacity:
+                              description: The most that it has room for, going by its unschedulable Pods.
+                              format: int64
+                              type: integer
+                            name:
+                              description: The name of the KubeFedCluster.
+                              type: string
+                            reason:
+                              description: Why, in words.
+                              type: string
+                            replicas:
+                              description: The replicas that its copy asks for now.
+                              format: int64
+                              type: integer
+                            target:
+                              description: >-
+                                Its part of the total. `replicas` is higher while others get ready, or to test
+                                for room.
+                              format: int64
+                              type: integer
+                          required:
+                          - name
+                          - replicas
+                          - target
+                          type: object
+                        type: array
+                      preference:
+                        description: A hash of the preference that it follows. Absent once that is deleted.
+                        type: string
+                    required:
+                    - basis
+                    type: object
+                type: object
             type: object
         required:
         - spec

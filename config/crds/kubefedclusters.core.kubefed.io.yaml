@@ -107,12 +107,71 @@ spec:
                 required:
                 - name
                 type: object
+              taints:
+                description: Marks that keep away the objects whose placement does not tolerate them.
+                items:
+                  description: A mark on a member that keeps away the objects which do not tolerate it.
+                  properties:
+                    effect:
+                      description: "`NoSchedule` keeps new copies away; `NoExecute` also removes those that are there."
+                      enum:
+                      - NoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: The taint's name.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    timeAdded:
+                      description: When it was added, which is when a toleration's `tolerationSeconds` begin.
+                      format: date-time
+                      type: string
+                    value:
+                      description: A value that a toleration can ask for.
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                maxItems: 100
+                type: array
             required:
             - secretRef
             type: object
           status:
             description: What the hub's probes found.
             properties:
+              capacity:
+                description: The room on the member's schedulable nodes, when it was last measured.
+                properties:
+                  cpuMillis:
+                    description: Their allocatable CPU, in thousandths of a core.
+                    format: int64
+                    type: integer
+                  freeCpuMillis:
+                    description: How much of it no Pod has requested.
+                    format: int64
+                    type: integer
+                  freeMemoryBytes:
+                    description: How much of it no Pod has requested.
+                    format: int64
+                    type: integer
+                  memoryBytes:
+                    description: Their allocatable memory.
+                    format: int64
+                    type: integer
+                  nodes:
+                    description: How many such nodes there are.
+                    format: int64
+                    type: integer
+                required:
+                - cpuMillis
+                - freeCpuMillis
+                - freeMemoryBytes
+                - memoryBytes
+                - nodes
+                type: object
               conditions:
                 default: []
                 description: The member's health. It gets writes only while `Ready` is true.
@@ -141,13 +200,17 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: "The aspect: `Ready`, `Offline`, `ConfigMalformed` or `Paused`."
+                      description: "The aspect: `Ready`, `Offline`, `ConfigMalformed`, `Paused`, `RemovalsHeld` or `FailoverSuspended`."
                       type: string
                   required:
                   - status
                   - type
                   type: object
                 type: array
+              heldRemovals:
+                description: How many removals from the member the brake holds.
+                format: int64
+                type: integer
               kubernetesVersion:
                 description: The version that the member's API server reports.
                 type: string

@@ -37,7 +37,9 @@ rules:
   verbs:
   - list
   - watch
+  - create
   - patch
+  - delete
 - apiGroups:
   - coordination.k8s.io
   resources:
@@ -121,6 +123,29 @@ rules:
   - list
   - watch
   - patch
+- apiGroups:
+  - scheduling.kubefed.io
+  resources:
+  - replicaschedulingpreferences
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.kubefed.io
+  resources:
+  - replicaschedulingpreferences/status
+  verbs:
+  - patch
+- apiGroups:
+  - apps
+  resources:
+  - controllerrevisions
+  verbs:
+  - list
+  - watch
+  - create
+  - delete
 - apiGroups:
   - ""
   resources:

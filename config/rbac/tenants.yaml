@@ -22,6 +22,14 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - scheduling.kubefed.io
+  resources:
+  - replicaschedulingpreferences
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -41,6 +49,19 @@ rules:
   - federatedserviceaccounts
   - federatedservices
   - federatedsecrets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - scheduling.kubefed.io
+  resources:
+  - replicaschedulingpreferences
   verbs:
   - get
   - list

@@ -5,9 +5,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    Taint,
     lenient::{non_empty, or_default},
     rules::{SUBDOMAIN, matches, rule},
 };
+
+/// The condition that is there, and true, while the brake holds removals from a member.
+pub const REMOVALS_HELD: &str = "RemovalsHeld";
+/// The condition that is there, and true, on a member that went down together with most others.
+pub const FAILOVER_SUSPENDED: &str = "FailoverSuspended";
 
 /// How to reach the member and sign in to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -107,6 +113,14 @@ pub struct KubeFedClusterSpec {
     )]
     #[schemars(length(max = 2048), extend("x-kubernetes-validations" = [proxy_rule()]))]
     pub proxy_url: Option<String>,
+    /// Marks that keep away the objects whose placement does not tolerate them.
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(length(max = 100))]
+    pub taints: Vec<Taint>,
 }
 
 /// A host name or IP address, then optionally a port from 1 to 65535 and a path.
@@ -195,6 +209,29 @@ pub struct KubeFedClusterStatus {
     /// hub leaves them alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stray_copies: Option<i64>,
+    /// How many removals from the member the brake holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_removals: Option<i64>,
+    /// The room on the member's schedulable nodes, when it was last measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<ClusterCapacity>,
+}
+
+/// The room on a member's ready, schedulable nodes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterCapacity {
+    /// How many such nodes there are.
+    pub nodes: i64,
+    /// Their allocatable CPU, in thousandths of a core.
+    pub cpu_millis: i64,
+    /// How much of it no Pod has requested.
+    pub free_cpu_millis: i64,
+    /// Their allocatable memory.
+    pub memory_bytes: i64,
+    /// How much of it no Pod has requested.
+    pub free_memory_bytes: i64,
 }
 
 impl KubeFedClusterStatus {
@@ -209,7 +246,8 @@ impl KubeFedClusterStatus {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClusterCondition {
-    /// The aspect: `Ready`, `Offline`, `ConfigMalformed` or `Paused`.
+    /// The aspect: `Ready`, `Offline`, `ConfigMalformed`, `Paused`, `RemovalsHeld` or
+    /// `FailoverSuspended`.
     #[serde(rename = "type")]
     pub type_: String,
     /// `True`, `False` or `Unknown`.

@@ -26,6 +26,24 @@ pub const DELETION_TIMEOUT_ANNOTATION: &str = "fedhub.io/deletion-timeout";
 pub const PAUSED_ANNOTATION: &str = "fedhub.io/paused";
 /// Annotation on a federated object: an [`Approval`](crate::federated::Approval) as JSON.
 pub const APPROVAL_ANNOTATION: &str = "fedhub.io/approved-removals";
+/// Annotation on a federated workload: a JSON list of [`Move`](crate::federated::Move)s.
+pub const MOVES_ANNOTATION: &str = "fedhub.io/moves";
+/// Annotation on a federated object: `"true"` keeps its rollout from changing further clusters.
+pub const ROLLOUT_PAUSED_ANNOTATION: &str = "fedhub.io/rollout-paused";
+/// Annotation on a federated object: the value of `status.rollout.gate` that its rollout may pass.
+pub const ROLLOUT_PASS_ANNOTATION: &str = "fedhub.io/rollout-pass";
+/// Annotation on a KubeFedCluster: a time, in RFC 3339. An outage that had begun by then is real,
+/// so whatever may fail over does so at once.
+pub const FAILOVER_ANNOTATION: &str = "fedhub.io/failover";
+/// The key of the `NoSchedule` taint that `fedhub cordon` adds.
+pub const CORDON_TAINT: &str = "fedhub.io/unschedulable";
+
+/// Label on a stored revision: a hash of its federated object's resource, namespace and name.
+pub const REVISION_OF_LABEL: &str = "fedhub.io/revision-of";
+/// Label on a stored revision: the revision.
+pub const REVISION_LABEL: &str = "fedhub.io/revision";
+/// Annotation on a stored revision: its number among those of its federated object.
+pub const REVISION_NUMBER_ANNOTATION: &str = "fedhub.io/revision-number";
 
 /// Annotation on the KubeFedConfig and on each copy: the hub's identity.
 pub const HUB_ANNOTATION: &str = "fedhub.io/hub";
@@ -33,6 +51,8 @@ pub const HUB_ANNOTATION: &str = "fedhub.io/hub";
 pub const OWNER_ANNOTATION: &str = "fedhub.io/owner";
 /// Annotation on a copy: a hash of the rendering that was last written.
 pub const HASH_ANNOTATION: &str = "fedhub.io/hash";
+/// Annotation on a copy whose replica count comes from a split: the split's `basis`.
+pub const SPLIT_ANNOTATION: &str = "fedhub.io/split";
 /// Annotation on a replaced copy that the server stored differently from its rendering: a hash of
 /// those differences, so that they are not taken for drift.
 pub const ACCEPTED_ANNOTATION: &str = "fedhub.io/accepted";

@@ -13,22 +13,29 @@ mod duration;
 pub mod federated;
 pub mod keys;
 mod lenient;
+mod preference;
 mod rules;
 mod scope;
 mod switch;
+mod taint;
 mod type_config;
 
 pub use cluster::{
-    ClusterCondition, KubeFedCluster, KubeFedClusterSpec, KubeFedClusterStatus, SecretReference,
-    TlsValidation,
+    ClusterCapacity, ClusterCondition, FAILOVER_SUSPENDED, KubeFedCluster, KubeFedClusterSpec,
+    KubeFedClusterStatus, REMOVALS_HELD, SecretReference, TlsValidation,
 };
 pub use config::{
     ClusterHealthCheck, ControllerDurations, FeatureGate, KubeFedConfig, KubeFedConfigSpec,
     LeaderElection, StatusController, SyncController,
 };
 pub use duration::{GoDuration, InvalidDuration};
+pub use preference::{
+    ClusterPreference, ReplicaSchedulingPreference, ReplicaSchedulingPreferenceSpec,
+    ReplicaSchedulingPreferenceStatus, Rounding,
+};
 pub use scope::Scope;
 pub use switch::Switch;
+pub use taint::{Taint, TaintEffect, Toleration, TolerationOperator};
 pub use type_config::{
     ApiResource, ControllerState, FederatedTypeConfig, FederatedTypeConfigSpec,
     FederatedTypeConfigStatus,

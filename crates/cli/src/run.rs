@@ -24,6 +24,10 @@ pub struct Args {
     /// Act only while holding the Lease, so that several replicas can run
     #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set)]
     leader_elect: bool,
+    /// Hold the removals when a change to a member's labels or taints, or to a namespace's
+    /// placement, would remove more copies than this; 0 turns the brake off
+    #[arg(long, value_name = "COPIES", default_value_t = 50)]
+    removal_limit: usize,
     #[command(flatten)]
     logging: Logging,
 }
@@ -50,6 +54,9 @@ impl Args {
                 format!("cannot listen on {address}; choose another address with --listen")
             })?,
             leader_elect: self.leader_elect,
+            removal_limit: self.removal_limit,
+            deployables: true,
+            outlook: tokio::sync::watch::Sender::new(None),
             plugins: self.allow_credential_plugin.into_iter().collect(),
         };
         Ok(fedhub_hub::run(options, stop).await?)

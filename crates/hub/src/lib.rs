@@ -16,6 +16,7 @@ mod ledger;
 mod mandate;
 mod metrics;
 mod notice;
+mod outlook;
 mod paths;
 mod queue;
 mod renewal;
@@ -23,14 +24,17 @@ mod report;
 mod source;
 mod timers;
 
+use std::sync::Arc;
+
 use fedhub_fleet::{AccessError, Client, PluginPolicy};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::election::Candidate;
-use crate::engine::{Engine, Leadership};
+use crate::engine::{Engine, Leadership, Publisher};
 use crate::mandate::{Mandate, Term};
+pub use crate::outlook::{MemberOutlook, Outlook};
 
 /// How to run the hub.
 pub struct Options {
@@ -44,6 +48,12 @@ pub struct Options {
     pub plugins: PluginPolicy,
     /// Whether to act only while holding the Lease.
     pub leader_elect: bool,
+    /// The most copies that a change to a cluster or a namespace may remove unasked; 0 for any.
+    pub removal_limit: usize,
+    /// Whether to serve Deployables.
+    pub deployables: bool,
+    /// Where the hub tells other controllers about the fleet; `None` while it does not act.
+    pub outlook: watch::Sender<Option<Arc<Outlook>>>,
 }
 
 /// Why the hub stopped unasked.
@@ -84,7 +94,13 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
 
     let (ask, questions) = mpsc::channel(16);
     let leadership = Leadership::new(mandate.clone(), campaign);
-    let engine = Engine::new(hub, &options.namespace, options.plugins, leadership);
+    let engine = Engine::new(
+        hub,
+        &options.namespace,
+        options.plugins,
+        leadership,
+        Publisher::new(options.outlook),
+    );
     let ended = tokio::select! {
             served = http::serve(options.listener, ask) => served.map_err(Error::from),
             ended = engine.run(questions, stop) => ended,

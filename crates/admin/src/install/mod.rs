@@ -79,7 +79,9 @@ impl Install {
     /// The CRDs of the core kinds and of the default types.
     pub fn crds() -> Vec<Crd> {
         let federated = crds::default_types().into_iter().map(|type_| type_.crd());
-        crds::core().into_iter().chain(federated).collect()
+        (crds::core().into_iter().chain(crds::scheduling()))
+            .chain(federated)
+            .collect()
     }
 
     /// The namespace, the KubeFedConfig and the default FederatedTypeConfigs.

@@ -66,6 +66,10 @@ impl Patterns {
             None if begins("!has(self.clusterName) ||") => {
                 value["clusterName"].is_null() || value["clusterSelector"].is_null()
             }
+            None if begins("!has(self.minReplicas) ||") => (value["minReplicas"]
+                .as_i64()
+                .zip(value["maxReplicas"].as_i64()))
+            .is_none_or(|(least, most)| least <= most),
             None if begins("has(self.group) &&") => text(&value["group"]).contains('.'),
             None if begins("self.metadata.name ==") => {
                 let target = &value["spec"]["targetType"];

@@ -6,11 +6,11 @@ mod federated;
 pub use defaults::{DefaultType, default_types};
 pub use federated::{FederatedOptions, federated};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray,
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 use kube::CustomResourceExt;
 
-use crate::{FederatedTypeConfig, KubeFedCluster, KubeFedConfig};
+use crate::{FederatedTypeConfig, KubeFedCluster, KubeFedConfig, ReplicaSchedulingPreference};
 
 /// Deleting a CRD deletes every object of its kind, so Helm, Argo CD and Flux are told never to.
 const NEVER_PRUNE: [(&str, &str); 3] = [
@@ -29,6 +29,11 @@ pub fn core() -> Vec<CustomResourceDefinition> {
         generate::<KubeFedCluster>(),
         generate::<KubeFedConfig>(),
     ]
+}
+
+/// The CRDs of the kinds in `scheduling.kubefed.io`.
+pub fn scheduling() -> Vec<CustomResourceDefinition> {
+    vec![generate::<ReplicaSchedulingPreference>()]
 }
 
 fn generate<K: CustomResourceExt>() -> CustomResourceDefinition {
@@ -62,6 +67,9 @@ fn tidy(schema: &mut JSONSchemaProps) {
     if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
         tidy(items);
     }
+    if let Some(JSONSchemaPropsOrBool::Schema(values)) = &mut schema.additional_properties {
+        tidy(values);
+    }
     let fields = schema.properties.iter_mut().flatten();
     fields.for_each(|(_, field)| tidy(field));
 }
@@ -86,7 +94,7 @@ mod tests {
 
     fn all_fields() -> Vec<(String, Value)> {
         let federated = default_types().into_iter().map(|type_| type_.crd());
-        let crds = core().into_iter().chain(federated);
+        let crds = core().into_iter().chain(scheduling()).chain(federated);
         crds.flat_map(|crd| {
             let version = json!(crd.spec.versions[0]);
             fields(&crd.spec.names.kind, &version["schema"]["openAPIV3Schema"])

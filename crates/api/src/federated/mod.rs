@@ -1,13 +1,20 @@
 //! The spec and status that every `Federated<Kind>` shares.
 
 mod approval;
+mod rollout;
+mod schedule;
 mod schema;
 mod spec;
 mod status;
 
 pub use approval::Approval;
+pub use rollout::{
+    OnFailure, Rollout, RolloutPhase, RolloutStatus, Stage, StageStatus, StagedCluster,
+};
+pub use schedule::{Move, ScheduleStatus, Share, Split};
 pub use spec::{
-    ClusterOverride, ClusterReference, DriftPolicy, FederatedSpec, OverrideEntry, Placement,
+    ClusterOverride, ClusterReference, DriftPolicy, FederatedSpec, OnDeselect, OverrideEntry,
+    Placement,
 };
 pub use status::{
     ClusterCode, ClusterStatus, Condition, FederatedStatus, Health, PROPAGATION, READY,

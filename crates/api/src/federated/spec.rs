@@ -3,8 +3,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{MAX_OVERRIDE_OPERATIONS, schema};
-use crate::SecretReference;
+use super::{MAX_OVERRIDE_OPERATIONS, Rollout, schema};
+use crate::{GoDuration, SecretReference, Toleration};
 
 /// What to place in member clusters, where, and how it differs between them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +38,18 @@ pub struct FederatedSpec {
     /// have the label `fedhub.io/federate: "true"`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<SecretReference>,
+    /// For a workload: also place the federated ConfigMaps, Secrets, ServiceAccount and claims that
+    /// its Pod template names wherever it goes, before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub with_dependencies: Option<bool>,
+    /// What happens to the copy in a cluster that is no longer selected: `Delete`, the default, or
+    /// `Orphan`, which leaves it there unlabelled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "OnDeselect")]
+    pub on_deselect: Option<OnDeselect>,
+    /// Send each change to the clusters in stages, and not to all at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Rollout>,
 }
 
 /// A choice of clusters, by name or by label.
@@ -51,6 +63,36 @@ pub struct Placement {
     /// Clusters by the labels of their KubeFedCluster. An empty selector matches all of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_selector: Option<LabelSelector>,
+    /// Clusters that never get a copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exclude_clusters: Option<Vec<ClusterReference>>,
+    /// The taints of a KubeFedCluster that do not keep the object away.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerations: Option<Vec<Toleration>>,
+    /// Choose only this many of the selected clusters, and stay with that choice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub max_clusters: Option<u32>,
+    /// With `maxClusters`, a cluster label over whose values the choice is spread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spread_by: Option<String>,
+    /// With `maxClusters`, replace a chosen cluster that has not been Ready for this long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failover_after: Option<GoDuration>,
+    /// Fail over even though the object has volume claims, whose data stays behind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allow_data_loss: Option<bool>,
+}
+
+/// What happens to the copy in a cluster that is no longer selected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum OnDeselect {
+    /// It is deleted.
+    #[default]
+    Delete,
+    /// It stays, without the managed label.
+    Orphan,
 }
 
 /// One cluster, by name.

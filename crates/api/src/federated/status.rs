@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{RolloutStatus, ScheduleStatus};
+
 /// The condition that says whether every selected cluster holds the current rendering.
 pub const PROPAGATION: &str = "Propagation";
 
@@ -27,6 +29,12 @@ pub mod reasons {
     pub const NO_CLUSTERS_SELECTED: &str = "NoClustersSelected";
     /// The object is being deleted.
     pub const DELETING: &str = "Deleting";
+    /// The rollout has failed or cannot start, and changes no further cluster.
+    pub const ROLLOUT_HALTED: &str = "RolloutHalted";
+    /// The rollout has failed, and the clusters have been sent back to the stable revision.
+    pub const ROLLED_BACK: &str = "RolledBack";
+    /// A decision is waiting for the hub to see more.
+    pub const SCHEDULING: &str = "Scheduling";
 }
 
 /// What is true of the copies in the members.
@@ -50,6 +58,16 @@ pub struct FederatedStatus {
     /// How many of those are ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ready_replicas: Option<i64>,
+    /// A hash of the placement, which tells a removal that its author asked for from one that a
+    /// change to a cluster caused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placement_hash: Option<String>,
+    /// The chosen clusters, the replica split and the moves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<ScheduleStatus>,
+    /// With `spec.rollout`, how far the current revision has come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
 }
 
 impl FederatedStatus {
@@ -124,6 +142,15 @@ pub struct ClusterStatus {
     /// A hash of the spec that the finished Job had.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished_spec: Option<String>,
+    /// Workloads whose Pods need this copy here, as `resource/name`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needed_by: Vec<String>,
+    /// Whether the copy is to stay when they have gone, as a claim does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
+    /// Whether the copy is leaving because the object's own placement was edited.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deselected_by_edit: bool,
     /// The copy's own status, where status collection is enabled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "super::schema::any_object")]
@@ -180,6 +207,10 @@ pub enum ClusterCode {
     PlacementUnknown,
     /// The Secret that `spec.source` names is missing, so any copy is left as it is.
     SourceUnavailable,
+    /// The cluster keeps an earlier revision until the rollout reaches it.
+    RolloutWaiting,
+    /// The rollout has failed, and the cluster has the stable revision.
+    RolledBack,
     /// A code that this version does not know.
     #[serde(untagged)]
     Other(String),

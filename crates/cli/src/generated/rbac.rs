@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 const RBAC: &str = "rbac.authorization.k8s.io";
 const CORE: &str = "core.kubefed.io";
 const FEDERATED: &str = "types.kubefed.io";
+const SCHEDULING: &str = "scheduling.kubefed.io";
+const PREFERENCES: &str = "replicaschedulingpreferences";
 const LEASES: &str = "coordination.k8s.io";
 const ACCOUNT: &str = "fedhub";
 const READ: &str = "get list watch";
@@ -35,30 +37,35 @@ pub(super) fn rules() -> Value {
     let core_kinds = "federatedtypeconfigs kubefedclusters kubefedconfigs";
     let write = "create update patch delete deletecollection";
     json!({
-        // In the system namespace.
-        "system": [
-            rule(CORE, core_kinds, "get list watch patch"),
-            rule(CORE, "federatedtypeconfigs/status kubefedclusters/status", "patch"),
-            rule("", "secrets", "list watch patch"),
-            // RBAC cannot limit creation to a name.
-            rule(LEASES, "leases", "create"),
-            only(LEASE_NAME, rule(LEASES, "leases", "get list watch update")),
-            only(KubeFedLock::NAME, rule("", &locks, "list watch")),
-        ],
-        // Wherever the hub federates. The wildcard covers `status`, and types enabled later.
-        "federation": [
-            rule(FEDERATED, "*", "get list watch patch"),
-            rule("", "namespaces", READ),
-            rule("", "events", "create"),
-        ],
-        // Only if asked for: RBAC cannot limit this to the Secrets that are labelled as sources.
-        "sourceSecrets": [rule("", "secrets", "list watch")],
-        "crds": [rule("apiextensions.k8s.io", "customresourcedefinitions", READ)],
-        "view": [rule(FEDERATED, &format!("{WORKLOADS} federatednamespaces"), READ)],
-        "edit": [
-            rule(FEDERATED, &format!("{WORKLOADS} federatedsecrets"), &format!("{READ} {write}")),
-        ],
-    })
+            // In the system namespace.
+            "system": [
+                rule(CORE, core_kinds, "get list watch patch"),
+                rule(CORE, "federatedtypeconfigs/status kubefedclusters/status", "patch"),
+                // A FederatedSecret's revisions are Secrets here.
+    rule("", "secrets", "list watch create patch delete"),
+                // RBAC cannot limit creation to a name.
+                rule(LEASES, "leases", "create"),
+                only(LEASE_NAME, rule(LEASES, "leases", "get list watch update")),
+                only(KubeFedLock::NAME, rule("", &locks, "list watch")),
+            ],
+            // Wherever the hub federates. The wildcard covers `status`, and types enabled later.
+            "federation": [
+                rule(FEDERATED, "*", "get list watch patch"),
+                rule(SCHEDULING, PREFERENCES, READ),
+                rule(SCHEDULING, &format!("{PREFERENCES}/status"), "patch"),
+                rule("apps", "controllerrevisions", "list watch create delete"),
+                rule("", "namespaces", READ),
+                rule("", "events", "create"),
+            ],
+            // Only if asked for: RBAC cannot limit this to the Secrets that are labelled as sources.
+            "sourceSecrets": [rule("", "secrets", "list watch")],
+            "crds": [rule("apiextensions.k8s.io", "customresourcedefinitions", READ)],
+            "view": [rule(FEDERATED, &format!("{WORKLOADS} federatednamespaces"), READ), rule(SCHEDULING, PREFERENCES, READ)],
+            "edit": [
+                rule(FEDERATED, &format!("{WORKLOADS} federatedsecrets"), &format!("{READ} {write}")),
+    rule(SCHEDULING, PREFERENCES, &format!("{READ} {write}")),
+            ],
+        })
 }
 
 /// The hub's ServiceAccount with its roles, for `Cluster` scope.

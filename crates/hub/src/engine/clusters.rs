@@ -63,6 +63,7 @@ impl Engine {
 
     /// Makes the fleet's entry for `name` match its KubeFedCluster and Secret.
     fn connect(&mut self, name: &Name) {
+        self.outlook.is_stale = true;
         let record = self.view.record(&kinds::CLUSTER, name);
         let Some((record, settings)) = record.zip(self.view.settings()) else {
             self.metrics.forget_cluster(name);
@@ -122,6 +123,7 @@ impl Engine {
         let before = cluster.clone();
         follow(cluster, Some(&health));
         book.health = Some(health);
+        self.outlook.is_stale = true;
         if *cluster != before {
             self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
         }

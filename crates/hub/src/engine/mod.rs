@@ -4,6 +4,7 @@ mod cluster_status;
 mod clusters;
 mod config;
 mod leadership;
+mod outlook;
 mod owner;
 mod pacing;
 mod propagate;
@@ -24,6 +25,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::leadership::Leadership;
+pub(crate) use self::outlook::Publisher;
 use self::owner::Owner;
 use crate::Error;
 use crate::confirm::Confirmer;
@@ -48,6 +50,7 @@ pub(crate) struct Engine {
     plugins: PluginPolicy,
     leadership: Leadership,
     metrics: Metrics,
+    outlook: Publisher,
     inbox: Inbox,
     timers: Timers,
     /// The hub objects to look at next.
@@ -90,12 +93,14 @@ impl Engine {
         namespace: &str,
         plugins: PluginPolicy,
         leadership: Leadership,
+        outlook: Publisher,
     ) -> Self {
         Self {
             notices: Notices::start(hub.clone()),
             hub,
             plugins,
             leadership,
+            outlook,
             metrics: Metrics::new(),
             inbox: Inbox::default(),
             timers: Timers::default(),
@@ -178,6 +183,7 @@ impl Engine {
         }
         self.follow_mandate(now);
         self.log_readiness();
+        self.publish_outlook();
         if !self.sees_configuration() {
             return;
         }

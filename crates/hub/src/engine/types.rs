@@ -40,6 +40,7 @@ fn needs_hub_namespaces(found: &FederatedType) -> bool {
 
 impl Engine {
     pub(super) fn sync_types(&mut self) {
+        self.outlook.is_stale = true;
         self.types.checked = self.view.check_types();
         let wanted: Vec<_> = (self.types.checked.values().flatten())
             .filter(|found| found.idle.is_none() || found.target.is_namespace())

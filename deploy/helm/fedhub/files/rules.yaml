@@ -30,6 +30,19 @@ edit:
   - patch
   - delete
   - deletecollection
+- apiGroups:
+  - scheduling.kubefed.io
+  resources:
+  - replicaschedulingpreferences
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
 federation:
 - apiGroups:
   - types.kubefed.io
@@ -40,6 +53,29 @@ federation:
   - list
   - watch
   - patch
+- apiGroups:
+  - scheduling.kubefed.io
+  resources:
+  - replicaschedulingpreferences
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.kubefed.io
+  resources:
+  - replicaschedulingpreferences/status
+  verbs:
+  - patch
+- apiGroups:
+  - apps
+  resources:
+  - controllerrevisions
+  verbs:
+  - list
+  - watch
+  - create
+  - delete
 - apiGroups:
   - ""
   resources:
@@ -88,7 +124,9 @@ system:
   verbs:
   - list
   - watch
+  - create
   - patch
+  - delete
 - apiGroups:
   - coordination.k8s.io
   resources:
@@ -128,6 +166,14 @@ view:
   - federatedserviceaccounts
   - federatedservices
   - federatednamespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.kubefed.io
+  resources:
+  - replicaschedulingpreferences
   verbs:
   - get
   - list

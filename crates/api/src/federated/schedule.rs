@@ -1,0 +1,80 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The hub's decisions about where an object and its replicas go.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ScheduleStatus {
+    /// The clusters that were chosen under `placement.maxClusters`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen: Option<Vec<String>>,
+    /// The replica split, if a ReplicaSchedulingPreference has made one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<Split>,
+    /// The moves that this status takes into account.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moves: Vec<Move>,
+}
+
+/// A workload's replicas, shared out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Split {
+    /// A hash of the workload's placement and replica overrides. A split outlives its preference
+    /// until they change.
+    pub basis: String,
+    /// A hash of the preference that it follows. Absent once that is deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preference: Option<String>,
+    /// Each cluster's share, sorted by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clusters: Vec<Share>,
+}
+
+/// One cluster's part of a split.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Share {
+    /// The name of the KubeFedCluster.
+    pub name: String,
+    /// The replicas that its copy asks for now.
+    pub replicas: i64,
+    /// Its part of the total. `replicas` is higher while others get ready, or to test for room.
+    pub target: i64,
+    /// How many of `target` were not ready when it last answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaited: Option<i64>,
+    /// The most that it has room for, going by its unschedulable Pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<i64>,
+    /// Why, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// An evacuation's change to a workload's placement. The annotation `fedhub.io/moves` holds a JSON
+/// list of them, which apply in order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Move {
+    /// The cluster that it leaves.
+    pub from: String,
+    /// The cluster that it goes to. For a move between nodes, the same as `from`.
+    pub to: String,
+    /// The `kubernetes.io/hostname` label of the node that its Pods must run on there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// For a workload with `retainReplicas`, the count to start with there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i64>,
+    /// Whether it has been healthy there, so that the old copy may go.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub arrived: bool,
+    /// The EvacuationPlan that made it, as `namespace/name`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+}

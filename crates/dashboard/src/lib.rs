@@ -1,0 +1,1 @@
+//! Internal to fedhub: the read-only dashboard and its API.

@@ -1,0 +1,1 @@
+//! Internal to fedhub: evacuations, node reloads and adoptions.
