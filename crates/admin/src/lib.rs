@@ -8,9 +8,11 @@ mod install;
 pub mod live;
 pub mod membership;
 mod migrate;
+pub mod operations;
 pub mod preview;
 mod schema;
 pub mod snapshot;
+pub mod steering;
 pub mod types;
 
 pub use approve::{Approve, Held};

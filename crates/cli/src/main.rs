@@ -4,12 +4,16 @@ mod approve;
 mod clusters;
 mod completions;
 mod connection;
+mod cordon;
+mod dashboard;
 #[cfg(feature = "sandbox")]
 mod demo;
 mod diff;
 mod disable;
 mod enable;
+mod evacuate;
 mod explain;
+mod failover;
 mod federate;
 mod files;
 #[cfg(test)]
@@ -20,14 +24,19 @@ mod join;
 mod logging;
 mod membership;
 mod migrate;
+mod moves;
 mod orphaning_deletion;
 mod output;
 mod present;
+mod reload;
 mod render;
+mod rollout;
 mod run;
 mod screen;
 mod selecting;
 mod status;
+mod taint;
+mod uncordon;
 mod uninstall;
 mod unjoin;
 mod validate;
@@ -70,6 +79,15 @@ enum Verb {
     Get(get::Args),
     OrphaningDeletion(orphaning_deletion::Args),
     Approve(approve::Args),
+    Taint(taint::Args),
+    Cordon(cordon::Args),
+    Uncordon(uncordon::Args),
+    Failover(failover::Args),
+    Rollout(rollout::Args),
+    Evacuate(evacuate::Args),
+    Moves(moves::Args),
+    Reload(reload::Args),
+    Dashboard(dashboard::Args),
     Migrate(migrate::Args),
     Uninstall(uninstall::Args),
     #[cfg(feature = "sandbox")]
@@ -122,6 +140,15 @@ async fn dispatch(Cli { connection, verb }: Cli) -> anyhow::Result<()> {
         Verb::Get(args) => args.run(&connection).await,
         Verb::OrphaningDeletion(args) => args.run(&connection).await,
         Verb::Approve(args) => args.run(&connection).await,
+        Verb::Taint(args) => args.run(&connection).await,
+        Verb::Cordon(args) => args.run(&connection).await,
+        Verb::Uncordon(args) => args.run(&connection).await,
+        Verb::Failover(args) => args.run(&connection).await,
+        Verb::Rollout(args) => args.run(&connection).await,
+        Verb::Evacuate(args) => args.run(&connection).await,
+        Verb::Moves(args) => args.run(&connection).await,
+        Verb::Reload(args) => args.run(&connection).await,
+        Verb::Dashboard(args) => args.run(&connection).await,
         Verb::Migrate(args) => args.run(&connection).await,
         #[cfg(feature = "sandbox")]
         Verb::Demo(args) => args.run(&connection).await,

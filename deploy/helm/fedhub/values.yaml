@@ -27,7 +27,16 @@ log:
   format: json
 # Command lines that members' kubeconfigs may run. The programs must be in the image or a volume.
 credentialPlugins: []
+# The most copies that a change to a cluster or a namespace may remove unasked; 0 for any number.
+removalLimit: 50
 extraArgs: []
+
+# Each of these is served, and its rights are granted, only while it is on.
+operations:
+  evacuationPlan: true
+  nodeReload: true
+  clusterAdoption: true
+  deployable: true
 
 rbac:
   # Add the federated kinds to the built-in view, edit and admin roles. Only in Cluster scope.

@@ -37,6 +37,7 @@ spec:
         - --listen={{ .Values.listen.address | replace "::" "[::]" }}:{{ .Values.listen.port }}
         - --log-format={{ .Values.log.format }}
         - --log-level={{ .Values.log.level }}
+        - --removal-limit={{ int .Values.removalLimit }}
         {{- range .Values.credentialPlugins }}
         {{- /* The kubelet would expand $(NAME), and reads $$ as $. */}}
         - {{ print "--allow-credential-plugin=" . | replace "$" "$$" | toJson }}

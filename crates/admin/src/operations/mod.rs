@@ -1,0 +1,1 @@
+//! Making and following evacuations and node reloads.

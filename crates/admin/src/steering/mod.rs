@@ -1,0 +1,1 @@
+//! Taints, failovers and rollouts, as their verbs change and read them.

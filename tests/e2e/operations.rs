@@ -1,0 +1,1 @@
+//! Evacuations, node reloads and adoptions.

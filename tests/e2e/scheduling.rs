@@ -1,0 +1,1 @@
+//! Replica splits, placement, dependencies, rollouts and the brake.
