@@ -1,1 +1,3 @@
-//! Replica splits, placement, dependencies, rollouts and the brake.
+//! Where objects and replicas go, and how changes get there.
+
+mod cordons;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Login};
+use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Login, Sandbox};
 use kube::discovery::{ApiResource, Discovery, Scope};
 use serde_json::{Value, json};
 
@@ -18,13 +18,18 @@ pub fn fresh_cluster() -> Kube {
 
 /// A new cluster that also has an audit log and a user for hub processes.
 pub fn start_cluster(spec: ClusterSpec) -> Kube {
-    let starting = sandbox().add_cluster(spec.user(HUB_USER).audit());
+    start_cluster_in(sandbox(), spec)
+}
+
+pub(super) fn start_cluster_in(sandbox: &'static Sandbox, spec: ClusterSpec) -> Kube {
+    let starting = sandbox.add_cluster(spec.user(HUB_USER).audit());
     let server = or_explain(block_on(starting));
     Kube {
         client: or_explain(block_on(async { server.access().client(ADMIN) })),
         server: Arc::new(server),
         ns: "default".to_owned(),
         kinds: Arc::default(),
+        sandbox,
     }
 }
 
@@ -34,6 +39,8 @@ pub struct Kube {
     pub ns: String,
     pub server: Arc<Cluster>,
     pub client: kube::Client,
+    /// Its kubeconfig has a context for this cluster and its neighbours.
+    pub sandbox: &'static Sandbox,
     kinds: Arc<Mutex<BTreeMap<String, Kind>>>,
 }
 

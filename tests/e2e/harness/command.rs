@@ -85,7 +85,7 @@ impl Kube {
     fn aim(&self, mut command: Command, args: &[&str]) -> Command {
         command
             .arg("--kubeconfig")
-            .arg(sandbox().kubeconfig_path())
+            .arg(self.sandbox.kubeconfig_path())
             .args(["--context", self.name()])
             .args(args);
         command

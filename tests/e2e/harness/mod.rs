@@ -19,7 +19,7 @@
 //! audit.assert_quiet();
 //! ```
 //!
-//! One world serves all tests: a hub cluster, one `fedhub run`, and these members.
+//! One world serves most tests: a hub cluster, one `fedhub run`, and these members.
 //!
 //! | Member  | Labels                    | Controllers and nodes            |
 //! |---------|---------------------------|----------------------------------|
@@ -31,6 +31,9 @@
 //!   it, so change nothing else, and begin the names of cluster-scoped objects with `t.ns`.
 //! - [`exclusive`] also lets the test disturb the hub process, the members, the CRDs and the
 //!   system namespace. All is put back afterwards. Prefer `shared`, which is much cheaper.
+//! - [`shared_with_pods`] and [`exclusive_with_pods`] are the same in a second world, where all
+//!   three members have controllers and two nodes, `ash-node-1` and so on. An image with the tag
+//!   `broken` never becomes ready.
 //! - [`fresh_cluster`] is an empty API server; [`Hub::start`] runs a further hub on any cluster.
 //! - Never sleep. Wait with [`Object::wait`] or [`eventually`], and call [`Test::barrier`] before
 //!   asserting that something did not happen.
@@ -60,7 +63,7 @@ pub use hub::{HUB_USER, Hub};
 pub use object::{Document, Object, Refusal, condition, entry};
 pub use proxy::{Fault, Proxy};
 pub use serde_json::{Value, json};
-pub use test::{Exclusive, Test, exclusive, shared};
+pub use test::{Exclusive, Test, exclusive, exclusive_with_pods, shared, shared_with_pods};
 pub use wait::{eventually, eventually_some};
 
 /// Runs a future on the one runtime that all clients live in.
@@ -69,8 +72,15 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     RUNTIME.block_on(future)
 }
 
-/// The sandbox that holds every cluster and process of this test run.
+/// The sandbox that holds every process of this test run, and every cluster but the second world's.
 pub fn sandbox() -> &'static Sandbox {
+    static SANDBOX: LazyLock<fedhub_sandbox::Result<Sandbox>> =
+        LazyLock::new(|| block_on(Sandbox::start()));
+    or_explain(SANDBOX.as_ref())
+}
+
+/// Its clusters have the names of the first world's, so they need a kubeconfig of their own.
+fn second_sandbox() -> &'static Sandbox {
     static SANDBOX: LazyLock<fedhub_sandbox::Result<Sandbox>> =
         LazyLock::new(|| block_on(Sandbox::start()));
     or_explain(SANDBOX.as_ref())

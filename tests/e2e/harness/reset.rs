@@ -17,6 +17,17 @@ const SETTINGS: [&str; 4] = [
     "FederatedTypeConfig",
 ];
 
+/// What may keep Pods in a member, or stand in the way of evicting them.
+const WORKLOADS: [&str; 7] = [
+    "PodDisruptionBudget",
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "ReplicaSet",
+    "Job",
+    "Pod",
+];
+
 /// A hub cluster's CRDs and the content of its system namespace, by kind and name.
 pub(super) struct Baseline(BTreeMap<&'static str, BTreeMap<String, Value>>);
 
@@ -38,6 +49,13 @@ pub(super) fn clear(world: &World, prefix: &str) {
         name != BARRIER_NAMESPACE && (namespace.starts_with(prefix) || name.starts_with(prefix))
     };
     let hub_kinds = world.hub.discover();
+    // Plans go first, so that none reacts to the rest going.
+    let is_ours = |group: &str| group.ends_with("fedhub.io") || group == "scheduling.kubefed.io";
+    for (kind, served) in &hub_kinds {
+        if is_ours(&served.resource.group) {
+            remove_matching(&world.hub, kind, "", is_doomed);
+        }
+    }
     let mut targets: Vec<_> = hub_kinds
         .keys()
         .filter_map(|kind| kind.strip_prefix("Federated"))
@@ -56,6 +74,11 @@ pub(super) fn clear(world: &World, prefix: &str) {
             }
         }
     }
+    for member in world.members.iter().filter(|it| it.server.runs_pods()) {
+        for kind in WORKLOADS {
+            remove_matching(member, kind, "", |namespace, _| is_doomed(namespace, ""));
+        }
+    }
 }
 
 /// Brings back the world as it was first started, with a new hub process.
@@ -66,6 +89,10 @@ pub(super) fn restore(world: &World) {
     clear(world, "");
     for member in &world.members {
         put_back(member, CRD, &BTreeMap::new());
+        for node in member.list("Node") {
+            let name = node["metadata"]["name"].as_str().unwrap();
+            (member.object("Node", name)).patch("spec: {unschedulable: null, taints: null}");
+        }
     }
     for kind in [CRD].into_iter().chain(SETTINGS) {
         put_back(&world.hub.system(), kind, &world.baseline.0[kind]);

@@ -2,32 +2,49 @@
 
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::atomic::Ordering;
+use std::sync::{PoisonError, RwLockReadGuard, RwLockWriteGuard};
 use std::thread;
 
 use serde_json::json;
 
-use super::world::WORLD;
+use super::world::{WORLD, WORLD_WITH_PODS, World};
 use super::{Hub, Kube, Object, reset, unique};
 
 pub(super) const BARRIER_NAMESPACE: &str = "barrier";
 
-static TURNS: RwLock<()> = RwLock::new(());
-static SPOILED: AtomicBool = AtomicBool::new(false);
-
 /// A namespace of the test's own, in a world that other tests use at the same time.
 pub fn shared() -> Test {
-    let turn = TURNS.read().unwrap_or_else(PoisonError::into_inner);
-    Test::begin(Turn::Shared(turn))
+    WORLD.share()
 }
 
 /// The same with no other test running, so that anything may be disturbed.
 pub fn exclusive() -> Exclusive {
-    let turn = TURNS.write().unwrap_or_else(PoisonError::into_inner);
-    Exclusive {
-        test: Test::begin(Turn::Exclusive(turn)),
-        process: &WORLD.process,
+    WORLD.take()
+}
+
+/// Like [`shared`], in the world where every member runs Pods.
+pub fn shared_with_pods() -> Test {
+    WORLD_WITH_PODS.share()
+}
+
+/// Like [`exclusive`], in the world where every member runs Pods.
+pub fn exclusive_with_pods() -> Exclusive {
+    WORLD_WITH_PODS.take()
+}
+
+impl World {
+    fn share(&'static self) -> Test {
+        let turn = self.turns.read().unwrap_or_else(PoisonError::into_inner);
+        Test::begin(self, Turn::Shared(turn))
+    }
+
+    fn take(&'static self) -> Exclusive {
+        let turn = self.turns.write().unwrap_or_else(PoisonError::into_inner);
+        Exclusive {
+            test: Test::begin(self, Turn::Exclusive(turn)),
+            process: &self.process,
+        }
     }
 }
 
@@ -44,6 +61,7 @@ pub struct Test {
     pub ash: Kube,
     pub birch: Kube,
     pub cedar: Kube,
+    world: &'static World,
     turn: Turn,
 }
 
@@ -62,21 +80,22 @@ impl Deref for Exclusive {
 }
 
 impl Test {
-    fn begin(turn: Turn) -> Self {
-        let spoiled = SPOILED.load(Ordering::Relaxed);
+    fn begin(world: &'static World, turn: Turn) -> Self {
+        let spoiled = world.spoiled.load(Ordering::Relaxed);
         assert!(!spoiled, "clearing up after an earlier test failed");
-        assert_eq!(WORLD.process.exit_status(), None, "the hub has ended");
+        assert_eq!(world.process.exit_status(), None, "the hub has ended");
         let ns = unique("orchard");
-        let [ash, birch, cedar] = WORLD.members.each_ref().map(|member| member.within(&ns));
+        let [ash, birch, cedar] = world.members.each_ref().map(|member| member.within(&ns));
         let test = Self {
-            hub: WORLD.hub.within(&ns),
+            hub: world.hub.within(&ns),
             ns,
             ash,
             birch,
             cedar,
+            world,
             turn,
         };
-        WORLD.hub.federate_namespace(&test.ns).propagated();
+        world.hub.federate_namespace(&test.ns).propagated();
         test
     }
 
@@ -107,7 +126,7 @@ impl Test {
 
     /// All that the hub process has logged, about other tests too.
     pub fn hub_log(&self) -> String {
-        WORLD.process.log()
+        self.world.process.log()
     }
 
     /// Returns when the hub has twice done later work for every member, so that what it has not
@@ -126,14 +145,14 @@ impl Test {
 
     fn clear_up(&self) {
         match self.turn {
-            Turn::Shared(_) => reset::clear(&WORLD, &self.ns),
+            Turn::Shared(_) => reset::clear(self.world, &self.ns),
             Turn::Exclusive(_) => {
-                reset::restore(&WORLD);
+                reset::restore(self.world);
                 self.barrier();
                 for member in self.members() {
                     self.cluster(member.name()).wait_condition("Ready", "True");
                 }
-                reset::clear(&WORLD, &self.ns);
+                reset::clear(self.world, &self.ns);
             }
         }
     }
@@ -145,10 +164,12 @@ impl Drop for Test {
         if failed {
             let is_alone = matches!(self.turn, Turn::Exclusive(_));
             let is_relevant = |line: &str| line.contains(&self.ns) || !line.contains("orchard-");
-            WORLD.process.show_log(|line| is_alone || is_relevant(line));
+            self.world
+                .process
+                .show_log(|line| is_alone || is_relevant(line));
         }
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| self.clear_up())) {
-            SPOILED.store(true, Ordering::Relaxed);
+            self.world.spoiled.store(true, Ordering::Relaxed);
             if !failed {
                 resume_unwind(panic);
             }

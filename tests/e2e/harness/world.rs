@@ -1,13 +1,15 @@
 //! The clusters and the hub process that the tests share.
 
-use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::{LazyLock, RwLock};
 use std::thread;
 
-use fedhub_sandbox::{ClusterSpec, Login};
+use fedhub_sandbox::{ClusterSpec, Login, Sandbox};
 use serde_json::{Value, json};
 
+use super::cluster::start_cluster_in;
 use super::reset::Baseline;
-use super::{Document, Hub, Kube, Object, start_cluster};
+use super::{Document, Hub, Kube, Object, sandbox, second_sandbox};
 
 /// Probes come fast so that a stopped member is noticed soon, and may take long so that a busy
 /// machine is not taken for one.
@@ -21,20 +23,30 @@ const MEMBER_LABELS: [&str; 3] = [
     "{region: eu, ring: late}",
 ];
 
-pub(super) static WORLD: LazyLock<World> = LazyLock::new(World::start);
+pub(super) static WORLD: LazyLock<World> = LazyLock::new(|| World::start(sandbox(), [0, 0, 2]));
+pub(super) static WORLD_WITH_PODS: LazyLock<World> =
+    LazyLock::new(|| World::start(second_sandbox(), [2, 2, 2]));
 
 pub(super) struct World {
     pub hub: Kube,
     pub members: [Kube; 3],
     pub process: Hub,
     pub baseline: Baseline,
+    pub turns: RwLock<()>,
+    /// Whether clearing up after a test has failed.
+    pub spoiled: AtomicBool,
 }
 
 impl World {
-    fn start() -> Self {
-        let start = |name, nodes| move || start_cluster(ClusterSpec::new(name).nodes(nodes));
+    fn start(sandbox: &'static Sandbox, [ash, birch, cedar]: [usize; 3]) -> Self {
+        let start =
+            |name, nodes| move || start_cluster_in(sandbox, ClusterSpec::new(name).nodes(nodes));
         let (hub, members) = thread::scope(|scope| {
-            let members = [start("ash", 0), start("birch", 0), start("cedar", 2)];
+            let members = [
+                start("ash", ash),
+                start("birch", birch),
+                start("cedar", cedar),
+            ];
             let members = members.map(|member| scope.spawn(member));
             let hub = start("hub", 0)();
             hub.fedhub(&["install"]).success();
@@ -58,6 +70,8 @@ impl World {
             hub,
             members,
             process,
+            turns: RwLock::default(),
+            spoiled: AtomicBool::default(),
         }
     }
 }
