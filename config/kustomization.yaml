@@ -7,6 +7,12 @@ resources:
 - crds/kubefedclusters.core.kubefed.io.yaml
 - crds/kubefedconfigs.core.kubefed.io.yaml
 - crds/replicaschedulingpreferences.scheduling.kubefed.io.yaml
+- crds/clusteradoptions.coordination.ensure-stack.org.yaml
+- crds/deployables.core.hybridapp.io.yaml
+- crds/deployers.core.hybridapp.io.yaml
+- crds/evacuationplans.golem.spot-os.io.yaml
+- crds/nodereloads.clusterresources.instaclustr.com.yaml
+- crds/placementrules.core.hybridapp.io.yaml
 - crds/federatedclusterroles.types.kubefed.io.yaml
 - crds/federatedconfigmaps.types.kubefed.io.yaml
 - crds/federateddeployments.types.kubefed.io.yaml

@@ -173,3 +173,91 @@ subjects:
 - kind: ServiceAccount
   name: fedhub
   namespace: kube-federation-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fedhub-operations
+rules:
+- apiGroups:
+  - coordination.ensure-stack.org
+  resources:
+  - clusteradoptions
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - coordination.ensure-stack.org
+  resources:
+  - clusteradoptions/status
+  verbs:
+  - patch
+- apiGroups:
+  - core.hybridapp.io
+  resources:
+  - deployables
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - core.hybridapp.io
+  resources:
+  - deployables/status
+  verbs:
+  - patch
+- apiGroups:
+  - core.hybridapp.io
+  resources:
+  - deployers
+  - placementrules
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - golem.spot-os.io
+  resources:
+  - evacuationplans
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - golem.spot-os.io
+  resources:
+  - evacuationplans/status
+  verbs:
+  - patch
+- apiGroups:
+  - clusterresources.instaclustr.com
+  resources:
+  - nodereloads
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - clusterresources.instaclustr.com
+  resources:
+  - nodereloads/status
+  verbs:
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fedhub-operations
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: fedhub-operations
+subjects:
+- kind: ServiceAccount
+  name: fedhub
+  namespace: kube-federation-system

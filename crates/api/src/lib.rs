@@ -13,6 +13,7 @@ mod duration;
 pub mod federated;
 pub mod keys;
 mod lenient;
+pub mod operations;
 mod preference;
 mod rules;
 mod scope;

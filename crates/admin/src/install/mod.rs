@@ -76,10 +76,11 @@ impl Installed {
 }
 
 impl Install {
-    /// The CRDs of the core kinds and of the default types.
+    /// The CRDs of the core kinds, of the operations and of the default types.
     pub fn crds() -> Vec<Crd> {
         let federated = crds::default_types().into_iter().map(|type_| type_.crd());
         (crds::core().into_iter().chain(crds::scheduling()))
+            .chain(crds::operations())
             .chain(federated)
             .collect()
     }

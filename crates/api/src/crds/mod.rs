@@ -6,10 +6,14 @@ mod federated;
 pub use defaults::{DefaultType, default_types};
 pub use federated::{FederatedOptions, federated};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+    CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 use kube::CustomResourceExt;
+use serde_json::json;
 
+use crate::operations::{
+    ClusterAdoption, Deployable, Deployer, EvacuationPlan, NodeReload, PlacementRule,
+};
 use crate::{FederatedTypeConfig, KubeFedCluster, KubeFedConfig, ReplicaSchedulingPreference};
 
 /// Deleting a CRD deletes every object of its kind, so Helm, Argo CD and Flux are told never to.
@@ -34,6 +38,24 @@ pub fn core() -> Vec<CustomResourceDefinition> {
 /// The CRDs of the kinds in `scheduling.kubefed.io`.
 pub fn scheduling() -> Vec<CustomResourceDefinition> {
     vec![generate::<ReplicaSchedulingPreference>()]
+}
+
+/// The CRDs of the kinds in [`operations`](crate::operations).
+pub fn operations() -> Vec<CustomResourceDefinition> {
+    let mut adoption = generate::<ClusterAdoption>();
+    for status in
+        schemas(&mut adoption).filter_map(|root| root.properties.as_mut()?.get_mut("status"))
+    {
+        status.default = Some(JSON(json!({"phase": "Pending"})));
+    }
+    vec![
+        adoption,
+        generate::<Deployable>(),
+        generate::<Deployer>(),
+        generate::<EvacuationPlan>(),
+        generate::<NodeReload>(),
+        generate::<PlacementRule>(),
+    ]
 }
 
 fn generate<K: CustomResourceExt>() -> CustomResourceDefinition {
@@ -76,7 +98,7 @@ fn tidy(schema: &mut JSONSchemaProps) {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::Value;
 
     use super::*;
 
@@ -94,7 +116,11 @@ mod tests {
 
     fn all_fields() -> Vec<(String, Value)> {
         let federated = default_types().into_iter().map(|type_| type_.crd());
-        let crds = core().into_iter().chain(scheduling()).chain(federated);
+        let crds = core()
+            .into_iter()
+            .chain(scheduling())
+            .chain(operations())
+            .chain(federated);
         crds.flat_map(|crd| {
             let version = json!(crd.spec.versions[0]);
             fields(&crd.spec.names.kind, &version["schema"]["openAPIV3Schema"])

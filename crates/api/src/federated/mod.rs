@@ -3,7 +3,7 @@
 mod approval;
 mod rollout;
 mod schedule;
-mod schema;
+pub(crate) mod schema;
 mod spec;
 mod status;
 

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use super::MAX_OVERRIDE_ENTRIES;
 use crate::rules::rule;
 
-pub(super) fn any_object(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
-pub(super) fn any_value(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn any_value(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"x-kubernetes-preserve-unknown-fields": true})
 }
 

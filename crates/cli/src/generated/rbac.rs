@@ -9,6 +9,7 @@ const CORE: &str = "core.kubefed.io";
 const FEDERATED: &str = "types.kubefed.io";
 const SCHEDULING: &str = "scheduling.kubefed.io";
 const PREFERENCES: &str = "replicaschedulingpreferences";
+const HYBRID: &str = "core.hybridapp.io";
 const LEASES: &str = "coordination.k8s.io";
 const ACCOUNT: &str = "fedhub";
 const READ: &str = "get list watch";
@@ -31,41 +32,61 @@ fn only(name: &str, mut rule: Value) -> Value {
     rule
 }
 
+/// What each operation needs wherever the hub federates, by the chart's name for its switch.
+fn operations() -> Value {
+    let served = |group, resource| {
+        let status = format!("{resource}/status");
+        vec![
+            rule(group, resource, "get list watch patch"),
+            rule(group, &status, "patch"),
+        ]
+    };
+    let mut deployable = served(HYBRID, "deployables");
+    deployable.push(rule(HYBRID, "deployers placementrules", READ));
+    json!({
+        "clusterAdoption": served("coordination.ensure-stack.org", "clusteradoptions"),
+        "deployable": deployable,
+        "evacuationPlan": served("golem.spot-os.io", "evacuationplans"),
+        "nodeReload": served("clusterresources.instaclustr.com", "nodereloads"),
+    })
+}
+
 /// The rules of each role.
 pub(super) fn rules() -> Value {
     let locks = KubeFedLock::RESOURCES.join(" ");
     let core_kinds = "federatedtypeconfigs kubefedclusters kubefedconfigs";
     let write = "create update patch delete deletecollection";
     json!({
-            // In the system namespace.
-            "system": [
-                rule(CORE, core_kinds, "get list watch patch"),
-                rule(CORE, "federatedtypeconfigs/status kubefedclusters/status", "patch"),
-                // A FederatedSecret's revisions are Secrets here.
-    rule("", "secrets", "list watch create patch delete"),
-                // RBAC cannot limit creation to a name.
-                rule(LEASES, "leases", "create"),
-                only(LEASE_NAME, rule(LEASES, "leases", "get list watch update")),
-                only(KubeFedLock::NAME, rule("", &locks, "list watch")),
-            ],
-            // Wherever the hub federates. The wildcard covers `status`, and types enabled later.
-            "federation": [
-                rule(FEDERATED, "*", "get list watch patch"),
-                rule(SCHEDULING, PREFERENCES, READ),
-                rule(SCHEDULING, &format!("{PREFERENCES}/status"), "patch"),
-                rule("apps", "controllerrevisions", "list watch create delete"),
-                rule("", "namespaces", READ),
-                rule("", "events", "create"),
-            ],
-            // Only if asked for: RBAC cannot limit this to the Secrets that are labelled as sources.
-            "sourceSecrets": [rule("", "secrets", "list watch")],
-            "crds": [rule("apiextensions.k8s.io", "customresourcedefinitions", READ)],
-            "view": [rule(FEDERATED, &format!("{WORKLOADS} federatednamespaces"), READ), rule(SCHEDULING, PREFERENCES, READ)],
-            "edit": [
-                rule(FEDERATED, &format!("{WORKLOADS} federatedsecrets"), &format!("{READ} {write}")),
-    rule(SCHEDULING, PREFERENCES, &format!("{READ} {write}")),
-            ],
-        })
+        // In the system namespace.
+        "system": [
+            rule(CORE, core_kinds, "get list watch patch"),
+            rule(CORE, "federatedtypeconfigs/status kubefedclusters/status", "patch"),
+            // A FederatedSecret's revisions are Secrets here.
+            rule("", "secrets", "list watch create patch delete"),
+            // RBAC cannot limit creation to a name.
+            rule(LEASES, "leases", "create"),
+            only(LEASE_NAME, rule(LEASES, "leases", "get list watch update")),
+            only(KubeFedLock::NAME, rule("", &locks, "list watch")),
+        ],
+        // Wherever the hub federates. The wildcard covers `status`, and types enabled later.
+        "federation": [
+            rule(FEDERATED, "*", "get list watch patch"),
+            rule(SCHEDULING, PREFERENCES, READ),
+            rule(SCHEDULING, &format!("{PREFERENCES}/status"), "patch"),
+            rule("apps", "controllerrevisions", "list watch create delete"),
+            rule("", "namespaces", READ),
+            rule("", "events", "create"),
+        ],
+        "operations": operations(),
+        // Only if asked for: RBAC cannot limit this to the Secrets that are labelled as sources.
+        "sourceSecrets": [rule("", "secrets", "list watch")],
+        "crds": [rule("apiextensions.k8s.io", "customresourcedefinitions", READ)],
+        "view": [rule(FEDERATED, &format!("{WORKLOADS} federatednamespaces"), READ), rule(SCHEDULING, PREFERENCES, READ)],
+        "edit": [
+            rule(FEDERATED, &format!("{WORKLOADS} federatedsecrets"), &format!("{READ} {write}")),
+            rule(SCHEDULING, PREFERENCES, &format!("{READ} {write}")),
+        ],
+    })
 }
 
 /// The hub's ServiceAccount with its roles, for `Cluster` scope.
@@ -78,7 +99,11 @@ pub(super) fn hub_objects() -> Vec<Value> {
     let mut objects =
         vec![json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": own })];
     objects.extend(bound(role("Role", own, "system")));
-    objects.extend(["crds", "federation"].into_iter().flat_map(cluster_wide));
+    objects.extend(
+        ["crds", "federation", "operations"]
+            .into_iter()
+            .flat_map(cluster_wide),
+    );
     objects
 }
 
@@ -92,11 +117,20 @@ pub(super) fn tenant_objects() -> [Value; 2] {
 }
 
 fn role(kind: &str, metadata: Value, name: &str) -> Value {
+    let rules = match rules()[name].take() {
+        Value::Object(parts) => parts
+            .values()
+            .filter_map(Value::as_array)
+            .flatten()
+            .cloned()
+            .collect(),
+        whole => whole,
+    };
     json!({
         "apiVersion": format!("{RBAC}/v1"),
         "kind": kind,
         "metadata": metadata,
-        "rules": rules()[name],
+        "rules": rules,
     })
 }
 

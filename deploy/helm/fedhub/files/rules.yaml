@@ -90,6 +90,80 @@ federation:
   - events
   verbs:
   - create
+operations:
+  clusterAdoption:
+  - apiGroups:
+    - coordination.ensure-stack.org
+    resources:
+    - clusteradoptions
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - coordination.ensure-stack.org
+    resources:
+    - clusteradoptions/status
+    verbs:
+    - patch
+  deployable:
+  - apiGroups:
+    - core.hybridapp.io
+    resources:
+    - deployables
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - core.hybridapp.io
+    resources:
+    - deployables/status
+    verbs:
+    - patch
+  - apiGroups:
+    - core.hybridapp.io
+    resources:
+    - deployers
+    - placementrules
+    verbs:
+    - get
+    - list
+    - watch
+  evacuationPlan:
+  - apiGroups:
+    - golem.spot-os.io
+    resources:
+    - evacuationplans
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - golem.spot-os.io
+    resources:
+    - evacuationplans/status
+    verbs:
+    - patch
+  nodeReload:
+  - apiGroups:
+    - clusterresources.instaclustr.com
+    resources:
+    - nodereloads
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - clusterresources.instaclustr.com
+    resources:
+    - nodereloads/status
+    verbs:
+    - patch
 sourceSecrets:
 - apiGroups:
   - ""

@@ -3,7 +3,13 @@
 {{- /* Several Namespaced hubs can share a cluster. */}}
 {{- $prefix := printf "fedhub:%s:" .Release.Namespace }}
 {{- $sources := ternary $rules.sourceSecrets list .Values.rbac.sourceSecrets }}
-{{- $roles := dict "crds" $rules.crds "federation" (concat $rules.federation $sources (.Values.rbac.extraRules | default list)) -}}
+{{- $operations := list }}
+{{- range $name, $granted := $rules.operations }}
+{{- if get $.Values.operations $name }}
+{{- $operations = concat $operations $granted }}
+{{- end }}
+{{- end }}
+{{- $roles := dict "crds" $rules.crds "federation" (concat $rules.federation $operations $sources (.Values.rbac.extraRules | default list)) -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
