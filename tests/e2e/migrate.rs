@@ -84,7 +84,7 @@ fn a_takeover_replaces_nothing_and_can_be_undone() {
     assert_eq!(report["unchangedCopies"], pairs.len());
     let steps = report["steps"].as_array().unwrap();
     let mut actions: Vec<_> = steps.iter().map(|step| &step["action"]).collect();
-    assert_eq!(actions.len(), 2 + 1 + 2 + 3 + TYPES.len());
+    assert_eq!(actions.len(), 2 + 1 + 2 + 4 + TYPES.len());
     actions.dedup();
     assert_eq!(actions, ["ScaleDown", "AwaitLock", "Delete", "Upgrade"]);
     assert_eq!(versions(&watched), untouched);

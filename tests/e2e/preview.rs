@@ -124,36 +124,29 @@ fn what_render_prints_is_what_the_hub_then_writes() {
 
 #[test]
 fn no_name_leads_out_of_the_output_folder() {
-    let cluster = json!({
-        "apiVersion": "core.kubefed.io/v1beta1",
-        "kind": "KubeFedCluster",
-        "metadata": {"name": ".."},
-        "spec": {"secretRef": {"name": "a"}},
-    });
-    let names = ["../../x", "system:View", "system:view", &"n".repeat(253)];
-    let roles = names.map(|name| {
-        file(
-            "FederatedClusterRole",
-            name,
-            json!({"placement": on(&[".."])}),
-        )
-    });
-    let input = format!("{cluster}{}", roles.map(|it| it.to_string()).concat());
     let folder = tempfile::tempdir().unwrap();
-    let arguments = ["render", "--output-dir", folder.path().to_str().unwrap()];
-    assert_eq!(offline(&arguments, &input).success(), "");
-    let roles = folder
-        .path()
-        .join("%2E./_cluster/clusterroles.rbac.authorization.k8s.io");
-    assert_eq!(fs::read_dir(&roles).unwrap().count(), names.len());
-    for name in [
-        "%2E.%2F..%2Fx.yaml",
-        "system%3A%56iew.yaml",
-        "system%3Aview.yaml",
-    ] {
-        assert!(roles.join(name).is_file(), "{name}");
+    let render = |cluster, role: &str| {
+        let role = file(
+            "FederatedClusterRole",
+            role,
+            json!({"placement": on(&[cluster])}),
+        );
+        let cluster = json!({
+            "apiVersion": "core.kubefed.io/v1beta1",
+            "kind": "KubeFedCluster",
+            "metadata": {"name": cluster},
+            "spec": {"secretRef": {"name": "a"}},
+        });
+        let arguments = ["render", "--output-dir", folder.path().to_str().unwrap()];
+        offline(&arguments, &format!("{cluster}{role}"))
+    };
+    for (cluster, role) in [("..", "a"), ("ash", "../../x")] {
+        assert!(render(cluster, role).failure().contains("cannot be named"));
     }
-    assert!(offline(&arguments, &input).failure().contains("not empty"));
+    assert_eq!(render("ash", &"n".repeat(253)).success(), "");
+    let roles = "ash/_cluster/clusterroles.rbac.authorization.k8s.io";
+    assert_eq!(fs::read_dir(folder.path().join(roles)).unwrap().count(), 1);
+    assert!(render("ash", "a").failure().contains("not empty"));
 }
 
 #[test]

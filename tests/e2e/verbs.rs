@@ -120,6 +120,28 @@ fn orphaning_is_switched_silently_and_decides_what_a_deletion_does() {
 }
 
 #[test]
+fn objects_and_files_are_named_in_the_ways_that_shells_and_kubectl_suggest() {
+    let t = shared();
+    let ask = |line: String| verb(&t.hub.system(), &line);
+    for words in [
+        "wait ns",
+        "explain namespace",
+        "status fns",
+        "orphaning-deletion status fns",
+    ] {
+        ask(format!("{words} {}", t.ns)).success();
+        ask(format!("{words}/{}", t.ns)).success();
+        assert_says(&ask(format!("{words}/a b")).failure(), "two names");
+    }
+    assert_says(&offline("wait deploy", "").failure(), "add a name");
+    assert_says(&offline("get cm,svc", "").failure(), "one type at a time");
+
+    let file = || scratch_file("{apiVersion: v1, kind: ConfigMap}");
+    let line = format!("validate -f {} {} --strict", file(), file());
+    assert_says(&offline(&line, "").success(), "in 2 objects");
+}
+
+#[test]
 fn kubefedctl_s_global_flags_and_the_context_s_namespace_are_honoured() {
     let system = idle_hub();
     system.apply("{kind: FederatedSecret, metadata: {name: key}, spec: {}}");

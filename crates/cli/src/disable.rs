@@ -8,7 +8,7 @@ use crate::{connection::Connection, present};
 /// FederatedTypeConfig. Federated objects and their copies stay.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The name of the FederatedTypeConfig, or any name of its target type
+    /// The name of the FederatedTypeConfig, or any name of its target or its federated type
     name: String,
     /// Also delete the federated CRD. Nothing is changed if it still has objects
     #[arg(long)]

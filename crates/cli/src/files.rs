@@ -7,8 +7,8 @@ use fedhub_manifest::{Manifests, Object};
 
 #[derive(clap::Args)]
 pub struct Files {
-    /// A YAML or JSON file, a folder of them, or - for standard input. May be repeated
-    #[arg(short, long, value_name = "PATH")]
+    /// A YAML or JSON file, a folder of them, or - for standard input. Takes several, and may be repeated
+    #[arg(short, long, value_name = "PATH", num_args = 1..)]
     filename: Vec<PathBuf>,
     /// Read subfolders too
     #[arg(short = 'R', long, requires = "filename")]

@@ -1,4 +1,4 @@
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use clap::ValueEnum;
 use fedhub_admin::membership::{Answer, Listing, Query};
 use fedhub_api::GoDuration;
@@ -47,11 +47,7 @@ enum Format {
 
 impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
-        let Subject { type_name, name } = self.subject;
-        ensure!(
-            name.is_none() || self.name.is_none(),
-            "there are two names; write TYPE NAME or TYPE/NAME"
-        );
+        let Subject { type_name, name } = self.subject.named(self.name)?;
         let data = match self.output {
             Some(Format::Json) => Some(present::Format::Json),
             Some(Format::Yaml) => Some(present::Format::Yaml),
@@ -59,7 +55,7 @@ impl Args {
         };
         let query = Query {
             type_name,
-            name: name.or(self.name),
+            name,
             namespace: self.many.namespace(connection).await?,
             labels: self.many.selector,
             clusters: self.cluster,

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{ArgAction, ValueEnum};
+use fedhub_admin::federate::check_label;
 use fedhub_admin::membership::{Credentials, Join, Manifests};
 use fedhub_api::GoDuration;
 
@@ -68,9 +69,10 @@ enum Side {
     Hub,
 }
 
-fn label(text: &str) -> Result<(String, String), &'static str> {
+fn label(text: &str) -> Result<(String, String), String> {
     let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
     let (key, value) = pair.ok_or("write a label as KEY=VALUE")?;
+    check_label(key, value)?;
     Ok((key.to_owned(), value.to_owned()))
 }
 

@@ -3,6 +3,7 @@ use fedhub_admin::types::Orphaning;
 use crate::{
     connection::{Connection, namespace_name},
     output,
+    selecting::Subject,
 };
 
 /// Choose whether a federated object's copies outlive it
@@ -31,20 +32,22 @@ enum Action {
 #[derive(clap::Args)]
 struct Target {
     /// The federated type, such as federateddeployment or fdeploy
-    #[arg(value_name = "TYPE")]
-    type_name: String,
-    /// The object's name
-    name: String,
+    #[arg(value_name = "TYPE[/NAME]")]
+    subject: Subject,
+    /// The object's name, if that is not given with the type
+    name: Option<String>,
 }
 
 impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
-        let (Target { type_name, name }, wanted) = match &self.action {
+        let (Target { subject, name }, wanted) = match self.action {
             Action::Enable(target) => (target, Some(true)),
             Action::Disable(target) => (target, Some(false)),
             Action::Status(target) => (target, None),
         };
-        let namespace = connection.namespace_or_default(self.namespace).await?;
+        let one = subject.one(name, self.namespace)?;
+        let (type_name, name) = &one.object;
+        let namespace = connection.namespace_or_default(one.namespace).await?;
         let (client, system) = (connection.client().await?, connection.namespace());
         let orphaning = Orphaning::read(&client, system, type_name, &namespace, name).await?;
         let word = |enabled| if enabled { "Enabled" } else { "Disabled" };

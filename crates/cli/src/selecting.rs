@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow, ensure};
+use clap::{ArgMatches, Command, FromArgMatches, error::ErrorKind};
 use fedhub_admin::live::Reader;
 
 use crate::{
@@ -23,6 +24,7 @@ impl FromStr for Subject {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let mut parts = text.split('/').map(str::to_owned);
         match (parts.next(), parts.next(), parts.next()) {
+            (Some(types), ..) if types.contains(',') => Err("name one type at a time"),
             (Some(type_name), name, None) if !text.split('/').any(str::is_empty) => {
                 Ok(Self { type_name, name })
             }
@@ -31,20 +33,75 @@ impl FromStr for Subject {
     }
 }
 
+impl Subject {
+    /// With the name that was given as a word of its own, if any.
+    pub fn named(mut self, name: Option<String>) -> anyhow::Result<Self> {
+        ensure!(
+            self.name.is_none() || name.is_none(),
+            "there are two names; write TYPE NAME or TYPE/NAME"
+        );
+        self.name = self.name.or(name);
+        Ok(self)
+    }
+
+    /// The namespace that goes without saying: a FederatedNamespace is in the one that it names.
+    pub fn own_namespace(&self) -> Option<String> {
+        let word = self.type_name.to_ascii_lowercase();
+        let word = word.trim_end_matches(".types.kubefed.io");
+        let word = word.trim_start_matches("federated");
+        let is_namespace = ["ns", "fns", "namespace", "namespaces"].contains(&word);
+        namespace_name(self.name.as_ref().filter(|_| is_namespace)?).ok()
+    }
+
+    /// Its type and name, and its namespace unless that is the context's.
+    pub fn one(self, name: Option<String>, namespace: Option<String>) -> anyhow::Result<One> {
+        let subject = self.named(name)?;
+        let namespace = namespace.or_else(|| subject.own_namespace());
+        let name = subject.name.context("add a name, like deployment/web")?;
+        let object = (subject.type_name, name);
+        Ok(One { object, namespace })
+    }
+}
+
 /// One federated object.
-#[derive(clap::Args)]
 pub struct One {
-    /// The object, by its federated or its target type, such as fdeploy/web or deployment/web
-    #[arg(value_name = "TYPE/NAME", value_parser = type_and_name)]
+    /// Its type and name.
     pub object: (String, String),
-    /// The object's namespace [default: the context's]
-    #[arg(short, long, value_name = "NAME", value_parser = namespace_name)]
     pub namespace: Option<String>,
 }
 
-fn type_and_name(text: &str) -> Result<(String, String), &'static str> {
-    let Subject { type_name, name } = text.parse()?;
-    Ok((type_name, name.ok_or("add a name, like deployment/web")?))
+#[derive(clap::Args)]
+struct OneAsTyped {
+    /// The object, by its federated or its target type, such as fdeploy/web or deployment/web
+    #[arg(value_name = "TYPE[/NAME]")]
+    subject: Subject,
+    /// Its name, if that is not given with the type
+    name: Option<String>,
+    /// The object's namespace [default: the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = namespace_name)]
+    namespace: Option<String>,
+}
+
+impl clap::Args for One {
+    fn augment_args(command: Command) -> Command {
+        OneAsTyped::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        OneAsTyped::augment_args_for_update(command)
+    }
+}
+
+impl FromArgMatches for One {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let typed = OneAsTyped::from_arg_matches(matches)?;
+        (typed.subject.one(typed.name, typed.namespace))
+            .map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, error))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|one| *self = one)
+    }
 }
 
 /// Which objects to list.
@@ -62,6 +119,11 @@ pub struct Many {
 }
 
 impl Many {
+    /// Takes this namespace, unless one was given.
+    pub fn default_to(&mut self, namespace: Option<String>) {
+        self.namespace = self.namespace.take().or(namespace);
+    }
+
     /// `None` stands for all.
     pub async fn namespace(&self, connection: &Connection) -> anyhow::Result<Option<String>> {
         match self.all_namespaces {

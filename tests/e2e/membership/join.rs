@@ -126,6 +126,16 @@ fn least_privilege_is_enough_for_every_default_type_and_its_token_is_renewed() {
     );
     t.verb("join", &t.fir, &flags).success();
     eventually("the new rights", missing, |missing| *missing == json!([]));
+
+    let warnings = |flags| t.verb("join", &t.fir, flags).stderr;
+    assert!(!warnings(&flags).contains("to keep the limit"));
+    let looser = warnings(&["--dry-run"]);
+    assert_has(&looser, "join with --least-privilege again");
+    assert_has(&looser, "join with --token-ttl again");
+    assert_has(
+        &warnings(&["--label", "a b=c"]),
+        "\"a b\" is not a valid label key",
+    );
 }
 
 #[test]
@@ -163,9 +173,36 @@ fn a_namespaced_hub_gets_rights_in_its_namespace_only() {
 #[test]
 fn a_failed_join_takes_back_what_it_wrote() {
     let t = Stage::new("Cluster");
-    // The hub refuses this label, at the very last write.
-    let flags = ["--token-ttl", "1h", "--label", "not a key=x"];
-    assert_has(&t.verb("join", &t.oak, &flags).failure(), "not a key");
+    // The very last write is refused.
+    let proxy = Proxy::to(&t.hub);
+    proxy.intercept(|method, path| {
+        (method != "GET" && path.contains("/kubefedclusters")).then_some(Fault::Status(403))
+    });
+    let fail = |flags: &[&str]| {
+        let mut join = fedhub();
+        join.args([
+            "join",
+            &t.name,
+            "--cluster-context",
+            t.oak.name(),
+            "--host-cluster-name=home",
+        ])
+        .args([
+            "--kubefed-namespace",
+            &t.ns,
+            "--kubeconfig",
+            &scratch_file(proxy.kubeconfig()),
+        ])
+        .arg("--cluster-kubeconfig")
+        .arg(sandbox().kubeconfig_path())
+        .args(flags);
+        assert_has(
+            &run(join, "").failure(),
+            &format!("kubefedclusters/{}", t.name),
+        );
+    };
+    let flags = ["--token-ttl", "1h", "--label", "ring=late"];
+    fail(&flags);
     for object in t
         .account_objects(&t.oak)
         .into_iter()
@@ -183,12 +220,7 @@ fn a_failed_join_takes_back_what_it_wrote() {
     let role = t.oak.object("ClusterRole", &t.role());
     let state = || [role.get()["rules"].take(), t.secret().get()["data"].take()];
     let before = state();
-    t.verb(
-        "join",
-        &t.oak,
-        &[&flags[..], &["--least-privilege"]].concat(),
-    )
-    .failure();
+    fail(&[&flags[..], &["--least-privilege"]].concat());
     assert_eq!(state(), before);
 }
 

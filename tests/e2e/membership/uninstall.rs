@@ -1,4 +1,22 @@
+use fedhub_api::{ApiResource, Scope};
+
 use super::*;
+use crate::stock::{CRD, CustomType};
+
+/// A Deployable that the hub has taken up.
+fn deployable(hub: &Kube) -> Object {
+    let (group, plural) = ("core.hybridapp.io", "deployables");
+    let type_ = ApiResource::new(group, "v1alpha1", "Deployable", plural, Scope::Namespaced);
+    if !hub.object(CRD, &type_.qualified_name()).exists() {
+        CustomType::new(type_, ApiResource::default()).serve_in(hub);
+    }
+    hub.create(
+        "
+        kind: Deployable
+        metadata: {name: note, finalizers: [kubefed.io/sync-controller]}
+        spec: {template: {apiVersion: v1, kind: ConfigMap}}",
+    )
+}
 
 fn has_finalizer(federated: &Object) -> bool {
     federated.get()["metadata"]["finalizers"]
@@ -81,7 +99,11 @@ fn it_needs_no_hub_process_and_can_be_forced_and_undone() {
     t.hub
         .apply("{kind: KubeFedCluster, metadata: {name: lost}, spec: {secretRef: {name: gone}}}");
 
+    let deployable = deployable(&t.hub);
+
     t.fedhub(&["uninstall", "--yes", "--force"]).success();
+    assert!(!has_finalizer(&deployable));
+    deployable.delete();
     assert_released(&copy);
     assert!(!has_finalizer(&federated));
     assert_eq!(t.hub.list("FederatedTypeConfig"), [Value::Null; 0]);

@@ -28,16 +28,10 @@ fn enable_notification_configs(kubefed: &KubeFed) {
 }
 
 fn prefer_replicas(shop: &Kube) -> [Object; 2] {
-    let (kind, plural) = (
-        "ReplicaSchedulingPreference",
-        "replicaschedulingpreferences",
-    );
-    let group = "scheduling.kubefed.io";
-    let crd = ApiResource::new(group, "v1alpha1", kind, plural, Scope::Namespaced);
-    CustomType::new(crd.clone(), ApiResource::default()).serve_in(shop);
-    let crd = shop.object(CRD, &crd.qualified_name());
-    let spec = json!({ "targetKind": "FederatedDeployment", "totalReplicas": 3 });
-    let preference = json!({ "kind": kind, "metadata": { "name": "web" }, "spec": spec });
+    let kind = "ReplicaSchedulingPreference";
+    let crd = shop.object(CRD, "replicaschedulingpreferences.scheduling.kubefed.io");
+    let spec = json!({ "targetKind": "FederatedDeployment", "totalReplicas": 3, "clusters": { "gone": { "weight": -1 } } });
+    let preference = json!({ "kind": kind, "metadata": { "name": "spare" }, "spec": spec });
     [crd, shop.create(preference)]
 }
 
@@ -133,7 +127,14 @@ fn the_hub_does_what_the_report_said() {
     let mail = kubefed.federated("FederatedNotificationConfig", "mail", &mail);
     mail.patch("spec: {tier: gold}");
     let [preference_crd, preference] = prefer_replicas(&shop);
-    let left_alone = [&preference_crd, &preference, &stray, &moved.1];
+    let is_upgraded = || {
+        preference_crd.get()["spec"]
+            .to_string()
+            .contains("failoverAfter")
+    };
+    assert!(!is_upgraded());
+    let preferred = preference.get()["spec"].take();
+    let left_alone = [&stray, &moved.1];
     let untouched = super::versions(&left_alone);
     what_a_member_withholds_is_unchecked(&kubefed);
     let [controller, ..] = kubefed.deploy("");
@@ -152,7 +153,9 @@ fn the_hub_does_what_the_report_said() {
     assert_eq!(report["needsAcceptance"], true);
     let warnings = report["warnings"].as_array().unwrap();
     let reasons: Vec<_> = warnings.iter().map(|it| &it["reason"]).collect();
-    assert_eq!(reasons, ["InvalidValue", "InvalidValue", "NotRebalanced"]);
+    assert_eq!(reasons, ["InvalidValue"; 3]);
+    let demand = "the upgraded CRD would reject spec.clusters.gone.weight: must be at least 0";
+    assert_eq!(warnings[2]["message"], demand);
     let yaml = kubefed.migrate(&["-o", "yaml"]).success();
     assert_eq!(yaml.as_str().into_value(), report);
 
@@ -174,6 +177,8 @@ fn the_hub_does_what_the_report_said() {
 
     let mut spec = web.get()["spec"].take();
     kubefed.migrate(&["--yes", "--accept-changes"]).success();
+    assert!(is_upgraded());
+    assert_eq!(preference.get()["spec"], preferred);
     let _hub = Hub::start(&cluster, &[]);
 
     spec["revisionHistoryLimit"] = 10.into();

@@ -18,12 +18,14 @@ pub const WEBHOOK_SERVER: &str = "kubefed-admission-webhook";
 pub const MEMBER: &str = "east";
 const AS_KUBEFED: &str = "?fieldManager=controller-manager";
 /// The schema keywords and fields that fedhub's CRDs have and KubeFed's lack.
-const ADDED: [&str; 11] = [
+const ADDED: [&str; 13] = [
     "x-kubernetes-validations",
     "pattern",
     "default",
     "enum",
     "maxItems",
+    "minimum",
+    "failoverAfter",
     "additionalPrinterColumns",
     "drift",
     "adopt",
@@ -53,6 +55,7 @@ impl KubeFed {
                 (_, Some("types.kubefed.io")) => {
                     (types.iter()).any(|name| it["spec"]["names"]["plural"] == plural(name))
                 }
+                (_, Some(group)) => group.ends_with(".kubefed.io"),
                 _ => true,
             }
         };

@@ -101,3 +101,30 @@ fn a_crd_that_is_not_a_federated_kind_s_is_never_deleted() {
     assert_says(&verb(&system, line).failure(), "is not a federated kind's");
     assert!(stranger.exists());
 }
+
+#[test]
+fn the_federated_type_s_name_will_do() {
+    let system = idle_hub();
+    let (config, crd) = enabled(&system, "Rivet");
+    verb(&system, "disable FederatedRivet").success();
+    assert!(!config.exists() && crd.exists());
+    verb(&system, "disable federatedrivets --delete-crd").success();
+    assert!(!crd.exists());
+}
+
+#[test]
+fn the_last_status_of_a_disabled_type_is_not_taken_at_its_word() {
+    let system = idle_hub();
+    let key = system.apply("{kind: FederatedSecret, metadata: {name: key}, spec: {}}");
+    key.patch_status("{observedGeneration: 1, conditions: [{type: Ready, status: 'True'}]}");
+    let ask = |line| verb(&system, &format!("{line} -n {}", system.ns));
+    ask("wait secret key").success();
+    assert_eq!(ask("status").stderr, "");
+
+    verb(&system, "disable secrets").success();
+    assert_says(&ask("wait secret key").failure(), "is not enabled");
+    assert_says(
+        &ask("status").stderr,
+        "may be out of date: FederatedSecret\n",
+    );
+}

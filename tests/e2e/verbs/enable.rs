@@ -157,3 +157,17 @@ fn a_short_name_that_is_taken_is_done_without() {
     let federated = system.object(CRD, "federatedcams.types.kubefed.io").get();
     assert_eq!(federated["spec"]["names"]["shortNames"], json!(["fca"]));
 }
+
+#[test]
+fn a_crd_file_with_a_name_that_no_server_takes_is_refused() {
+    for (field, name) in [
+        ("kind", json!("Cog ")),
+        ("plural", json!("Cogs")),
+        ("shortNames", json!(["c.g"])),
+    ] {
+        let mut crd = target_crd("Cog", "parts.example");
+        crd["spec"]["names"][field] = name;
+        let refusal = offline("enable -o yaml -f -", &crd.to_string()).failure();
+        assert_says(&refusal, "a CRD cannot have this name");
+    }
+}

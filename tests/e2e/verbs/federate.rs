@@ -202,3 +202,21 @@ fn the_federated_kind_comes_from_the_type_config() {
         json!({ "spec": { "replicas": 2 } })
     );
 }
+
+#[test]
+fn a_member_s_credentials_are_refused_and_an_unknown_member_is_named() {
+    let system = idle_hub();
+    system.apply("{kind: KubeFedCluster, metadata: {name: ash}, spec: {secretRef: {name: door}}}");
+    system.apply("{kind: Secret, metadata: {name: door}}");
+    system.apply("{kind: Secret, metadata: {name: other}}");
+    let federate = |what| verb(&system, &format!("federate secret {what} -n {}", system.ns));
+    for what in ["door", "door -o yaml"] {
+        assert_says(&federate(what).failure(), "credentials for ash");
+    }
+    let done = federate("other --clusters ash,oak");
+    assert_eq!(
+        done.stderr,
+        "warning: no member is named \"oak\"; see `fedhub clusters`\n"
+    );
+    done.success();
+}

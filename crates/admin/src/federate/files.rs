@@ -99,6 +99,12 @@ impl FederateFiles {
             None => Err("a federated object needs a fixed name; set metadata.name".to_owned()),
         };
         named.map_err(|message| at("/metadata/name", message))?;
+        if let Some(meant) = kinds.meant(object) {
+            return Err(at(
+                "/kind",
+                format!("there is no such kind; did you mean {meant}?"),
+            ));
+        }
         kinds
             .wrapper(object)
             .map_err(|message| at("/apiVersion", message))

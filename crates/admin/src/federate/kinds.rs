@@ -7,7 +7,10 @@ use fedhub_manifest::Object;
 use serde::Deserialize;
 
 use super::Wrapper;
-use crate::types::{FEDERATED_GROUP, FEDERATED_VERSION, conventional, crd_types, is_crd};
+use crate::schema::closest;
+use crate::types::{
+    FEDERATED_GROUP, FEDERATED_VERSION, conventional, crd_types, is_crd, is_kubernetes_group,
+};
 
 /// Kubernetes' own kinds that have no namespace, by group.
 const CLUSTER_SCOPED: [(&str, &str); 14] = [
@@ -83,6 +86,19 @@ impl Kinds {
     /// Whether a FederatedTypeConfig names this object's kind as a federated one.
     pub fn is_federated(&self, object: &Object) -> bool {
         self.claims.contains_key(&object_key(object))
+    }
+
+    /// The known kind that the object's is a slip of the hand away from.
+    pub fn meant(&self, object: &Object) -> Option<&str> {
+        let siblings = self
+            .known
+            .keys()
+            .filter(|(group, _)| group == object.group());
+        let meant = closest(object.kind(), siblings.map(|(_, kind)| &**kind))?;
+        // Another group may well have two kinds of nearly one name.
+        let is_slip =
+            is_kubernetes_group(object.group()) || meant.eq_ignore_ascii_case(object.kind());
+        (is_slip && !self.known.contains_key(&object_key(object))).then_some(meant)
     }
 
     /// Fails if the federated kind of that name stands for a kind of another group.

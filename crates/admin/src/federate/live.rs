@@ -78,6 +78,7 @@ impl Federate {
         let configs = installed_types(client, &self.system_namespace).await?;
         let wrapped = self.gather(client, &configs, report).await?;
         let wrapped = self.only_new(client, wrapped, report).await?;
+        self.warn_of_strangers(client, report).await;
         self.enable(client, &configs, &wrapped, report).await?;
         for one in &wrapped {
             if !self.dry_run {
@@ -108,6 +109,7 @@ impl Federate {
         let catalog = Catalog::discover(client).await?;
         let type_ = &catalog.find(&self.type_name, None)?.resource;
         self.check_type(type_, configs)?;
+        self.refuse_credentials(client, type_).await?;
         let (wrapper, type_) = wrapper_of(type_, &catalog, configs)?;
         let source = self.read(client, &type_).await?;
         let mut wrapped = vec![self.wrap(wrapper, &source, report)?];

@@ -4,6 +4,7 @@ mod contents;
 mod files;
 mod kinds;
 mod live;
+mod members;
 mod placement;
 mod template;
 
@@ -13,7 +14,7 @@ mod tests;
 use fedhub_api::{ApiResource, Scope, federated::Placement};
 pub use files::{FederateFiles, HelmHooks};
 pub use live::Federate;
-pub use placement::{by_names, by_selector, everywhere};
+pub use placement::{by_names, by_selector, check_label, everywhere};
 use serde_json::{Value, json};
 
 use crate::types::{Progress, Report, is_namespace};

@@ -69,6 +69,18 @@ pub fn by_selector(text: &str) -> Result<Placement, String> {
     Ok(placement)
 }
 
+/// Fails unless an object can have this label.
+pub fn check_label(key: &str, value: &str) -> Result<(), String> {
+    let selector = LabelSelector {
+        match_labels: Some([(key.to_owned(), value.to_owned())].into()),
+        match_expressions: None,
+    };
+    check(&selecting(selector)).map_err(|cause| {
+        let cause = cause.trim_start_matches("spec.placement.clusterSelector: ");
+        format!("{cause}; use up to 63 letters, digits, and inner hyphens, dots and underscores")
+    })
+}
+
 /// Asks the planner, so that what passes here is what the hub accepts.
 fn check(placement: &Placement) -> Result<(), String> {
     let spec = to_raw_value(&json!({"placement": placement})).map_err(|it| it.to_string())?;

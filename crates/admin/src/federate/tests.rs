@@ -201,3 +201,23 @@ fn a_doubtful_placement_is_an_error() {
     }
     assert!(by_names(&["ash".to_owned(), String::new()]).is_err());
 }
+
+#[test]
+fn a_misspelt_kind_is_not_taken_for_a_new_type() {
+    let of = |version, kind| {
+        convert(&format!(
+            "{{apiVersion: {version}, kind: {kind}, metadata: {{name: a}}}}"
+        ))
+    };
+    assert!(
+        of("v1", "configmap")
+            .unwrap_err()
+            .ends_with("did you mean ConfigMap?")
+    );
+    assert!(
+        of("apps/v1", "Deploymnet")
+            .unwrap_err()
+            .ends_with("did you mean Deployment?")
+    );
+    assert!(of("apps/v1", "DaemonSet").is_ok() && of("a.example/v1", "Secrets").is_ok());
+}

@@ -1,8 +1,9 @@
 //! The hub's federated types, as far as the user may know them.
 
-use fedhub_api::ApiResource;
+use fedhub_api::{ApiResource, Scope};
 use fedhub_fleet::Client;
 
+use super::StatusReport;
 use crate::types::{Catalog, FEDERATED_GROUP, ServedType, is_hub_group};
 use crate::{Error, hub};
 
@@ -12,6 +13,8 @@ pub struct Reader {
     pub(super) system_namespace: String,
     types: Vec<Wrapper>,
     catalog: Catalog,
+    /// The federated types that the hub works on, if the user may know and no other hub can.
+    enabled: Option<Vec<String>>,
 }
 
 /// A federated type, and the types whose names also mean it.
@@ -27,11 +30,20 @@ impl Reader {
         config: kube::Config,
         system_namespace: &str,
     ) -> Result<Self, Error> {
-        let (catalog, configs) = tokio::join!(
+        let (catalog, scope, configs) = tokio::join!(
             Catalog::discover(client),
+            hub::scope(client, system_namespace),
             hub::type_configs(client, system_namespace)
         );
         let catalog = catalog?;
+        let is_alone = matches!(scope, Ok(Some(Scope::Cluster)));
+        let enabled = configs.as_ref().ok().filter(|_| is_alone).map(|configs| {
+            let specs = configs.iter().map(|config| &config.spec);
+            let specs = specs.filter(|spec| spec.propagation.is_enabled());
+            specs
+                .map(|spec| spec.federated_type.qualified_name())
+                .collect()
+        });
         // A tenant may not read these, and then discovery has to do.
         let configs = configs.unwrap_or_default();
         let configured = configs.iter().map(|config| Wrapper {
@@ -51,7 +63,22 @@ impl Reader {
             system_namespace: system_namespace.to_owned(),
             types,
             catalog,
+            enabled,
         })
+    }
+
+    /// The kinds in `report` whose type is not enabled, so that nothing keeps their status true.
+    pub fn idle_kinds(&self, report: &StatusReport) -> Vec<&str> {
+        let idle = self.federated_types().filter(|type_| self.is_idle(type_));
+        let is_shown = |type_: &&ApiResource| {
+            (report.resources.iter())
+                .any(|it| it.kind == type_.kind && it.api_version == type_.api_version())
+        };
+        idle.filter(is_shown).map(|type_| &*type_.kind).collect()
+    }
+
+    pub(super) fn is_idle(&self, type_: &ApiResource) -> bool {
+        (self.enabled.as_ref()).is_some_and(|enabled| !enabled.contains(&type_.qualified_name()))
     }
 
     pub(super) fn federated_types(&self) -> impl Iterator<Item = &ApiResource> {

@@ -24,6 +24,16 @@ impl Reader {
         patience: Duration,
         mut show: impl FnMut(Update<'_>),
     ) -> Result<(), Error> {
+        let type_ = self.find(selection.type_name.as_deref().unwrap_or_default())?;
+        if self.is_idle(type_) {
+            return Err(Error::unfit(
+                format!(
+                    "the type {} is not enabled, so its status is not kept up",
+                    type_.kind
+                ),
+                "run `fedhub enable`, or check --kubefed-namespace",
+            ));
+        }
         let mut follower = self.follow(selection)?;
         let mut awaited: Option<ResourceStatus> = None;
         let mut obstacle = "the hub's cluster has not answered".to_owned();

@@ -1,6 +1,7 @@
 //! `fedhub uninstall`.
 
 use fedhub_api::keys::{SYNC_FINALIZER, TYPE_CONFIG_FINALIZER};
+use fedhub_fleet::Resource;
 use futures::{StreamExt, TryStreamExt, future::join_all, stream};
 use serde_json::json;
 
@@ -22,15 +23,15 @@ impl Hub {
         self.stop_types().await?;
         let unreleased = self.release_copies().await?;
         for type_ in &self.types {
-            let objects = self.federated_objects(type_).await?;
-            let edits = objects
-                .iter()
-                .map(|object| self.drop_finalizer(object, SYNC_FINALIZER));
-            stream::iter(edits)
-                .buffered(AT_ONCE)
-                .try_collect::<()>()
-                .await?;
+            self.free(&self.federated_objects(type_).await?).await?;
         }
+        // A type that is not served lists as empty.
+        let deployables = Resource::new("core.hybridapp.io", "v1alpha1", "deployables");
+        let deployables = self
+            .remote
+            .list(&deployables, self.confinement(), "")
+            .await?;
+        self.free(&deployables).await?;
         if !unreleased.is_empty() && !force {
             return Err(Error::Unreleased(unreleased.join(", ")));
         }
@@ -78,6 +79,13 @@ impl Hub {
             Some(cluster.name())
         });
         Ok(join_all(members).await.into_iter().flatten().collect())
+    }
+
+    async fn free(&self, sources: &[Item]) -> Result<()> {
+        let edits = sources
+            .iter()
+            .map(|it| self.drop_finalizer(it, SYNC_FINALIZER));
+        stream::iter(edits).buffered(AT_ONCE).try_collect().await
     }
 
     async fn drop_finalizer(&self, item: &Item, finalizer: &str) -> Result<()> {

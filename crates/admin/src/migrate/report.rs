@@ -102,7 +102,7 @@ pub(super) struct Warning {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(super) enum Reason {
     InvalidValue,
-    NotRebalanced,
+
     TypeUnusable,
     CrdSkipped,
     CrdTracked,

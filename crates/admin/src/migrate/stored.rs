@@ -1,4 +1,4 @@
-//! What the hub's own objects stand to lose: validity under our CRDs, and rebalancing.
+//! What the hub's own objects stand to lose: validity under our CRDs.
 
 use fedhub_api::crds::{self, FederatedOptions};
 use fedhub_fleet::Client;
@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use serde_json::Value;
 
 use super::report::{MigrationReport, Reason, Warning};
-use crate::schema::{Flaw, Schema};
+use crate::schema::{Flaw, Schema, kind_of};
 use crate::snapshot::{Snapshot, SnapshotError, list_if_served};
 
 pub(super) async fn examine(
@@ -39,20 +39,12 @@ pub(super) async fn examine(
             warnings.extend(invalid(&federated, objects));
         }
     }
-    for (key, _) in objects(hub, &preferences(), reach).await? {
-        let message = "fedhub does not schedule replicas: the split that KubeFed last wrote into \
-                       the target's spec stays, and will not be rebalanced";
-        warnings.push(Warning::new(Reason::NotRebalanced, key, message));
+    for crd in crds::scheduling() {
+        if let Some(kind) = kind_of(&crd) {
+            warnings.extend(invalid(&crd, objects(hub, &kind, reach).await?));
+        }
     }
     Ok(())
-}
-
-fn preferences() -> Kind {
-    let (kind, plural) = (
-        "ReplicaSchedulingPreference",
-        "replicaschedulingpreferences",
-    );
-    Kind::new("scheduling.kubefed.io", "v1alpha1", kind, plural, true)
 }
 
 fn invalid(crd: &Crd, objects: impl Iterator<Item = (ObjectKey, Value)>) -> Vec<Warning> {

@@ -73,3 +73,16 @@ fn safe(name: &str) -> String {
     }
     safe
 }
+
+#[cfg(test)]
+mod tests {
+    use super::safe;
+
+    #[test]
+    fn any_name_is_one_component_of_its_own() {
+        assert_eq!(
+            ["..", "../x", "a:View", "a:view"].map(safe),
+            ["%2E.", "%2E.%2Fx", "a%3A%56iew", "a%3Aview"]
+        );
+    }
+}

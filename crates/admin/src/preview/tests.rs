@@ -213,3 +213,58 @@ fn other_kinds_and_sources_are_rendered_from_the_files() {
         "{failures:?}"
     );
 }
+
+#[test]
+fn a_preference_is_checked_in_any_namespace() {
+    let preference = |name, spec| {
+        format!(
+            "apiVersion: scheduling.kubefed.io/v1alpha1\nkind: ReplicaSchedulingPreference\n\
+             metadata: {{name: {name}, namespace: shop}}\nspec:{spec}\n---\n"
+        )
+    };
+    let wrong = "
+  targetKind: Deployment
+  totalReplicas: -1
+  clusters:
+    '*': {wieght: 1}
+    ash: {minReplicas: 3, maxReplicas: 2}
+    brich: {weight: 1}";
+    let right =
+        " {targetKind: FederatedDeployment, totalReplicas: 0, clusters: {'*': {weight: 1}}}";
+    assert_finds(
+        &(preference("a", wrong) + &preference("b", right) + FLEET),
+        &[
+            r#"5:3 Error*did you mean "FederatedDeployment""#,
+            "6:3 Error*must be at least 0",
+            r#"8:11 Error*did you mean "weight""#,
+            "9:5 Error*must not be above maxReplicas",
+            r#"10:5 Warning*did you mean "birch""#,
+        ],
+    );
+}
+
+#[test]
+fn what_no_server_would_take_is_neither_valid_nor_rendered() {
+    let good = federated("ConfigMap", " {placement: {clusterSelector: {}}}");
+    for (right, wrong, expected) in [
+        ("name: shop", "name: Shop", "3:12 Error*cannot be named"),
+        ("space: shop", "space: a.b", "3:24 Error*a namespace cannot"),
+        (
+            "{name",
+            "{labels: {v: 1+a}, name",
+            "3:21 Error*not a valid value",
+        ),
+        (
+            "types.kubefed.io/v1beta1",
+            "v1",
+            "1:1 Error*in types.kubefed.io/v1beta1",
+        ),
+    ] {
+        let text = good.replace(right, wrong) + FLEET;
+        assert_finds(&text, &[expected]);
+        let rendered = with(&text, |it| {
+            block_on(it.render(None, &[], &mut drop)).is_ok()
+        });
+        assert!(!rendered, "{wrong}");
+    }
+}

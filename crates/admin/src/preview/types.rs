@@ -17,14 +17,18 @@ use serde_json::{Value, json};
 
 use super::built_in::{self, BuiltIn};
 use super::is_a;
-use crate::schema::{Schema, Violation, closest, text};
-use crate::types::{FEDERATED_GROUP, FEDERATED_VERSION, conventional, crd_types, is_crd};
+use crate::schema::{Schema, Violation, closest, kind_of, text};
+use crate::types::{
+    FEDERATED_GROUP, FEDERATED_VERSION, conventional, crd_types, is_crd, is_kubernetes_group,
+};
 
 const PREFIX: &str = "Federated";
 
 pub(super) enum Role {
     /// It is of this kind of the hub's configuration.
     Configuration(&'static Kind),
+    /// It is of another of the hub's own kinds, such as a ReplicaSchedulingPreference.
+    Companion(Arc<Kind>),
     Federated(Arc<Pair>),
     /// It is federated, but nothing says what its copies are.
     Untold,
@@ -44,6 +48,7 @@ pub(super) struct Pair {
 pub(super) struct Types {
     /// By the federated group and kind.
     pairs: BTreeMap<(String, String), Arc<Pair>>,
+    companions: Vec<Arc<Kind>>,
     built_in: Vec<BuiltIn>,
     /// By API version and kind, each made when it is first needed.
     schemas: HashMap<(String, String), Option<Schema>>,
@@ -53,8 +58,12 @@ pub(super) struct Types {
 impl Types {
     /// The default types, those that the files enable, and those whose target they give away.
     pub fn in_files(objects: &[Object]) -> Self {
+        let crds = crate::Install::crds();
+        let companions = (crds.iter().filter_map(kind_of))
+            .filter(|kind| kind.group != FEDERATED_GROUP && !core().contains(&kind));
         let mut types = Self {
             pairs: BTreeMap::new(),
+            companions: companions.map(Arc::new).collect(),
             built_in: built_in::all(),
             schemas: HashMap::new(),
             metadata: Schema::built_in::<ObjectMeta>(),
@@ -82,17 +91,36 @@ impl Types {
     }
 
     pub fn role(&self, object: &Object) -> Role {
-        let core = [&*kinds::CONFIG, &*kinds::CLUSTER, &*kinds::TYPE_CONFIG];
-        if let Some(kind) = core.into_iter().find(|kind| is_a(object, kind)) {
+        if let Some(kind) = core().into_iter().find(|kind| is_a(object, kind)) {
             return Role::Configuration(kind);
         }
         if let Some(pair) = self.pair(object) {
             return Role::Federated(pair.clone());
         }
-        if closest(object.group(), [FEDERATED_GROUP, &kinds::CONFIG.group]).is_none() {
+        if let Some(kind) = self.companions.iter().find(|kind| is_a(object, kind)) {
+            return Role::Companion(kind.clone());
+        }
+        let fixed = || {
+            core()
+                .into_iter()
+                .chain(self.companions.iter().map(|kind| &**kind))
+        };
+        let ours = || self.federated_kinds().chain(fixed());
+        // A manifest that was converted by hand, and kept its target's apiVersion.
+        if is_kubernetes_group(object.group()) {
+            let version = match ours().find(|kind| kind.kind == object.kind()) {
+                Some(kind) => kind.api_version(),
+                None if object.kind().starts_with(PREFIX) => {
+                    format!("{FEDERATED_GROUP}/{FEDERATED_VERSION}")
+                }
+                None => return Role::Other,
+            };
+            return Role::Misspelt(version, object.kind().to_owned());
+        }
+        let groups = fixed().map(|kind| &*kind.group).chain([FEDERATED_GROUP]);
+        if closest(object.group(), groups).is_none() {
             return Role::Other;
         }
-        let ours = || (self.pairs.values().map(|pair| &pair.federated)).chain(core);
         let stem = |kind: &str| kind.strip_prefix(PREFIX).unwrap_or(kind).to_owned();
         let is_like = |kind: &&Kind| {
             closest(object.kind(), [&*kind.kind]).is_some()
@@ -104,6 +132,10 @@ impl Types {
             None if object.group() == FEDERATED_GROUP => Role::Untold,
             None => Role::Other,
         }
+    }
+
+    pub fn federated_kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.pairs.values().map(|pair| &pair.federated)
     }
 
     /// The objects that would configure a new hub for these types.
@@ -201,6 +233,10 @@ impl Types {
             Some(ApiResource::new(group, version, kind, &guess.plural, scope))
         })
     }
+}
+
+fn core<'a>() -> [&'a Kind; 3] {
+    [&kinds::CONFIG, &kinds::CLUSTER, &kinds::TYPE_CONFIG]
 }
 
 fn group_and_kind(object: &Object) -> (String, String) {

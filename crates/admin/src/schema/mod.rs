@@ -4,6 +4,7 @@ mod rules;
 
 use std::fmt;
 
+use fedhub_plan::Kind;
 use json_patch::jsonptr::Token;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use serde_json::{Map, Value, json};
@@ -185,6 +186,19 @@ impl<'a> Walk<'a> {
     }
 }
 
+/// The kind that one of our CRDs defines.
+pub(crate) fn kind_of(Crd { spec, .. }: &Crd) -> Option<Kind> {
+    let (version, names) = (&spec.versions.first()?.name, &spec.names);
+    let namespaced = spec.scope == "Namespaced";
+    Some(Kind::new(
+        &spec.group,
+        version,
+        &names.kind,
+        &names.plural,
+        namespaced,
+    ))
+}
+
 /// The one of `names` that `given` is a slip of the hand away from.
 pub(crate) fn closest<'a>(
     given: &str,
@@ -213,7 +227,8 @@ mod tests {
 
     fn nodes(schema: &Value) -> Vec<&Value> {
         let fields = schema["properties"].as_object().into_iter().flatten();
-        let children = fields.map(|(_, field)| field).chain(schema.get("items"));
+        let others = ["items", "additionalProperties"].map(|key| schema.get(key));
+        let children = (fields.map(|(_, field)| field)).chain(others.into_iter().flatten());
         children.flat_map(nodes).chain([schema]).collect()
     }
 
@@ -239,6 +254,36 @@ mod tests {
     }
 
     #[test]
+    fn bounds_are_inclusive_and_reach_into_maps() {
+        let entry = json!({"properties": {
+            "share": {"minimum": 0, "maximum": 100},
+            "name": {"minLength": 1, "maxLength": 2},
+            "list": {"minItems": 1, "maxItems": 2},
+        }});
+        let mut schema = Schema {
+            root: json!({"additionalProperties": entry}),
+            patterns: Patterns::default(),
+        };
+        let found = schema.violations(&json!({
+            "a": {"share": 0, "name": "é", "list": [1]},
+            "b": {"share": 100, "name": "éé", "list": [1, 2]},
+            "high": {"share": 101, "name": "abc", "list": [1, 2, 3]},
+            "low": {"share": -1, "name": "", "list": []},
+        }));
+        assert_eq!(
+            Vec::from_iter(found.iter().map(ToString::to_string)),
+            [
+                "high.list: must have at most 2 items",
+                "high.name: must have at most 2 characters",
+                "high.share: must be at most 100",
+                "low.list: must have at least 1 item",
+                "low.name: must have at least 1 character",
+                "low.share: must be at least 0",
+            ]
+        );
+    }
+
+    #[test]
     fn each_broken_demand_is_named_with_its_path() {
         let config = json!({"spec": {
             "leaderElect": {"leaseDuration": "5s", "renewDeadline": "6s", "retryPeriod": "5s"},
@@ -248,7 +293,7 @@ mod tests {
             violations("KubeFedConfig", config),
             [
                 "spec: must have scope",
-                "spec.clusterHealthCheck.failureThreshold: must keep to minimum 1.0",
+                "spec.clusterHealthCheck.failureThreshold: must be at least 1",
                 "spec.clusterHealthCheck.period: must be a duration above zero, such as 500ms, \
                  30s or 1m30s",
                 "spec.leaderElect: leaseDuration must be longer than renewDeadline",

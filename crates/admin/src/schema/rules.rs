@@ -1,5 +1,6 @@
 //! The demands that a schema makes of one value.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -102,6 +103,7 @@ pub(super) fn wrong_form(schema: &Value, value: &Value) -> Option<String> {
         "string" if !value.is_string() => "a string; put it in quotes",
         "string" if schema["format"] == "byte" && !is_base64(text(value)) => "base64",
         "integer" if !value.is_i64() => "a whole number, without quotes",
+        "number" if !value.is_number() => "a number, without quotes",
         "boolean" if !value.is_boolean() => "true or false, without quotes",
         "" if !is_scalar && schema["x-kubernetes-int-or-string"] == true => "a number or a string",
         _ => {
@@ -113,20 +115,43 @@ pub(super) fn wrong_form(schema: &Value, value: &Value) -> Option<String> {
     Some(format!("must be {form}"))
 }
 
-pub(super) fn broken_bounds(schema: &Value, value: &Value) -> impl Iterator<Item = String> {
-    let breaks = move |keyword: &&str| {
-        schema[keyword]
-            .as_f64()
-            .is_some_and(|bound| match *keyword {
-                "maxItems" => list(value).len() as f64 > bound,
-                "maxLength" => text(value).chars().count() as f64 > bound,
-                _ => value.as_f64().is_some_and(|given| given < bound),
-            })
+pub(super) fn broken_bounds<'a>(
+    schema: &'a Value,
+    value: &Value,
+) -> impl Iterator<Item = String> + use<'a> {
+    let size = |count: usize| Some(count as f64);
+    let (measure, [least, most], verb, unit) = match value {
+        Value::String(text) => (
+            size(text.chars().count()),
+            ["minLength", "maxLength"],
+            "have",
+            " character",
+        ),
+        Value::Array(items) => (size(items.len()), ["minItems", "maxItems"], "have", " item"),
+        Value::Object(fields) => (
+            size(fields.len()),
+            ["minProperties", "maxProperties"],
+            "have",
+            " key",
+        ),
+        _ => (value.as_f64(), ["minimum", "maximum"], "be", ""),
     };
-    (["maxItems", "maxLength", "minimum"]
+    let sides = [
+        (least, Ordering::Less, "least"),
+        (most, Ordering::Greater, "most"),
+    ];
+    sides
         .into_iter()
-        .filter(breaks))
-    .map(|keyword| format!("must keep to {keyword} {}", schema[keyword]))
+        .filter_map(move |(keyword, beyond, side)| {
+            let bound = schema[keyword].as_f64()?;
+            let plural = if unit.is_empty() || bound == 1.0 {
+                ""
+            } else {
+                "s"
+            };
+            (measure?.partial_cmp(&bound) == Some(beyond))
+                .then(|| format!("must {verb} at {side} {bound}{unit}{plural}"))
+        })
 }
 
 /// An API server skips line breaks.

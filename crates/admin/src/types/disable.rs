@@ -34,7 +34,7 @@ const DELETION_PATIENCE: Duration = Duration::from_secs(60);
 pub struct Disable {
     /// The namespace of the hub's configuration.
     pub namespace: String,
-    /// The name of a FederatedTypeConfig, or any name of its target.
+    /// The name of a FederatedTypeConfig, or any name of its target or its federated type.
     pub name: String,
     /// Also delete the federated CRD, which must have no objects.
     pub delete_crd: bool,
@@ -103,13 +103,24 @@ impl Disable {
             return Ok(name);
         }
         let mut catalog = Catalog::discover(client).await?;
-        let targets = configs.iter().map(|config| &config.spec.target_type);
-        catalog.types.extend(targets.map(Into::into));
+        let specs = configs.iter().map(|config| &config.spec);
+        let types = specs.flat_map(|spec| [&spec.target_type, &spec.federated_type]);
+        catalog.types.extend(types.map(Into::into));
         if name.contains('.') && is_subdomain(&name) && !catalog.knows(&name) {
             return Ok(name);
         }
         let found = catalog.find(&name, self.options.target_version.as_deref())?;
-        Ok(found.resource.qualified_name())
+        let (found, name) = (&found.resource, found.resource.qualified_name());
+        let wraps =
+            |config: &&FederatedTypeConfig| config.spec.federated_type.qualified_name() == name;
+        if let Some(config) = configs.iter().find(wraps) {
+            return Ok(config.name_any());
+        }
+        // With the config gone, a federated type's name still leads to its CRD.
+        let group = self.options.federated_group.as_deref();
+        let stem = found.plural_name.strip_prefix("federated");
+        let stem = stem.filter(|_| found.group == group.unwrap_or(FEDERATED_GROUP));
+        Ok(stem.map_or(name, str::to_owned))
     }
 
     /// Enough of what `enable` would have written to name the CRD.

@@ -62,6 +62,11 @@ pub(crate) fn is_hub_group(group: &str) -> bool {
     group.ends_with(".kubefed.io")
 }
 
+/// Whether only Kubernetes itself defines a group's kinds.
+pub(crate) fn is_kubernetes_group(group: &str) -> bool {
+    !group.contains('.') || group.ends_with(".k8s.io")
+}
+
 /// Whether a custom resource, and so a federated object, can have this name.
 pub(crate) fn is_subdomain(name: &str) -> bool {
     let inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';

@@ -7,7 +7,7 @@ use kube::{Api, Client, core::Version};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Catalog, ServedType, TypeOptions};
+use super::{Catalog, ServedType, TypeOptions, is_subdomain};
 use crate::Error;
 
 /// The built-in types that have `spec.replicas`.
@@ -51,6 +51,7 @@ impl TypeRequest {
                             in spec.versions";
                 Problems::from(object.location().problem(flaw))
             })?;
+            check_names(object, target).map_err(Problems::from)?;
             requests.push(Self {
                 crd: Some(object.value().clone()),
                 ..Self::named(&target.resource.qualified_name(), options.clone())
@@ -121,6 +122,32 @@ impl TypeRequest {
 
 pub(crate) fn is_crd(object: &Object) -> bool {
     (object.group(), object.kind()) == ("apiextensions.k8s.io", "CustomResourceDefinition")
+}
+
+/// No server has vetted a CRD from a file, and the federated kind's names are made of these.
+fn check_names(crd: &Object, target: &ServedType) -> Result<(), Problem> {
+    let ApiResource {
+        group,
+        kind,
+        plural_name,
+        ..
+    } = &target.resource;
+    let is_word = |name: &str| is_subdomain(name) && !name.contains('.');
+    let verdicts = [
+        ("group", is_subdomain(group)),
+        ("names/kind", is_word(&kind.to_ascii_lowercase())),
+        ("names/plural", is_word(plural_name)),
+        (
+            "names/shortNames",
+            target.short_names.iter().all(|it| is_word(it)),
+        ),
+    ];
+    let Some((field, _)) = verdicts.iter().find(|(_, is_valid)| !is_valid) else {
+        return Ok(());
+    };
+    let flaw = "a CRD cannot have this name; use ASCII letters, digits and inner hyphens, in lower \
+                case but for the kind";
+    Err(crd.locate(&format!("/spec/{field}")).problem(flaw))
 }
 
 fn is_directive(object: &Object) -> bool {

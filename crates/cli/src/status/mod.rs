@@ -2,7 +2,7 @@ pub mod table;
 
 use std::collections::BTreeMap;
 
-use fedhub_admin::live::{Follower, Selection, Skipped, StatusReport};
+use fedhub_admin::live::{Reader, Selection, Skipped, StatusReport};
 
 use crate::{
     connection::Connection,
@@ -20,6 +20,8 @@ pub struct Args {
     /// Only this type or object, such as fdeploy or deployment/web
     #[arg(value_name = "TYPE[/NAME]")]
     subject: Option<Subject>,
+    /// Only the objects of this name
+    name: Option<String>,
     #[command(flatten)]
     many: Many,
     /// Keep showing changes until interrupted
@@ -31,8 +33,14 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
-        let subject = self.subject.clone();
+    pub async fn run(mut self, connection: &Connection) -> anyhow::Result<()> {
+        let subject = self
+            .subject
+            .take()
+            .map(|it| it.named(self.name.take()))
+            .transpose()?;
+        self.many
+            .default_to(subject.as_ref().and_then(Subject::own_namespace));
         let (type_name, name) = subject.map(|it| (it.type_name, it.name)).unzip();
         let selection = Selection {
             type_name,
@@ -42,26 +50,21 @@ impl Args {
         };
         let reader = selecting::reader(connection).await?;
         if self.watch {
-            return self
-                .keep_showing(reader.follow(&selection)?, &selection)
-                .await;
+            return self.keep_showing(&reader, &selection).await;
         }
         let report = reader.status(&selection).await?;
-        warn_of(&report.skipped);
+        warn_of(&reader, &report);
         match self.output {
             Some(format) => format.value(&report),
             None => output::document(&table::text(&Screen::stdout(), &report, &selection)),
         }
     }
 
-    async fn keep_showing(
-        &self,
-        mut follower: Follower,
-        selection: &Selection,
-    ) -> anyhow::Result<()> {
+    async fn keep_showing(&self, reader: &Reader, selection: &Selection) -> anyhow::Result<()> {
         let (mut screen, mut last) = (Screen::stdout(), None);
+        let mut follower = reader.follow(selection)?;
         let mut report = follower.next().await?;
-        warn_of(&report.skipped);
+        warn_of(reader, &report);
         loop {
             let frame = self.frame(&mut screen, &report, selection)?;
             if last.as_ref() != Some(&frame) && !output::is_read(&frame)? {
@@ -89,9 +92,15 @@ impl Args {
     }
 }
 
-fn warn_of(skipped: &[Skipped]) {
+fn warn_of(reader: &Reader, report: &StatusReport) {
+    let idle = output::printable(reader.idle_kinds(report).join(", "));
+    if !idle.is_empty() {
+        output::warning(format_args!(
+            "not enabled, so their status may be out of date: {idle}"
+        ));
+    }
     let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for Skipped { kind, reason } in skipped {
+    for Skipped { kind, reason } in &report.skipped {
         kinds.entry(reason).or_default().push(kind.as_str());
     }
     for (reason, kinds) in kinds {

@@ -1,8 +1,11 @@
 //! What `join` refuses, before it writes anything.
 
+use fedhub_api::keys::TOKEN_TTL_ANNOTATION;
+
 use super::{Credentials, Joining};
 use crate::membership::{
     Error, Result,
+    item::{Item, array},
     permissions::{self, Permission},
 };
 
@@ -73,7 +76,28 @@ impl Joining<'_> {
             if self.join.error_on_existing && !self.mark.is_on(&found) {
                 return Err(Error::Exists { cluster, object });
             }
+            if let Some((loss, flag)) = self.loosening(&found, &wanted) {
+                let name = &self.join.name;
+                self.hub.warn(format_args!(
+                    "{name}: {loss}; to keep the limit, join with {flag} again"
+                ));
+            }
         }
         Ok(())
+    }
+
+    /// The limit that an earlier run set and this one lifts, as happens when only a label is meant.
+    fn loosening(&self, found: &Item, wanted: &Item) -> Option<(&str, &str)> {
+        let grants_all =
+            |role: &Item| array(&role.body["rules"]).any(|rule| rule["verbs"][0] == "*");
+        let expires = |secret: &Item| secret.annotation(TOKEN_TTL_ANNOTATION).is_some();
+        let has_account = self.join.credentials != Credentials::Kubeconfig;
+        if grants_all(wanted) && !grants_all(found) {
+            Some(("the hub's account gets every right", "--least-privilege"))
+        } else if has_account && expires(found) && !expires(wanted) {
+            Some(("the hub gets a token that never expires", "--token-ttl"))
+        } else {
+            None
+        }
     }
 }

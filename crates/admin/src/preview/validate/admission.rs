@@ -4,9 +4,12 @@ use fedhub_manifest::Object;
 use fedhub_plan::Kind;
 
 use super::Note;
+use crate::federate::check_label;
 use crate::preview::Preview;
 use crate::preview::types::{Role, Types};
 use crate::schema::Flaw;
+use crate::types::{check_name, is_subdomain};
+use json_patch::jsonptr::Token;
 
 impl Preview<'_> {
     pub(super) fn refusals(
@@ -28,6 +31,7 @@ impl Preview<'_> {
             Role::Configuration(kind) => {
                 wrong_version(object, kind).or_else(|| self.astray(object))
             }
+            Role::Companion(kind) => wrong_version(object, kind),
             Role::Federated(pair) => wrong_version(object, &pair.federated),
             Role::Untold | Role::Other => None,
         };
@@ -38,6 +42,7 @@ impl Preview<'_> {
                 Note::error("/metadata", "metadata: must have name"),
             ));
         }
+        found.extend(bad_names(object).map(|note| (Flaw::Rule, note)));
         for it in types.metadata.violations(&object.value()["metadata"]) {
             let place = format!("metadata.{}", it.place);
             let place = place.strip_suffix(".the object").unwrap_or(&place);
@@ -67,4 +72,23 @@ fn wrong_version(object: &Object, kind: &Kind) -> Option<Note> {
     let served = kind.api_version();
     (object.api_version() != served)
         .then(|| Note::error("/apiVersion", format!("apiVersion: must be {served}")))
+}
+
+/// The name, namespace and labels that no API server accepts.
+fn bad_names(object: &Object) -> impl Iterator<Item = Note> {
+    let name = object.name().and_then(|name| check_name(name).err());
+    let name = name.map(|error| Note::error("/metadata/name", error.to_string()));
+    let is_bad = |name: &&str| !is_subdomain(name) || name.contains('.') || name.len() > 63;
+    let namespace = object.namespace().filter(is_bad).map(|name| {
+        let rule = "use up to 63 lower-case letters, digits and inner hyphens";
+        let message = format!("a namespace cannot be named {name:?}; {rule}");
+        Note::error("/metadata/namespace", message)
+    });
+    let labels = object.value()["metadata"]["labels"].as_object();
+    let labels = labels.into_iter().flatten().filter_map(|(key, value)| {
+        let cause = check_label(key, value.as_str().unwrap_or_default()).err()?;
+        let pointer = format!("/metadata/labels/{}", Token::new(key).encoded());
+        Some(Note::error(pointer, cause))
+    });
+    name.into_iter().chain(namespace).chain(labels)
 }

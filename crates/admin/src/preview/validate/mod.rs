@@ -2,6 +2,7 @@
 
 mod admission;
 mod overrides;
+mod preference;
 mod spec;
 
 use std::collections::HashMap;
@@ -15,7 +16,7 @@ use super::types::{Role, Types};
 use super::{Preview, PreviewError, built_in, is_a};
 use crate::schema::{Flaw, closest};
 use crate::snapshot::Origin;
-use crate::types::{Progress, Report, check_name};
+use crate::types::{Progress, Report};
 
 /// One problem in a file. It never quotes a Secret's value.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -108,9 +109,8 @@ impl<'a> Preview<'a> {
                 }
                 _ => refusals.into_iter().map(|(_, note)| note).collect(),
             };
-            let name = object.name().and_then(|name| check_name(name).err());
-            let name = name.map(|error| Note::error("/metadata/name", error.to_string()));
-            let notes = notes.into_iter().chain(name).chain(untold(object, &role));
+            let notes = (notes.into_iter().chain(untold(object, &role)))
+                .chain(preference::check(object, &view, &types));
             findings.extend(notes.map(|note| {
                 Finding::new(object.locate(&note.pointer), note.severity, note.message)
             }));
