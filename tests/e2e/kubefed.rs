@@ -12,10 +12,13 @@ use crate::stock::{CRD, Federated, federate, price_list, wait_controller, worklo
 /// Where, beneath a status schema, fedhub adds which fields.
 const ADDED: [(&str, &str); 4] = [
     ("", "default"),
-    ("/properties", "message strayCopies replicas readyReplicas"),
+    (
+        "/properties",
+        "message strayCopies heldRemovals capacity replicas readyReplicas placementHash schedule rollout",
+    ),
     (
         "/properties/clusters/items/properties",
-        "message finished finishedSpec health healthMessage replicas readyReplicas",
+        "message finished finishedSpec health healthMessage replicas readyReplicas neededBy kept deselectedByEdit",
     ),
     (
         "/properties/conditions/items/properties",

@@ -61,6 +61,7 @@ fn an_edit_is_one_write_that_keeps_what_a_members_controller_added() {
         kiosk
             .copy_at(&t.cedar)
             .wait(|it| it["status"]["observedGeneration"] == it["metadata"]["generation"]);
+        kiosk.wait(|it| entry(it, "cedar")["health"] == "Healthy");
     }
     assert_goes_quiet(&t);
 }

@@ -32,6 +32,9 @@ pub struct Args {
     /// A credential plugin that members' kubeconfigs may run, as for `fedhub run`. May be repeated
     #[arg(long, value_name = "COMMAND", requires = "live")]
     allow_credential_plugin: Vec<PluginRule>,
+    /// The hub's --removal-limit, to show which removals its brake would hold
+    #[arg(long, value_name = "COPIES", default_value_t = 50)]
+    removal_limit: usize,
     /// Print the changes in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -62,7 +65,12 @@ impl Args {
         let plugins: PluginPolicy = self.allow_credential_plugin.into_iter().collect();
         let live = self.live.then_some(&plugins);
         let diff = preview
-            .diff(&hub, live, &mut present::progress(false))
+            .diff(
+                &hub,
+                live,
+                self.removal_limit,
+                &mut present::progress(false),
+            )
             .await?;
         match self.output {
             Some(format) => format.value(&diff)?,

@@ -65,15 +65,19 @@ fn text(screen: &Screen, explanation: &Explanation) -> String {
 }
 
 fn details(explanation: &Explanation, cluster: &ClusterExplanation) -> Vec<Vec<Cell>> {
-    let namespace = (cluster.namespace_placement.as_ref()).and_then(|why| match cluster.reason {
-        "OutsideNamespace" => Some(format!("its FederatedNamespace rules it out: {why}")),
-        _ if cluster.selected == Some(true) => {
-            Some(format!("its FederatedNamespace allows it: {why}"))
-        }
-        _ => None,
-    });
+    let namespace =
+        (cluster.namespace_placement.as_ref()).and_then(|why| match cluster.reason.as_str() {
+            "OutsideNamespace" if cluster.scheduling.is_empty() => {
+                Some(format!("its FederatedNamespace rules it out: {why}"))
+            }
+            _ if cluster.selected == Some(true) => {
+                Some(format!("its FederatedNamespace allows it: {why}"))
+            }
+            _ => None,
+        });
     let reasons = (cluster.placement.iter().map(|why| ("placement", why)))
         .chain(namespace.iter().map(|why| ("namespace", why)))
+        .chain(cluster.scheduling.iter().map(|why| ("decision", why)))
         .chain(cluster.overrides.iter().map(|entry| ("override", entry)))
         .map(|(label, words)| (label, Cell::plain(words)));
     let problem = (cluster.problem.iter()).map(|cause| ("problem", Cell::new(cause, Tone::Bad)));

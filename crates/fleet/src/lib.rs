@@ -5,6 +5,7 @@
 //! share no connection, limit or task, so none can delay another.
 
 mod access;
+mod capacity;
 mod client;
 mod error;
 mod health;

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use fedhub_api::keys::SOURCE_LABEL;
 use fedhub_fleet::{Client, WatchEvent, WatchRequest};
 use fedhub_plan::{Kind, Name, ObjectKey};
 use fedhub_view::{Change, Meta, View, kinds};
@@ -77,7 +76,7 @@ impl Feeds {
         let events = hub.watch(WatchRequest {
             path: paths::collection(kind, namespace),
             field_selector: named.or(not_helm),
-            label_selector: (*kind == *kinds::SOURCE).then(|| format!("{SOURCE_LABEL}=true")),
+            label_selector: kinds::label_selector(kind),
             metadata_only: *kind == *kinds::NAMESPACE,
         });
         let source = id.clone();
@@ -95,6 +94,10 @@ impl Feeds {
 
     pub fn has(&self, id: &FeedId) -> bool {
         self.0.contains_key(id)
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.0.values().any(|feed| feed.state == FeedState::Loading)
     }
 
     pub fn state(&self, id: &FeedId) -> &FeedState {

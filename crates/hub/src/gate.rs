@@ -2,7 +2,7 @@
 
 use fedhub_api::federated::ClusterCode;
 
-use fedhub_plan::{Action, ObjectKey, Observations, Plan, Sight, State, Step};
+use fedhub_plan::{Action, Brake, ObjectKey, Observations, Plan, Sight, State, Step};
 use fedhub_view::{Ground, View, kinds};
 use jiff::Timestamp;
 
@@ -16,6 +16,13 @@ pub(crate) struct Gate<'a> {
     pub claims: &'a Claims,
     /// Whether this object is still on its way to this cluster.
     pub is_awaited: &'a dyn Fn(&ObjectKey, &str) -> bool,
+    pub brake: &'a Brake,
+    /// Whether each of the brake's holds is in its cluster's status.
+    pub holds_are_stored: bool,
+    /// Whether the brake has yet to see all that one change removes.
+    pub is_gathering: bool,
+    /// Whether some of the hub's objects have yet to be listed.
+    pub is_loading: bool,
     pub now: Timestamp,
 }
 
@@ -28,12 +35,26 @@ pub(crate) struct Wants {
     pub removes: bool,
     /// Whether a Namespace is held for the sake of what is in it.
     pub contents: bool,
+    /// Whether a workload is held for the sake of what it needs.
+    pub needs: bool,
+    /// Whether something is held until all the hub's objects are listed.
+    pub lists: bool,
+    /// Whether a removal is held until the brake has seen the whole change.
+    pub gathering: bool,
 }
 
 impl Gate<'_> {
     /// Takes out of `plan` every write that may not go now. `finding` is the last confirmation.
     pub fn screen(&self, source: &dyn Source, plan: &mut Plan, finding: Option<&Finding>) -> Wants {
         let mut wants = Wants::default();
+        for step in &mut plan.steps {
+            if let Some(state) = self
+                .brake(step, &mut wants)
+                .or_else(|| unstored(step).filter(|_| plan.is_unstored))
+            {
+                step.hold(state);
+            }
+        }
         let writes = |step: &Step| step.action.as_ref().is_some_and(Action::is_write);
         if !plan.deleting && !plan.steps.iter().any(writes) {
             return wants;
@@ -44,11 +65,23 @@ impl Gate<'_> {
         for step in plan.steps.iter_mut().filter(|step| writes(step)) {
             let hold = (self.view.pause(&grounds, step))
                 .or_else(|| self.order(step))
+                .or_else(|| {
+                    unlisted(step)
+                        .filter(|_| self.is_loading && !plan.deleting)
+                        .inspect(|_| wants.lists = true)
+                })
+                .or_else(|| {
+                    self.view
+                        .hold_for_needs(step, self.seen)
+                        .inspect(|_| wants.needs = true)
+                })
                 .or_else(|| self.other_owner(source, step))
                 .or_else(|| last_copy(step).filter(|_| is_moving))
                 .or_else(|| {
-                    (self.view.hold_for_contents(source.meta(), step, self.seen))
-                        .inspect(|_| wants.contents = true)
+                    (self
+                        .view
+                        .hold_for_contents(source.meta(), step, self.seen, self.brake))
+                    .inspect(|_| wants.contents = true)
                 });
             if let Some(state) = hold {
                 step.hold(state);
@@ -71,6 +104,20 @@ impl Gate<'_> {
             }
         }
         wants
+    }
+
+    fn brake(&self, step: &Step, wants: &mut Wants) -> Option<State> {
+        let stake = step.stake.filter(|_| self.brake.is_on())?;
+        let waits = |message| Some(State::working(ClusterCode::WaitingForRemoval, message));
+        match self.brake.hold(step) {
+            Some(held) if stake.is_shown || self.holds_are_stored => Some(held),
+            Some(_) => waits("the removal is held, which has yet to be stored"),
+            None if self.is_gathering && step.action.as_ref().is_some_and(Action::is_removal) => {
+                wants.gathering = true;
+                waits("waiting to see what else the same change removes")
+            }
+            None => None,
+        }
     }
 
     fn order(&self, step: &Step) -> Option<State> {
@@ -129,6 +176,24 @@ impl Gate<'_> {
         let crd = deleting.then(|| (paths::object(&kinds::CRD, &crd), Premise::CrdAlive));
         stamps.chain(crd).collect()
     }
+}
+
+/// A crash must not make the hub forget a decision that it has acted on.
+fn unstored(step: &Step) -> Option<State> {
+    let code = match step.action.as_ref()?.is_removal() {
+        true => ClusterCode::WaitingForRemoval,
+        false => ClusterCode::Pending,
+    };
+    Some(State::working(
+        code,
+        "the decision has yet to be carried out",
+    ))
+}
+
+/// An object that is not listed yet may need this copy, be needed by it, or trip the brake.
+fn unlisted(step: &Step) -> Option<State> {
+    (step.action.as_ref()?.is_removal() || !step.needs.is_empty())
+        .then_some(State::Unknown("waiting for the hub's objects to be listed"))
 }
 
 /// An edit that moves an object and breaks it in one go must not leave it nowhere.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use fedhub_api::ClusterCapacity;
 use fedhub_fleet::{ApiError, Health, WatchEvent};
-use fedhub_plan::Name;
+use fedhub_plan::{Name, ObjectKey};
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use futures::{FutureExt, Stream, StreamExt};
 use tokio::task::JoinError;
@@ -24,7 +25,11 @@ pub(crate) enum Event {
         resource: Name,
         event: WatchEvent,
     },
+    /// From the watch on a workload's unscheduled Pods in a member.
+    Pods(Name, ObjectKey, WatchEvent),
     Health(Name, Health),
+    /// A member's free capacity has been measured.
+    Surveyed(Name, Result<ClusterCapacity, ApiError>),
     /// A request to a member has ended.
     Executed(Box<Finished>),
     /// A write to the hub has ended.

@@ -100,6 +100,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
         options.plugins,
         leadership,
         Publisher::new(options.outlook),
+        options.removal_limit,
     );
     let ended = tokio::select! {
             served = http::serve(options.listener, ask) => served.map_err(Error::from),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use fedhub_api::federated::RolloutPhase;
 use fedhub_fleet::{ApiError, Health, HealthReason, Monitor};
 use fedhub_plan::Kind;
 use prometheus_client::metrics::counter::Counter;
@@ -40,6 +41,9 @@ pub(crate) struct Metrics {
     // Set afresh for each scrape.
     pub leader: Gauge,
     pub kubefed_running: Gauge,
+    pub failover_suspended: Gauge,
+    removals_held: Family<Labels, Gauge>,
+    rollouts: Family<Labels, Gauge>,
     joined: Gauge,
     cluster_states: Family<Labels, Gauge>,
     queue_depth: Family<Labels, Gauge>,
@@ -90,6 +94,9 @@ impl Metrics {
         Self {
             leader: add(all, "fedhub_leader", "1 while this process is the one that writes", Gauge::default()),
             kubefed_running: add(all, "fedhub_kubefed_running", "1 while KubeFed's lock keeps the hub from acting", Gauge::default()),
+            failover_suspended: add(all, "fedhub_failover_suspended", "1 while most members are down together, so that nothing fails over", Gauge::default()),
+            removals_held: add(all, "fedhub_removals_held", "Removals from a member that the brake holds", Family::default()),
+            rollouts: add(all, "fedhub_rollouts", "Objects with spec.rollout, by the phase of their rollout", Family::default()),
             joined: add(all, "joined_cluster_total", "Registered members", Gauge::default()),
             cluster_states: add(all, "kubefedcluster_total", "1 for the state that a member is in", Family::default()),
             queue_depth: add(all, "fedhub_member_queue_depth", "Requests waiting for a member or under way", Family::default()),
@@ -162,8 +169,13 @@ impl Metrics {
     /// Begins a scrape, dropping the gauges of members and types that have gone.
     pub fn reset_gauges(&self, members: usize) {
         self.joined.set(count(members));
-        let members = [&self.cluster_states, &self.queue_depth, &self.copies];
-        let types = [&self.max_workers, &self.active_workers];
+        let members = [
+            &self.cluster_states,
+            &self.queue_depth,
+            &self.copies,
+            &self.removals_held,
+        ];
+        let types = [&self.max_workers, &self.active_workers, &self.rollouts];
         members.into_iter().chain(types).for_each(Family::clear);
     }
 
@@ -186,6 +198,18 @@ impl Metrics {
     pub fn show_copies(&self, cluster: &str, state: &str, amount: usize) {
         let labels = with(of_cluster(cluster), "state", state);
         self.copies.get_or_create(&labels).set(count(amount));
+    }
+
+    pub fn show_held(&self, cluster: &str, removals: usize) {
+        self.removals_held
+            .get_or_create(&of_cluster(cluster))
+            .set(count(removals));
+    }
+
+    pub fn count_rollout(&self, phase: RolloutPhase) {
+        self.rollouts
+            .get_or_create(&vec![("phase", format!("{phase:?}"))])
+            .inc();
     }
 
     pub fn show_type(&self, kind: &Kind, active: usize, most: usize) {

@@ -22,10 +22,18 @@ const CONCURRENCY: usize = 32;
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
-/// A patch to a hub object.
+enum Verb {
+    Patch(PatchKind),
+    Create,
+    Delete,
+}
+
+/// A patch to a hub object, or a change to its history.
 pub(crate) struct HubWrite {
     path: String,
-    patch: PatchKind,
+    verb: Verb,
+    /// The revision that it creates or deletes.
+    pub revision: Option<ObjectKey>,
     body: Value,
     /// Published once the write has landed, so that a retry does not repeat them.
     pub notices: Vec<Notice>,
@@ -41,7 +49,8 @@ impl HubWrite {
         body[1]["value"] = status;
         Self {
             path: format!("{}/status", paths::hub_object(kind, meta)),
-            patch: PatchKind::Json,
+            verb: Verb::Patch(PatchKind::Json),
+            revision: None,
             body,
             notices,
         }
@@ -62,10 +71,36 @@ impl HubWrite {
         metadata["resourceVersion"] = meta.resource_version.as_str().into();
         Self {
             path: paths::hub_object(kind, meta),
-            patch: PatchKind::Merge,
+            verb: Verb::Patch(PatchKind::Merge),
+            revision: None,
             body: json!({"metadata": metadata}),
             notices: Vec::new(),
         }
+    }
+
+    pub fn store_revision(kind: &Kind, namespace: &str, body: Value) -> Self {
+        let name = body["metadata"]["name"].as_str().unwrap_or_default();
+        Self {
+            path: paths::collection(kind, Some(namespace)),
+            verb: Verb::Create,
+            revision: Some(ObjectKey::new(&kind.resource, Some(namespace), name)),
+            body,
+            notices: Vec::new(),
+        }
+    }
+
+    pub fn delete_revision(kind: &Kind, meta: &Meta) -> Self {
+        Self {
+            path: paths::hub_object(kind, meta),
+            verb: Verb::Delete,
+            revision: Some(meta.key(&kind.resource)),
+            body: json!({"preconditions": {"uid": meta.uid}}),
+            notices: Vec::new(),
+        }
+    }
+
+    pub fn deletes(&self) -> bool {
+        matches!(self.verb, Verb::Delete)
     }
 
     /// The status that this write sets, if it sets one.
@@ -118,6 +153,11 @@ impl Reporter {
         retry_at
     }
 
+    /// How many writes for `key` have failed in a row.
+    pub fn failures(&self, key: &ObjectKey) -> u32 {
+        self.failures.get(key).map_or(0, |failures| failures.count)
+    }
+
     pub fn dispatch(&mut self, hub: &Client, inbox: &mut Inbox) {
         while self.running.len() < CONCURRENCY
             && let Some((key, write, priority)) = self.queue.pop()
@@ -126,7 +166,11 @@ impl Reporter {
             let hub = hub.clone();
             inbox.spawn(async move {
                 let body = write.body.to_string().into_bytes();
-                let answer = hub.patch(&write.path, write.patch, body).await;
+                let answer = match write.verb {
+                    Verb::Patch(kind) => hub.patch(&write.path, kind, body).await,
+                    Verb::Create => hub.post(&write.path, body).await,
+                    Verb::Delete => hub.delete(&write.path, body).await,
+                };
                 let answer = answer.and_then(|bytes| {
                     serde_json::from_slice(&bytes)
                         .map_err(|_| ApiError::Undecodable("it is not JSON".to_owned()))

@@ -1,11 +1,12 @@
 //! What a status's entries add up to.
 
 use fedhub_api::federated::{
-    ClusterCode, ClusterStatus, Health, PROPAGATION, READY, RECONCILING, STALLED, reasons,
+    ClusterCode, ClusterStatus, Health, PROPAGATION, READY, RECONCILING, RolloutPhase, STALLED,
+    reasons,
 };
 
 use crate::text::some_of;
-use crate::{Plan, shorten};
+use crate::{Choice, Plan, shorten};
 
 /// How many clusters a message describes before it counts the rest.
 const CLUSTERS_IN_MESSAGE: usize = 3;
@@ -73,7 +74,7 @@ fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
     };
     if let Some((reason, message)) = &plan.halted {
         // A FederatedNamespace is often applied a moment after its contents.
-        let stalled = *reason != reasons::NAMESPACE_NOT_FEDERATED;
+        let stalled = ![reasons::NAMESPACE_NOT_FEDERATED, reasons::SCHEDULING].contains(reason);
         return (not_ready(reason, message.clone()), stalled);
     }
     if plan.deleting {
@@ -81,6 +82,19 @@ fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
             not_ready(reasons::DELETING, "it is being deleted".to_owned()),
             false,
         );
+    }
+    let rollout = plan.record.rollout.as_ref();
+    let rollout_message = rollout
+        .and_then(|rollout| rollout.message.clone())
+        .unwrap_or_default();
+    match rollout.map(|rollout| rollout.phase) {
+        Some(RolloutPhase::Halted) => {
+            return (not_ready(reasons::ROLLOUT_HALTED, rollout_message), true);
+        }
+        Some(RolloutPhase::RolledBack) => {
+            return (not_ready(reasons::ROLLED_BACK, rollout_message), true);
+        }
+        _ => {}
     }
     let steps = plan
         .steps
@@ -90,22 +104,43 @@ fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
         .filter_map(|(step, entry)| step.choice.is_selected().then_some(entry))
         .collect();
     if selected.is_empty() && !plan.wants_nothing {
-        let message = sentence("the placement selects no cluster".to_owned(), &[], plan);
+        let is_barred = |choice: &Choice| matches!(choice, Choice::Cordoned | Choice::Evicted);
+        let is_down = |choice: &Choice| matches!(choice, Choice::NotChosen | Choice::Unavailable);
+        let (is_barred, is_down) = (
+            plan.choices.iter().any(is_barred),
+            plan.choices.iter().any(is_down),
+        );
+        let summary = match () {
+            () if is_down => "no cluster that the placement selects is ready",
+            () if is_barred => "the placement selects no cluster whose taints it tolerates",
+            () => "the placement selects no cluster",
+        };
+        let message = sentence(summary.to_owned(), &[], plan);
 
         return (
             not_ready(reasons::NO_CLUSTERS_SELECTED, message),
-            !plan.outside_namespace,
+            !plan.outside_namespace && !is_down,
         );
     }
     let mut unready = selected.clone();
     unready.retain(|entry| entry.health != Some(Health::Healthy) || entry.status.is_some());
     // The worst goes first, so that it gives the reason and is never among those only counted.
-    unready.sort_by_key(|entry| !is_stuck(entry));
+    let is_waiting = |entry: &ClusterStatus| entry.status == Some(ClusterCode::RolloutWaiting);
+    unready.sort_by_key(|entry| (!is_stuck(entry), is_waiting(entry)));
     let summary = format!(
         "{} ready",
         share(selected.len() - unready.len(), selected.len())
     );
-    let message = sentence(summary, &unready, plan);
+    let summary = match unready.iter().any(|entry| is_waiting(entry)) {
+        true => format!("{summary}; {rollout_message}"),
+        false => summary,
+    };
+    let troubled: Vec<_> = unready
+        .iter()
+        .copied()
+        .filter(|it| !is_waiting(it))
+        .collect();
+    let message = sentence(summary, &troubled, plan);
     let Some(worst) = unready.first() else {
         let healthy = not_ready(&Health::Healthy.to_string(), message);
         return (

@@ -21,6 +21,15 @@ impl Digest {
         Self(head)
     }
 
+    /// Its first 64 bits, in hex.
+    pub fn short(self) -> String {
+        hex::encode(&self.0[..8])
+    }
+
+    pub(crate) fn number(self) -> u64 {
+        (u128::from_be_bytes(self.0) >> 64) as u64
+    }
+
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let mut bytes = [0; 16];
         hex::decode_to_slice(text, &mut bytes).ok()?;

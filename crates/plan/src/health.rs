@@ -30,6 +30,10 @@ pub(crate) fn is_workload(kind: &Kind) -> bool {
     replica_fields(kind).is_some()
 }
 
+pub(crate) fn is_scalable(kind: &Kind) -> bool {
+    replica_fields(kind).is_some_and(|(all, _)| all == "replicas")
+}
+
 fn replica_fields(kind: &Kind) -> Option<(&'static str, &'static str)> {
     match &*kind.resource {
         "deployments.apps" | "statefulsets.apps" | "replicasets.apps" => {

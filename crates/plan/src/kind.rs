@@ -52,6 +52,12 @@ impl Kind {
         self.is("secrets")
     }
 
+    /// Whether its objects could have `spec.replicas`. Of a custom kind there is no telling.
+    pub fn may_have_replicas(&self) -> bool {
+        let is_custom = self.group.contains('.') && !self.group.ends_with(".k8s.io");
+        is_custom || self.is("replicationcontrollers") || crate::health::is_scalable(self)
+    }
+
     pub(crate) fn is(&self, resource: &str) -> bool {
         &*self.resource == resource
     }

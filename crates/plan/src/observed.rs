@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use fedhub_api::federated::DriftPolicy;
+use fedhub_api::federated::{DriftPolicy, Health};
 use fedhub_api::keys;
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::drift::{self, Drift};
@@ -53,6 +54,16 @@ pub(crate) struct RemoteStatus {
     pub bytes: usize,
 }
 
+/// What a split needs to know of an object that has `spec.replicas`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Scale {
+    pub desired: i64,
+    pub existing: i64,
+    pub ready: i64,
+    /// The basis of the split that its count is from.
+    pub split: Option<Name>,
+}
+
 /// Everything about a member's object that a plan depends on.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Facts {
@@ -69,6 +80,7 @@ pub(crate) struct Facts {
     /// It is labelled as a FederatedSecret's source.
     pub is_source: bool,
     pub vitals: Vitals,
+    pub scale: Option<Box<Scale>>,
     pub status: Option<Arc<RemoteStatus>>,
 }
 
@@ -109,6 +121,7 @@ impl Observed {
                     dropped: excused.and_then(|excused| excused.missing),
                 }
             });
+        let vitals = health::assess(live, lens);
         let facts = Facts {
             label: match metadata["labels"][keys::MANAGED_LABEL].as_str() {
                 Some("true") => Label::Managed,
@@ -124,7 +137,8 @@ impl Observed {
             verdict,
             finished: job_outcome(live).filter(|_| lens.target.is("jobs.batch")),
             is_source: lens.target.is_secret() && metadata["labels"][keys::SOURCE_LABEL] == "true",
-            vitals: health::assess(live, lens),
+            scale: scale(live, lens, &vitals),
+            vitals,
             status: lens.collects_status.then(|| remote_status(live)).flatten(),
         };
         Self {
@@ -171,6 +185,22 @@ impl Observed {
     pub(crate) fn other_hub(&self, hub: &str) -> Option<&str> {
         self.facts.hub.as_deref().filter(|marked| *marked != hub)
     }
+}
+
+fn scale(live: &Value, lens: &Lens, vitals: &Vitals) -> Option<Box<Scale>> {
+    let count =
+        |part: &str, field: &str| Some(live[part][field].as_i64()?.clamp(0, i32::MAX.into()));
+    let desired = count("spec", "replicas")?;
+    // A kind that does not count its ready replicas has them all when it is healthy.
+    let is_whole = !health::is_workload(&lens.target) && vitals.health == Health::Healthy;
+    Some(Box::new(Scale {
+        desired,
+        existing: count("status", "replicas").unwrap_or(0),
+        ready: count("status", "readyReplicas").unwrap_or(if is_whole { desired } else { 0 }),
+        split: live["metadata"]["annotations"][keys::SPLIT_ANNOTATION]
+            .as_str()
+            .map(Name::from),
+    }))
 }
 
 fn job_outcome(live: &Value) -> Option<&'static str> {
@@ -220,8 +250,22 @@ pub struct Observation<'a> {
     pub written: bool,
 }
 
+/// A workload's Pods that no node has room for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Unschedulable {
+    /// How many there are.
+    pub count: i64,
+    /// When the first of them was found to be so.
+    pub earliest: Option<Timestamp>,
+}
+
 /// The planner's window on the members.
 pub trait Observations {
     /// What is known of `object` in `cluster`.
     fn observe(&self, cluster: &str, object: &ObjectKey) -> Observation<'_>;
+
+    /// The unschedulable Pods of `workload` in `cluster`, if they are being watched.
+    fn unschedulable(&self, _cluster: &str, _workload: &ObjectKey) -> Option<Unschedulable> {
+        None
+    }
 }

@@ -1,55 +1,13 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use fedhub_api::federated;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, SelectorExt};
 
-use crate::Name;
 use crate::text::some_of;
+use crate::{Choice, Cluster};
 
-/// The registered members, by name.
-pub type Fleet = BTreeMap<Name, Cluster>;
-
-/// What decisions may know about a member.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Cluster {
-    /// The name of its KubeFedCluster.
-    pub name: Name,
-    /// The labels of its KubeFedCluster.
-    pub labels: BTreeMap<String, String>,
-    /// The annotations of its KubeFedCluster.
-    pub annotations: BTreeMap<String, String>,
-    /// The version that it last reported.
-    pub kubernetes_version: Option<String>,
-    /// What its probes say.
-    pub readiness: Readiness,
-}
-
-impl Cluster {
-    /// A cluster that has nothing but a name, and has not been probed.
-    pub fn named(name: &str) -> Self {
-        Self {
-            name: name.into(),
-            labels: BTreeMap::new(),
-            annotations: BTreeMap::new(),
-            kubernetes_version: None,
-            readiness: Readiness::Unknown,
-        }
-    }
-}
-
-/// What a member's probes say.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Readiness {
-    /// No probe has ended yet.
-    Unknown,
-    /// It answers.
-    Ready,
-    /// It does not, for this reason.
-    NotReady(String),
-}
-
-/// A checked `spec.placement`.
+/// A checked list or selector of clusters.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Placement {
     /// Neither a list nor a selector.
@@ -60,33 +18,8 @@ pub enum Placement {
     Matching(Vec<Expression>),
 }
 
-/// Why a cluster is or is not to hold a copy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Choice {
-    /// The placement names it.
-    Listed,
-    /// Its labels match the selector.
-    Matched,
-    /// The placement does not name it.
-    NotListed,
-    /// Its labels do not match the selector.
-    NotMatched,
-    /// The object selects it, but its FederatedNamespace does not.
-    OutsideNamespace,
-    /// The placement cannot be worked out.
-    Undecided,
-}
-
-impl Choice {
-    /// Whether the cluster is to hold a copy.
-    pub fn is_selected(self) -> bool {
-        matches!(self, Self::Listed | Self::Matched)
-    }
-}
-
 impl Placement {
-    pub(crate) fn check(placement: Option<federated::Placement>) -> Result<Self, String> {
-        let placement = placement.unwrap_or_default();
+    pub(crate) fn check(placement: federated::Placement) -> Result<Self, String> {
         match (placement.clusters, placement.cluster_selector) {
             (Some(clusters), _) => Ok(Self::Listed(
                 clusters.into_iter().map(|cluster| cluster.name).collect(),
@@ -97,7 +30,8 @@ impl Placement {
         }
     }
 
-    pub(crate) fn matching(selector: LabelSelector) -> Result<Self, String> {
+    /// The clusters that `selector` matches, or what is wrong with it.
+    pub fn matching(selector: LabelSelector) -> Result<Self, String> {
         terms(selector).map(Self::Matching)
     }
 
@@ -172,7 +106,7 @@ fn term(key: String, operator: &str, values: Vec<String>) -> Result<Expression, 
     }
 }
 
-fn is_label_key(key: &str) -> bool {
+pub(crate) fn is_label_key(key: &str) -> bool {
     let is_domain_part = |part: &str| {
         is_label_word(part) && !part.contains(|c: char| c == '_' || c.is_ascii_uppercase())
     };

@@ -2,111 +2,128 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use fedhub_api::federated::{FederatedStatus, reasons};
+use fedhub_api::federated::{
+    ClusterCode, Health, RolloutPhase, RolloutStatus, ScheduleStatus, reasons,
+};
 use jiff::Timestamp;
 
+use crate::clock::Alarm;
 use crate::decide::Case;
+use crate::schedule::{Draft, TooEarly};
 use crate::{
-    Blueprint, Choice, Cluster, Deletion, Fleet, Marks, Observations, Placement, Plan, shorten,
+    Action, Choice, Digest, Fleet, Footprint, Input, NamespaceRule, Observations, Placement, Plan,
+    Problem, Record, State, Step, Tailor, rollout, shorten,
 };
 
-/// One federated object, with everything on the hub that bears on it.
-pub struct Input<'a> {
-    /// Its spec.
-    pub blueprint: &'a Blueprint,
-    /// The hub's identity and the object's UID.
-    pub marks: Marks,
-    /// What its namespace allows.
-    pub namespace: NamespaceRule<'a>,
-    /// Whether the hub adopts existing objects by default.
-    pub adopt: bool,
-    /// For a FederatedNamespace, the UID of the hub's own Namespace.
-    pub hub_namespace: Option<&'a str>,
-    /// Set once it is being deleted.
-    pub deletion: Option<Deletion>,
-    /// The clusters whose held removal has been approved.
-    pub approved: BTreeSet<String>,
-    /// Its `metadata.generation`.
-    pub generation: i64,
-    /// Its last status, which is the record of where copies may be and which Jobs have ended.
-    pub record: &'a FederatedStatus,
-}
-
-impl Input<'_> {
-    /// Why `cluster` is or is not to hold a copy, even if a plan has no step for it.
-    pub fn choice(&self, cluster: &Cluster) -> Choice {
-        placements(self).map_or(Choice::Undecided, |(own, limit)| {
-            choose(own, limit, cluster)
-        })
-    }
-}
-
-/// How an object's namespace limits its placement.
-#[derive(Clone, Copy)]
-pub enum NamespaceRule<'a> {
-    /// Not at all.
-    Unlimited,
-    /// To what this FederatedNamespace selects.
-    Within(&'a Blueprint),
-    /// A FederatedNamespace is required, and there is none.
-    NotFederated,
-}
+/// Why there is no placement to carry out: a condition's reason, and its message.
+type Halt = (&'static str, String);
 
 /// Decides what each member should do about one object.
 pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Timestamp) -> Plan {
-    let placements = placements(input);
-    let recorded: HashMap<_, _> = (input.record.clusters.iter())
-        .map(|entry| (entry.name.as_str(), entry))
-        .collect();
-    let steps = fleet.values().filter_map(|cluster| {
-        Case {
-            input,
-            cluster,
-            choice: match placements {
-                Ok((own, namespace)) => choose(own, namespace, cluster),
-                Err(_) => Choice::Undecided,
-            },
-            recorded: recorded.get(&*cluster.name).copied(),
-            seen: seen.observe(&cluster.name, input.blueprint.key()),
-            now,
-        }
-        .decide()
+    let mut draft = draft(input, fleet, seen, now);
+    let decided = placement(input).and_then(|own| {
+        let message = "waiting to see what the clusters hold";
+        decide(&mut draft, own).map_err(|TooEarly| (reasons::SCHEDULING, message.to_owned()))
     });
-    let mut steps: Vec<_> = steps.collect();
+    let (record, halted) = match decided {
+        Ok(record) => (record, None),
+        Err(halt) => {
+            draft.cases.iter_mut().for_each(Case::undecide);
+            (Record::of(input.record), Some(halt))
+        }
+    };
+    let (mut steps, footprint) = steps(&mut draft, &record);
     if input.deletion.is_none() {
+        if !input.context.looks_ahead {
+            await_replacements(&mut steps, &draft, &record);
+        }
         crate::aliases::protect(&mut steps, input.record, seen);
     }
-    let deadline = (input.deletion.as_ref()).and_then(|deletion| deletion.deadline.clone().ok()?);
+    if let Some(deadline) = input
+        .deletion
+        .as_ref()
+        .and_then(|it| it.deadline.clone().ok()?)
+    {
+        draft.alarm.has_passed(deadline);
+    }
+    let choices: Vec<_> = draft.cases.iter().map(|case| case.choice).collect();
+    let keeps_anew = |case: &Case<'_>| case.kept && !case.recorded.is_some_and(|entry| entry.kept);
     Plan {
         steps,
-
-        unknown_clusters: unknown_clusters(input.blueprint, fleet),
-        wants_nothing: matches!(input.blueprint.placement(), Ok(Placement::Listed(names)) if names.is_empty()),
-        outside_namespace: placements.as_ref().is_ok_and(|(own, namespace)| {
-            (fleet.values())
-                .any(|cluster| choose(own, *namespace, cluster) == Choice::OutsideNamespace)
-        }),
+        unknown_clusters: unknown_clusters(input, fleet),
+        wants_nothing: record.schedule.is_none()
+            && matches!(input.blueprint.placement(), Ok(Placement::Listed(names)) if names.is_empty()),
+        outside_namespace: choices.contains(&Choice::OutsideNamespace),
+        choices,
         is_workload: crate::health::is_workload(input.blueprint.target()),
-        halted: placements.err().filter(|_| input.deletion.is_none()),
+        halted: halted.filter(|_| input.deletion.is_none()),
         deleting: input.deletion.is_some(),
-        wake_at: deadline.filter(|deadline| *deadline > now),
+        wake_at: draft.alarm.wake_at,
+        is_unstored: record.decides_more_than(input.record) || draft.cases.iter().any(keeps_anew),
+        record,
+        footprint,
+        chose_anew: draft.chose_anew,
+        pod_watches: draft.pod_watches,
     }
 }
 
-/// The object's own placement and its namespace's, or the reason and message for having none.
-fn placements<'a>(
-    input: &Input<'a>,
-) -> Result<(&'a Placement, Option<&'a Placement>), (&'static str, String)> {
+pub(crate) fn draft<'a>(
+    input: &'a Input<'a>,
+    fleet: &'a Fleet,
+    seen: &'a dyn Observations,
+    now: Timestamp,
+) -> Draft<'a> {
+    let recorded: HashMap<_, _> = (input.record.clusters.iter())
+        .map(|entry| (entry.name.as_str(), entry))
+        .collect();
+    let cases = fleet.values().map(|cluster| Case {
+        input,
+        cluster,
+        choice: Choice::Undecided,
+        recorded: recorded.get(&*cluster.name).copied(),
+        seen: seen.observe(&cluster.name, input.blueprint.key()),
+        now,
+        tailored: None,
+        needed_by: Vec::new(),
+        kept: false,
+        is_edited: false,
+    });
+    Draft {
+        input,
+        fleet,
+        seen,
+        cases: cases.collect(),
+        alarm: Alarm { now, wake_at: None },
+        record: ScheduleStatus::default(),
+        chose_anew: false,
+        awaits_replicas: false,
+        pod_watches: Vec::new(),
+    }
+}
+
+/// The object's own placement, unless something that the choice depends on cannot be read.
+pub(crate) fn placement<'a>(input: &Input<'a>) -> Result<&'a Placement, Halt> {
     let failed = |message: &str| (reasons::COMPUTE_PLACEMENT_FAILED, shorten(message));
     let own = input.blueprint.placement().map_err(failed)?;
+    input.context.moves.map_err(failed)?;
+    if let Some(Err(cause)) = input.context.preference {
+        return Err(failed(&format!(
+            "its ReplicaSchedulingPreference is invalid: {cause}"
+        )));
+    }
+    if let Some(cause) = (input.blueprint.strategy()).and_then(|it| it.history_problem.as_ref()) {
+        return Err((reasons::ROLLOUT_HALTED, shorten(cause)));
+    }
     let name = input.blueprint.key().namespace.as_deref();
     let name = name.unwrap_or_default();
     match input.namespace {
-        NamespaceRule::Unlimited => Ok((own, None)),
-        NamespaceRule::Within(namespace) => match namespace.placement() {
-            Ok(placement) => Ok((own, Some(placement))),
-            Err(cause) => Err(failed(&format!("FederatedNamespace {name:?}: {cause}"))),
-        },
+        NamespaceRule::Unlimited => Ok(own),
+        NamespaceRule::Within(namespace) => (namespace.placement().and(Ok(own)))
+            .map_err(|cause| failed(&format!("FederatedNamespace {name:?}: {cause}"))),
+        NamespaceRule::Undecided => Err((
+            reasons::SCHEDULING,
+            format!("FederatedNamespace {name:?} has yet to choose its clusters"),
+        )),
         NamespaceRule::NotFederated => Err((
             reasons::NAMESPACE_NOT_FEDERATED,
             format!(
@@ -116,19 +133,148 @@ fn placements<'a>(
     }
 }
 
-fn choose(own: &Placement, namespace: Option<&Placement>, cluster: &Cluster) -> Choice {
-    let choice = own.choose(cluster);
-    match namespace {
-        Some(limit) if choice.is_selected() && !limit.choose(cluster).is_selected() => {
-            Choice::OutsideNamespace
+fn decide(draft: &mut Draft<'_>, own: &Placement) -> Result<Record, TooEarly> {
+    let input = draft.input;
+    draft.schedule(own)?;
+    if input.deletion.is_some() {
+        return Ok(Record::of(input.record));
+    }
+    let schedule =
+        Some(std::mem::take(&mut draft.record)).filter(|it| *it != ScheduleStatus::default());
+    let rollout = match (input.blueprint.strategy(), &input.record.rollout) {
+        (None, _) => None,
+        (Some(_), None) if draft.is_early() => return Err(TooEarly),
+        (Some(strategy), Some(stored))
+            if draft.is_early() && covers(stored, &strategy.revision, draft) =>
+        {
+            Some(stored.clone())
         }
-        _ => choice,
+        (Some(strategy), _) => {
+            let tailor = Tailor::of(input.blueprint, draft.fleet, schedule.as_ref(), None);
+            Some(rollout::advance(
+                input,
+                strategy,
+                &draft.cases,
+                &tailor,
+                &mut draft.alarm,
+            ))
+        }
+    };
+    let hash = input.blueprint.placement_hash;
+    let hash = match input.context.preference {
+        Some(Ok(preference)) => Digest::of(&(hash.short(), preference.intersects())),
+        _ => hash,
+    };
+    let placement_hash = Some(hash.short());
+    let is_edited =
+        input.record.placement_hash.is_some() && input.record.placement_hash != placement_hash;
+    draft
+        .cases
+        .iter_mut()
+        .for_each(|case| case.is_edited = is_edited);
+    Ok(Record {
+        placement_hash,
+        schedule,
+        rollout,
+    })
+}
+
+/// Whether `stored` says what each selected cluster gets, so that a restart need not rewrite it.
+fn covers(stored: &RolloutStatus, revision: &str, draft: &Draft<'_>) -> bool {
+    let staged: BTreeSet<_> = stored
+        .clusters()
+        .map(|cluster| cluster.name.as_str())
+        .collect();
+    let mut selected = draft.cases.iter().filter(|case| case.choice.is_selected());
+    stored.revision == revision && selected.all(|case| staged.contains(&*case.cluster.name))
+}
+
+fn steps(draft: &mut Draft<'_>, record: &Record) -> (Vec<Step>, Option<Footprint>) {
+    let blueprint = draft.input.blueprint;
+    let rollout = record
+        .rollout
+        .as_ref()
+        .filter(|_| !draft.input.context.looks_ahead);
+    let is_tailored = record.schedule.is_some() || rollout.is_some();
+    let tailor = Tailor::of(blueprint, draft.fleet, record.schedule.as_ref(), rollout);
+    let mut footprint = Footprint::applies(draft.input).then(Footprint::default);
+    let mut steps = Vec::new();
+    for case in &mut draft.cases {
+        let is_placed = case.choice.is_selected() && draft.input.deletion.is_none();
+        case.tailored = (is_tailored && is_placed).then(|| tailor.rendering(case.cluster));
+        let Some(mut step) = case.decide() else {
+            continue;
+        };
+        if let Some(footprint) = &mut footprint {
+            footprint.add(case, &mut step);
+        }
+        step.is_serving = step.health() == Health::Healthy;
+        if let Some(rollout) = rollout.filter(|_| is_placed && step.state == State::Done) {
+            let hash = |rendered: crate::blueprint::Rendered| rendered.ok().map(|it| it.hash());
+            if hash(case.rendering()) != hash(tailor.current(case.cluster)) {
+                step.state = State::Blocked(behind(rollout));
+            }
+        }
+        steps.push(step);
+    }
+    (steps, footprint)
+}
+
+/// How a copy shows that is as it should be, but of an earlier revision.
+fn behind(rollout: &RolloutStatus) -> Problem {
+    match rollout.phase {
+        RolloutPhase::RolledBack => Problem::new(
+            ClusterCode::RolledBack,
+            "it runs the last revision that was healthy everywhere",
+        ),
+        _ => Problem::new(
+            ClusterCode::RolloutWaiting,
+            "it keeps its revision until the rollout reaches it",
+        )
+        .passing(true),
     }
 }
 
-fn unknown_clusters(blueprint: &Blueprint, fleet: &Fleet) -> Vec<String> {
+/// Where the hub chose to put the work elsewhere, the old copy goes only once that is healthy.
+fn await_replacements(steps: &mut [Step], draft: &Draft<'_>, record: &Record) {
+    let Some(schedule) = &record.schedule else {
+        return;
+    };
+    let is_awaited = |step: &Step| step.choice.is_selected() && !step.is_serving;
+    let replacement_is_due = schedule.chosen.is_some() && steps.iter().any(is_awaited);
+    let arrival_is_due = steps
+        .iter()
+        .any(|it| it.choice == Choice::MovedHere && is_awaited(it));
+    for step in steps
+        .iter_mut()
+        .filter(|it| it.action.as_ref().is_some_and(Action::is_removal))
+    {
+        let is_serving = step
+            .vitals
+            .as_ref()
+            .is_some_and(|it| it.replicas.is_none_or(|it| it.1 > 0));
+        if replacement_is_due
+            || (arrival_is_due && step.choice == Choice::MovedAway)
+            || (draft.awaits_replicas && is_serving)
+        {
+            let message = "the copy stays until its replacement is healthy";
+            step.hold(State::working(ClusterCode::WaitingForRemoval, message));
+        }
+    }
+}
+
+fn unknown_clusters(input: &Input<'_>, fleet: &Fleet) -> Vec<String> {
+    let blueprint = input.blueprint;
     let placed = blueprint.placement().into_iter().flat_map(Placement::names);
-    let named = placed.chain(blueprint.overridden_clusters());
+    let preferred = input
+        .context
+        .preference
+        .into_iter()
+        .flatten()
+        .flat_map(|it| it.names());
+    let named = (placed.chain(blueprint.overridden_clusters()))
+        .chain(preferred)
+        .chain(&blueprint.constraints.excluded);
     let unknown: BTreeSet<_> = (named.filter(|name| !fleet.contains_key(name.as_str()))).collect();
     unknown.into_iter().cloned().collect()
 }

@@ -9,6 +9,7 @@ use json_patch::jsonptr::PointerBuf;
 use serde_json::{Map, Value, json};
 
 use crate::limits::{COPY_BYTES, NESTING, depth, too_deep};
+use crate::retain::REPLICAS;
 use crate::{Digest, Kind, Name, ObjectKey};
 
 /// Metadata that only an API server may set, which exported objects bring along.
@@ -36,7 +37,8 @@ const TOOL_ANNOTATIONS: [&str; 7] = [
 ];
 
 /// The annotations that the hub puts on a copy.
-pub const MARK_ANNOTATIONS: [&str; 4] = [
+pub const MARK_ANNOTATIONS: [&str; 5] = [
+    keys::SPLIT_ANNOTATION,
     keys::HUB_ANNOTATION,
     keys::OWNER_ANNOTATION,
     keys::HASH_ANNOTATION,
@@ -59,6 +61,17 @@ pub(crate) struct Recipe {
     pub key: ObjectKey,
     pub policy: DriftPolicy,
     pub retain_replicas: bool,
+}
+
+/// What the record changes in a rendering.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Tuning {
+    pub replicas: Option<i64>,
+    /// Whether that count beats the member's under `retainReplicas`.
+    pub enforced: bool,
+    /// The basis of the split that the count is from.
+    pub split: Option<Name>,
+    pub node: Option<String>,
 }
 
 /// The object that one member should hold. It does not depend on what the member has.
@@ -99,6 +112,52 @@ impl Rendering {
         };
         self.mark(&mut body, marks);
         body
+    }
+
+    pub(crate) fn replicas(&self) -> Option<i64> {
+        self.body["spec"]["replicas"].as_i64()
+    }
+
+    pub(crate) fn tuned(&self, tuning: &Tuning) -> Self {
+        let (mut body, mut overridden) = (self.body.clone(), self.overridden.clone());
+        if tuning.replicas != self.replicas() {
+            json_patch::merge(&mut body, &json!({"spec": {"replicas": tuning.replicas}}));
+        }
+        overridden.retain(|path| path != REPLICAS);
+        overridden.extend(
+            tuning
+                .enforced
+                .then(|| PointerBuf::from_tokens(["spec", "replicas"])),
+        );
+        if let Some(basis) = &tuning.split {
+            let annotations = json!({keys::SPLIT_ANNOTATION: basis});
+            json_patch::merge(
+                &mut body,
+                &json!({"metadata": {"annotations": annotations}}),
+            );
+        }
+        if let Some(hostname) = &tuning.node {
+            crate::pods::pin_to_host(&mut body, hostname);
+        }
+        let (recipe, version) = (self.recipe.clone(), self.version.clone());
+        Self {
+            recipe,
+            hash: Digest::of(&body),
+            body,
+            overridden,
+            version,
+        }
+        .with_count_unhashed()
+    }
+
+    /// A count that the member keeps matters only at creation, so editing it is no reason to write.
+    fn with_count_unhashed(mut self) -> Self {
+        if self.keeps_replicas() {
+            let mut rest = self.body.clone();
+            json_patch::merge(&mut rest, &json!({"spec": {"replicas": null}}));
+            self.hash = Digest::of(&rest);
+        }
+        self
     }
 
     pub(crate) fn mark(&self, body: &mut Value, marks: &Marks) {
@@ -164,20 +223,14 @@ pub(crate) fn finish(
             json.len()
         ));
     }
-    let mut rendering = Rendering {
+    let rendering = Rendering {
         recipe: recipe.clone(),
         hash: Digest::of_json(json.as_bytes()),
         body,
         overridden,
         version,
     };
-    if rendering.keeps_replicas() {
-        // The count matters only at creation, so editing it is no reason to write.
-        let mut rest = rendering.body.clone();
-        json_patch::merge(&mut rest, &json!({"spec": {"replicas": null}}));
-        rendering.hash = Digest::of(&rest);
-    }
-    Ok(rendering)
+    Ok(rendering.with_count_unhashed())
 }
 
 /// The hub lends nobody its rights: a copy stays the object that its owner is named for.

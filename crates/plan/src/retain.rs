@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::Rendering;
 
-const REPLICAS: &str = "/spec/replicas";
+pub(crate) const REPLICAS: &str = "/spec/replicas";
 const CLUSTER_IPS: [&str; 2] = ["/spec/clusterIP", "/spec/clusterIPs"];
 const HEALTH_CHECK_PORT: &str = "/spec/healthCheckNodePort";
 

@@ -25,6 +25,11 @@ pub fn status_of(
     let share = REMOTE_STATUS_BYTES / plan.steps.len().max(1);
     let mut status = FederatedStatus::default();
     status.observed_generation = Some(generation);
+    status
+        .placement_hash
+        .clone_from(&plan.record.placement_hash);
+    status.schedule.clone_from(&plan.record.schedule);
+    status.rollout.clone_from(&plan.record.rollout);
     status.clusters = (plan.steps.iter().filter_map(|step| entry(step, share))).collect();
     if plan.is_workload {
         let sum = |count: fn(&ClusterStatus) -> Option<i64>| {
@@ -37,12 +42,18 @@ pub fn status_of(
     }
     let findings = conditions::find(plan, &status.clusters).into_iter();
     let outcomes_moved = !outcomes(&status, pruned).eq(outcomes(stored, pruned));
-    let ours = findings.map(|finding| timed(finding, generation, stored, outcomes_moved, now));
+    let ours =
+        findings.map(|finding| timed(finding, generation, &stored.conditions, outcomes_moved, now));
     let foreign = (stored.conditions.iter()).filter(|it| !conditions::TYPES.contains(&&*it.type_));
     status.conditions = ours.chain(foreign.cloned()).collect();
 
     let says_it = |status: &FederatedStatus| status == stored || only_silence(plan, status, stored);
-    let is_stored = says_it(&status) || (pruned && says_it(&legacy_shape(status.clone())));
+    let is_stored = says_it(&status)
+        || (pruned
+            && !plan.is_unstored
+            && (&plan.record.schedule, &plan.record.rollout)
+                == (&stored.schedule, &stored.rollout)
+            && says_it(&legacy_shape(status.clone())));
     (!is_stored).then_some(status)
 }
 
@@ -55,6 +66,8 @@ fn only_silence(plan: &Plan, status: &FederatedStatus, stored: &FederatedStatus)
     let mut entries = steps.zip(status.clusters.iter().zip(&stored.clusters));
     plan.steps.iter().any(is_silent)
         && status.observed_generation == stored.observed_generation
+        && (&status.schedule, &status.rollout) == (&stored.schedule, &stored.rollout)
+        && !plan.is_unstored
         && status.clusters.len() == stored.clusters.len()
         && (plan.halted.is_none() || halt(status) == halt(stored))
         && entries.all(|(step, (new, old))| new == old || (is_silent(step) && new.name == old.name))
@@ -63,6 +76,7 @@ fn only_silence(plan: &Plan, status: &FederatedStatus, stored: &FederatedStatus)
 /// What KubeFed's own CRDs keep of `status`.
 fn legacy_shape(mut status: FederatedStatus) -> FederatedStatus {
     (status.replicas, status.ready_replicas) = (None, None);
+    (status.placement_hash, status.schedule, status.rollout) = (None, None, None);
     for condition in &mut status.conditions {
         (condition.message, condition.observed_generation) = (None, None);
     }
@@ -85,6 +99,8 @@ fn outcomes(status: &FederatedStatus, pruned: bool) -> impl Iterator<Item = impl
 fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
     let mut entry = ClusterStatus::default();
     entry.name = step.cluster.to_string();
+    (entry.needed_by, entry.kept) = (step.needed_by.clone(), step.kept);
+    entry.deselected_by_edit = step.deselected_by_edit;
     (entry.finished, entry.finished_spec) = (step.finished.clone(), step.finished_spec.clone());
     (entry.status, entry.message) = match &step.state {
         State::Gone => return None,
@@ -126,7 +142,7 @@ fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
 }
 
 /// A copy speaks for this generation only once it has been given it.
-fn health(step: &Step) -> (Health, Option<&str>) {
+pub(crate) fn health(step: &Step) -> (Health, Option<&str>) {
     use ClusterCode as Code;
     let own = (step.vitals.as_ref()).map(|vitals| (vitals.health, vitals.cause.as_deref()));
     let health = match &step.state {
@@ -148,6 +164,7 @@ fn health(step: &Step) -> (Health, Option<&str>) {
             }
             Code::PlacementUnknown => Health::Unknown,
             Code::Paused => Health::Progressing,
+            Code::RolledBack => Health::Degraded,
             _ if problem.may_pass => Health::Progressing,
             _ => Health::Degraded,
         },
@@ -155,10 +172,28 @@ fn health(step: &Step) -> (Health, Option<&str>) {
     (health, None)
 }
 
+/// A condition, with the times of its like among `stored` if nothing has changed.
+pub fn condition(
+    type_: &'static str,
+    (holds, reason, message): (bool, &str, String),
+    generation: i64,
+    stored: &[Condition],
+    now: Timestamp,
+) -> Condition {
+    let (reason, message) = (Some(reason.to_owned()), crate::shorten(&message));
+    let finding = Finding {
+        type_,
+        holds,
+        reason,
+        message,
+    };
+    timed(finding, generation, stored, false, now)
+}
+
 fn timed(
     finding: Finding,
     generation: i64,
-    stored: &FederatedStatus,
+    stored: &[Condition],
     outcomes_moved: bool,
     now: Timestamp,
 ) -> Condition {
@@ -168,7 +203,7 @@ fn timed(
     (condition.reason, condition.message) = (finding.reason, Some(finding.message));
     condition.observed_generation = Some(generation);
 
-    let unchanged = (stored.condition(finding.type_))
+    let unchanged = (stored.iter().find(|old| old.type_ == finding.type_))
         .filter(|old| old.status == condition.status && old.reason == condition.reason);
     // The API stores whole seconds.
     let now = Timestamp::from_second(now.as_second()).unwrap_or(now);

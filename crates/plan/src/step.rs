@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use fedhub_api::federated::ClusterCode;
+use fedhub_api::federated::{ClusterCode, Health};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 
 use crate::health::Vitals;
 use crate::observed::RemoteStatus;
-use crate::{Choice, Digest, Marks, Name, ObjectKey, Rendering, Replacement, Version, shorten};
+use crate::{
+    Choice, Digest, Footprint, Marks, Name, ObjectKey, Record, Rendering, Replacement, Stake,
+    Version, shorten,
+};
 
 /// Everything decided for one hub object.
 #[derive(Debug, Default)]
@@ -29,9 +32,29 @@ pub struct Plan {
     pub deleting: bool,
     /// When to plan again if nothing has happened by then.
     pub wake_at: Option<Timestamp>,
+    /// What decided for each member, in the fleet's order.
+    pub choices: Vec<Choice>,
+    /// The decisions to store.
+    pub record: Record,
+    /// Whether the steps rest on a decision that the status does not have yet.
+    pub is_unstored: bool,
+    /// For a workload, what it asks of other objects.
+    pub footprint: Option<Footprint>,
+    /// Whether it has just picked among clusters, going by their free capacity.
+    pub chose_anew: bool,
+    /// The clusters whose unschedulable Pods it needs to know of, with the Pods' selector.
+    pub pod_watches: Vec<(Name, String)>,
 }
 
 impl Plan {
+    /// Whether it has nothing to say until the hub has seen more, which takes only a moment.
+    pub fn is_premature(&self) -> bool {
+        matches!(
+            self.halted,
+            Some((fedhub_api::federated::reasons::SCHEDULING, _))
+        )
+    }
+
     /// Whether the object is being deleted and has no copy left to wait for.
     pub fn is_finished(&self) -> bool {
         self.deleting && self.steps.iter().all(|step| step.state == State::Gone)
@@ -51,6 +74,17 @@ pub struct Step {
     pub action: Option<Action>,
     /// An object that must reach the cluster before `action` is taken.
     pub after: Option<ObjectKey>,
+    /// Others that must too, if they are federated.
+    pub needs: Vec<ObjectKey>,
+    /// Set if the copy is to go although nobody touched its object.
+    pub stake: Option<Stake>,
+    /// The workloads that need the copy here.
+    pub needed_by: Vec<String>,
+    /// Whether it stays when they have gone.
+    pub(crate) kept: bool,
+    pub(crate) deselected_by_edit: bool,
+    /// Whether the copy is healthy on the revision that it is to have for now.
+    pub(crate) is_serving: bool,
     /// What to report.
     pub state: State,
     /// How the Job ended here, if it is one and has.
@@ -69,6 +103,20 @@ impl Step {
     pub fn hold(&mut self, state: State) {
         self.action = None;
         self.state = state;
+    }
+
+    /// How the copy is doing on what it should be.
+    pub fn health(&self) -> Health {
+        crate::status::health(self).0
+    }
+
+    /// Why it is not as it should be, or not healthy.
+    pub fn trouble(&self) -> Option<&str> {
+        match &self.state {
+            State::Working(problem) | State::Blocked(problem) => Some(&problem.message),
+            State::Unknown(awaited) => Some(awaited),
+            State::Done | State::Gone => crate::status::health(self).1,
+        }
     }
 }
 

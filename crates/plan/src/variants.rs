@@ -58,6 +58,28 @@ impl Variants {
         }
     }
 
+    /// The operations that set a replica count, with the clusters that each is for.
+    pub fn replica_counts(&self) -> impl serde::Serialize {
+        let counts = self
+            .entries
+            .iter()
+            .enumerate()
+            .filter_map(|(index, entry)| {
+                let operations = self
+                    .operations(index)
+                    .ok()?
+                    .into_iter()
+                    .map(|it| serde_json::json!(it));
+                let (_, counts) = crate::rollout::sort_operations(operations);
+                (!counts.is_empty()).then_some((
+                    &entry.cluster_name,
+                    &entry.cluster_selector,
+                    counts,
+                ))
+            });
+        Vec::from_iter(counts)
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.named.keys()
     }

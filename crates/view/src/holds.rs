@@ -2,7 +2,7 @@
 
 use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys::{CONFIG_NAME, PAUSED_ANNOTATION};
-use fedhub_plan::{Action, Kind, Observations, Sight, State, Step};
+use fedhub_plan::{Action, Brake, Kind, Observations, Sight, State, Step};
 
 use crate::{FederatedObject, Meta, View, kinds};
 
@@ -19,8 +19,10 @@ impl View {
     pub fn grounds<'a>(&'a self, object: &'a FederatedObject) -> Vec<Ground<'a>> {
         let copy = object.blueprint.key();
         let namespace = (copy.namespace.as_deref()).and_then(|name| self.federated_namespace(name));
+        let preference = self.preference_key(object).and_then(|key| self.meta(key));
         let federated = [Some(object), namespace].into_iter().flatten();
         (federated.map(|found| (&found.federated_type.federated, &found.meta)))
+            .chain(preference.map(|meta| (&*kinds::PREFERENCE, meta)))
             .chain(self.ground(&kinds::TYPE_CONFIG, &copy.resource))
             .chain(self.ground(&kinds::CONFIG, CONFIG_NAME))
             .collect()
@@ -40,11 +42,13 @@ impl View {
     }
 
     /// What `step` shows if it would delete a Namespace, and with it a copy that is paused or held.
+    /// One that is only deselected waits for each copy to pass the gate by itself.
     pub fn hold_for_contents(
         &self,
         owner: &Meta,
         step: &Step,
         seen: &dyn Observations,
+        brake: &Brake,
     ) -> Option<State> {
         let deletes = matches!(step.action, Some(Action::Delete(_)));
         if !deletes || step.object.resource != kinds::NAMESPACE.resource {
@@ -52,7 +56,7 @@ impl View {
         }
         let (hub, cluster) = (&self.settings()?.identity, &step.cluster);
         let approved = owner.approval().clusters.contains(&**cluster);
-        self.contents(&step.object.name).find_map(|inside| {
+        let holds = self.contents(&step.object.name).filter_map(|inside| {
             let key = inside.blueprint.key();
             let holds = |code, why: &str| {
                 let (kind, name) = (&inside.blueprint.target().kind, &key.name);
@@ -74,8 +78,20 @@ impl View {
                     );
                     holds(ClusterCode::RemovalHeld, &why)
                 }
-                _ => None,
+                _ if owner.is_deleting() || self.ignores(inside).is_some() => None,
+                Sight::Present(copy) if copy.is_terminating() => None,
+                Sight::Unreadable(_) if inside.status.cluster(cluster).is_none() => None,
+                Sight::NotServed | Sight::Unlisted | Sight::Absent => None,
+                _ if !approved && brake.engaged().contains(cluster) => {
+                    Some(Brake::held_in(cluster))
+                }
+                _ => {
+                    let (kind, name) = (&inside.blueprint.target().kind, &key.name);
+                    let message = format!("the Namespace stays until {kind} {name:?} has left it");
+                    Some(State::working(ClusterCode::WaitingForRemoval, message))
+                }
             }
-        })
+        });
+        holds.min_by_key(State::is_unsettled)
     }
 }

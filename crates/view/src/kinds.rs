@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use fedhub_api::keys::{REVISION_OF_LABEL, SOURCE_LABEL};
 use fedhub_plan::Kind;
 
 const CORE_GROUP: &str = "core.kubefed.io";
@@ -30,6 +31,34 @@ pub static CRD: LazyLock<Kind> = LazyLock::new(|| {
     let plural = "customresourcedefinitions";
     Kind::new(CRD_GROUP, "v1", "CustomResourceDefinition", plural, false)
 });
+
+/// ReplicaSchedulingPreference.
+pub static PREFERENCE: LazyLock<Kind> = LazyLock::new(|| {
+    let (kind, plural) = (
+        "ReplicaSchedulingPreference",
+        "replicaschedulingpreferences",
+    );
+    Kind::new("scheduling.kubefed.io", "v1alpha1", kind, plural, true)
+});
+/// The ControllerRevisions that hold federated objects' earlier revisions.
+pub static REVISION: LazyLock<Kind> = LazyLock::new(|| {
+    Kind::new(
+        "apps",
+        "v1",
+        "ControllerRevision",
+        "controllerrevisions",
+        true,
+    )
+});
+
+/// The label that the hub's objects of `kind` must have to count, if there is one.
+pub fn label_selector(kind: &Kind) -> Option<String> {
+    match kind {
+        _ if *kind == *SOURCE => Some(format!("{SOURCE_LABEL}=true")),
+        _ if *kind == *REVISION => Some(REVISION_OF_LABEL.to_owned()),
+        _ => None,
+    }
+}
 
 fn core(kind: &str, plural: &str) -> Kind {
     Kind::new(CORE_GROUP, "v1beta1", kind, plural, true)

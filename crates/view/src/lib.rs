@@ -1,14 +1,19 @@
 //! Internal to fedhub: the hub's objects, checked and indexed for the planner.
 
+mod context;
 mod federated_type;
 mod holds;
 pub mod kinds;
 mod meta;
+mod needs;
 mod object;
+mod preferences;
+pub mod revisions;
 mod settings;
 mod sources;
 mod view;
 
+pub use context::Unobserved;
 pub use federated_type::FederatedType;
 pub use holds::Ground;
 pub use meta::{Meta, Record, pauses};

@@ -120,12 +120,23 @@ impl Record {
     /// What decisions may know of this KubeFedCluster, going by the last status written to it.
     pub fn cluster(&self) -> Cluster {
         let stored = self.parse::<serde_json::Value>().unwrap_or_default();
+        let mut conditions = stored["status"]["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let unready = conditions.find(|it| it["type"] == "Ready" && it["status"] != "True");
         Cluster {
             labels: self.meta.labels.clone(),
             annotations: self.meta.annotations.clone(),
             kubernetes_version: stored["status"]["kubernetesVersion"]
                 .as_str()
                 .map(str::to_owned),
+            taints: Vec::deserialize(&stored["spec"]["taints"]).unwrap_or_default(),
+            capacity: Deserialize::deserialize(&stored["status"]["capacity"]).unwrap_or_default(),
+            paused: self.meta.is_paused(),
+            down_since: unready.and_then(|it| it["lastTransitionTime"].as_str()?.parse().ok()),
+            declared_at: (self.meta.annotation(keys::FAILOVER_ANNOTATION))
+                .and_then(|at| at.parse().ok()),
             ..Cluster::named(&self.meta.name)
         }
     }

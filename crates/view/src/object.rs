@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use fedhub_api::federated::FederatedStatus;
+use fedhub_api::federated::{FederatedStatus, Move};
+use fedhub_api::keys::MOVES_ANNOTATION;
 use fedhub_plan::{Blueprint, Digest, ObjectKey};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -35,6 +36,7 @@ pub struct FederatedObject {
     pub status: FederatedStatus,
     /// Of the status as the server has it.
     pub(crate) status_digest: Digest,
+    pub(crate) moves: Result<Vec<Move>, String>,
 }
 
 impl FederatedObject {
@@ -43,6 +45,7 @@ impl FederatedObject {
             blueprint: blueprint(federated_type, &parts),
             status: status(&parts),
             status_digest: parts.status_digest(),
+            moves: moves(&parts.metadata),
             federated_type: federated_type.clone(),
             meta: parts.metadata,
         }
@@ -57,7 +60,12 @@ impl FederatedObject {
         if digest != self.status_digest {
             (self.status, self.status_digest) = (status(&parts), digest);
         }
+        self.moves = moves(&parts.metadata);
         self.meta = parts.metadata;
+    }
+
+    pub(crate) fn has_moves(&self) -> bool {
+        self.moves.as_ref().is_ok_and(|moves| !moves.is_empty())
     }
 
     /// Its key on the hub.
@@ -71,6 +79,16 @@ fn blueprint(federated_type: &FederatedType, parts: &Parts<'_>) -> Blueprint {
     let namespace = (parts.metadata.namespace.as_deref()).filter(|_| target.namespaced);
     let key = ObjectKey::new(&target.resource, namespace, &parts.metadata.name);
     Blueprint::new(target, key, parts.spec)
+}
+
+/// Taking a list that cannot be read for an empty one would delete what has been moved.
+fn moves(meta: &Meta) -> Result<Vec<Move>, String> {
+    (meta
+        .annotation(MOVES_ANNOTATION)
+        .map_or(Ok(Vec::new()), serde_json::from_str))
+    .map_err(|error| {
+        format!("the annotation {MOVES_ANNOTATION} is invalid ({error}); correct or remove it")
+    })
 }
 
 /// A status that cannot be read is as good as none: the record is rebuilt from the copies.

@@ -1,12 +1,15 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fedhub_api::federated::FederatedStatus;
 use fedhub_api::keys;
-use fedhub_plan::{Deletion, Fleet, Input, Kind, Marks, Name, NamespaceRule, ObjectKey};
+use fedhub_plan::{Fleet, Kind, Name, ObjectKey};
 use serde_json::value::RawValue;
 
+use crate::needs::Needs;
 use crate::object::Parts;
+use crate::preferences::Preferences;
+use crate::revisions::Histories;
 use crate::{FederatedObject, FederatedType, Meta, Record, Settings, kinds};
 
 /// Every cluster has these already, so their FederatedNamespaces only govern what is inside.
@@ -23,6 +26,11 @@ pub struct View {
     pub system_namespace: Name,
     /// The members.
     pub fleet: Fleet,
+    /// The target resources whose federated objects are all here.
+    pub listed: BTreeSet<Name>,
+    /// Whether a namespace with no FederatedNamespace counts as placed everywhere.
+    pub assumes_namespaces: bool,
+    pub(crate) looks_ahead: bool,
     settings: Option<Settings>,
     /// Why source Secrets cannot be read, if they cannot.
     pub(crate) sources_problem: Option<String>,
@@ -30,6 +38,9 @@ pub struct View {
     /// By the federated resource.
     types: BTreeMap<Name, Arc<FederatedType>>,
     pub(crate) objects: BTreeMap<ObjectKey, FederatedObject>,
+    pub(crate) preferences: Preferences,
+    pub(crate) histories: Histories,
+    pub(crate) needs: Needs,
 }
 
 /// What storing an object did.
@@ -54,11 +65,17 @@ impl View {
         Self {
             system_namespace: system_namespace.into(),
             fleet: Fleet::new(),
+            listed: BTreeSet::new(),
+            assumes_namespaces: false,
+            looks_ahead: false,
             settings: None,
             sources_problem: None,
             records: BTreeMap::new(),
             types: BTreeMap::new(),
             objects: BTreeMap::new(),
+            preferences: Preferences::new(),
+            histories: Histories::default(),
+            needs: Needs::default(),
         }
     }
 
@@ -89,6 +106,10 @@ impl View {
                 self.records.insert(key.clone(), Record { meta, json });
             }
         }
+        if edited {
+            self.link_history(&key);
+            self.read_preference(&key);
+        }
         self.link_sources(&key);
         Ok(Some(Change { key, edited }))
     }
@@ -109,6 +130,8 @@ impl View {
     pub fn remove(&mut self, key: &ObjectKey) {
         self.objects.remove(key);
         self.records.remove(key);
+        self.preferences.remove(key);
+        self.link_history(key);
         self.link_sources(key);
     }
 
@@ -207,6 +230,17 @@ impl View {
         self.objects.get(key)
     }
 
+    /// The federated object whose copies have this name.
+    pub fn owner_of(&self, copy: &ObjectKey) -> Option<&FederatedObject> {
+        let found = self
+            .types()
+            .find(|found| found.target.resource == copy.resource)?;
+        self.object(&ObjectKey {
+            resource: found.federated.resource.clone(),
+            ..copy.clone()
+        })
+    }
+
     /// The keys of all federated objects.
     pub fn object_keys(&self) -> impl Iterator<Item = &ObjectKey> {
         self.objects.keys()
@@ -257,38 +291,6 @@ impl View {
         } else {
             is_placement_only(name, &self.system_namespace).then_some(Ignored::PlacementOnly)
         }
-    }
-
-    /// The planner's input for `object`; `None` until all that it depends on has been seen.
-    pub fn input<'a>(&'a self, object: &'a FederatedObject) -> Option<Input<'a>> {
-        let settings = self.settings.as_ref()?;
-        let meta = &object.meta;
-        let namespace = match &object.blueprint.key().namespace {
-            None => NamespaceRule::Unlimited,
-            Some(name) => match self.federated_namespace(name) {
-                Some(found) => NamespaceRule::Within(&found.blueprint),
-                None if settings.is_namespaced() => NamespaceRule::Unlimited,
-                None => NamespaceRule::NotFederated,
-            },
-        };
-        let hub_namespace = match object.federated_type.target.is_namespace() {
-            true => Some(&*self.record(&kinds::NAMESPACE, &meta.name)?.meta.uid),
-            false => None,
-        };
-        Some(Input {
-            blueprint: &object.blueprint,
-            marks: Marks {
-                hub: settings.identity.clone(),
-                owner: meta.uid.clone(),
-            },
-            namespace,
-            adopt: settings.spec.adopts(),
-            hub_namespace,
-            deletion: (meta.deletion_timestamp).map(|at| Deletion::new(at, &meta.annotations)),
-            approved: meta.approval().clusters,
-            generation: meta.generation,
-            record: &object.status,
-        })
     }
 }
 

@@ -1,15 +1,14 @@
 //! `fedhub explain`: the planner's reasons, beside what the hub last reported.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Arc;
 
 use fedhub_api::ApiResource;
 use fedhub_api::federated::ClusterCode;
 use fedhub_fleet::Resource;
-use fedhub_plan::{
-    Choice, Cluster, Input, Kind, Name, NamespaceRule, ObjectKey, Observation, Observations,
-};
-use fedhub_view::{FederatedObject, Ignored, View, kinds};
+use fedhub_plan::{Choice, Cluster, Input, Kind, Name, NamespaceRule, ObjectKey, Verdict};
+use fedhub_view::{FederatedObject, Ignored, Unobserved, View, kinds};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -44,26 +43,19 @@ pub struct ClusterExplanation {
     /// Whether it is chosen; `None` if that cannot be worked out.
     pub selected: Option<bool>,
     /// Why, as one word.
-    pub reason: &'static str,
+    pub reason: String,
     /// What the object's own placement makes of it, naming the term that decided.
     pub placement: Option<String>,
     /// The same for the FederatedNamespace, if one limits the object.
     pub namespace_placement: Option<String>,
+    /// What decided if it was neither of those, and then its replicas and its rollout stage.
+    pub scheduling: Vec<String>,
     /// The override entries that it gets if selected, in order and without their values.
     pub overrides: Vec<String>,
     /// Why its copy cannot be rendered.
     pub problem: Option<String>,
     /// Its entry in the stored status.
     pub reported: Option<CopyStatus>,
-}
-
-/// No member is asked: placement does not depend on what they hold.
-struct Unobserved;
-
-impl Observations for Unobserved {
-    fn observe(&self, _: &str, _: &ObjectKey) -> Observation<'_> {
-        Observation::default()
-    }
 }
 
 impl Reader {
@@ -87,10 +79,48 @@ impl Reader {
             self.load(&mut view, &kinds::NAMESPACE, "", name).await?;
         }
         let key = (self.load(&mut view, &wanted.federated, namespace, name)).await?;
+        self.load_steering(&mut view, &key).await?;
         let object = view.object(&key);
         let found = object.and_then(|object| Some((object, view.input(object)?)));
         let (object, input) = found.ok_or_else(|| absent(type_, namespace, name))?;
         Ok(Explanation::new(&view, type_, object, &input))
+    }
+
+    /// Adds the object's preference, and the workloads that it is on record as following.
+    async fn load_steering(&self, view: &mut View, key: &ObjectKey) -> Result<(), Error> {
+        let (Some(object), Some(namespace)) = (view.object(key), &key.namespace) else {
+            return Ok(());
+        };
+        let leaders = object
+            .status
+            .clusters
+            .iter()
+            .flat_map(|entry| &entry.needed_by);
+        let leaders = BTreeSet::from_iter(leaders)
+            .into_iter()
+            .filter_map(|leader| {
+                let (resource, name) = leader.split_once('/')?;
+                let found = view
+                    .types()
+                    .find(|found| *found.target.resource == *resource)?;
+                Some((found.federated.clone(), name.to_owned()))
+            });
+        let mut wanted = Vec::from_iter(leaders);
+        let names = wanted.iter().map(|(_, name)| name.clone());
+        let own = object
+            .blueprint
+            .target()
+            .may_have_replicas()
+            .then(|| key.name.to_string());
+        let preferences = names
+            .chain(own)
+            .map(|name| (kinds::PREFERENCE.clone(), name));
+        wanted.extend(Vec::from_iter(preferences));
+        for (kind, name) in wanted {
+            self.load(view, &kind, namespace, &name).await?;
+        }
+        view.note_all_needs(&Unobserved, Timestamp::now());
+        Ok(())
     }
 
     async fn configuration(&self) -> Result<View, Error> {
@@ -172,6 +202,14 @@ impl Explanation {
         let FederatedObject { meta, status, .. } = object;
         let resource = ResourceStatus::new(type_, meta, status, &view.system_namespace);
         let plan = fedhub_plan::plan(input, &view.fleet, &Unobserved, Timestamp::now());
+        let verdicts = view.verdicts(object, &plan, Timestamp::now());
+        let rollout = status.rollout.as_ref().and_then(|it| {
+            Some(format!(
+                "rollout of revision {}: {}",
+                it.revision,
+                it.message.as_ref()?
+            ))
+        });
         let idle = object.federated_type.idle.as_ref();
         let notes = [
             idle.map(|cause| format!("its type is not propagated: {cause}")),
@@ -181,22 +219,31 @@ impl Explanation {
             },
             plan.halted.map(|(_, cause)| cause),
             meta.is_paused().then(|| "it is paused".to_owned()),
+            rollout,
         ];
         let is_ready = resource.state == State::Ready;
-        let clusters = view.fleet.values();
+        let clusters = view.fleet.values().zip(verdicts);
         Self {
             stale: resource.observed_generation != Some(meta.generation),
             resource,
             notes: notes.into_iter().flatten().collect(),
-            clusters: (clusters.map(|it| ClusterExplanation::new(input, it, is_ready))).collect(),
+            clusters: (clusters
+                .map(|(it, verdict)| ClusterExplanation::new(input, it, verdict, is_ready)))
+            .collect(),
             unknown_clusters: plan.unknown_clusters,
         }
     }
 }
 
 impl ClusterExplanation {
-    fn new(input: &Input<'_>, cluster: &Cluster, object_is_ready: bool) -> Self {
-        let choice = input.choice(cluster);
+    fn new(input: &Input<'_>, cluster: &Cluster, verdict: Verdict, object_is_ready: bool) -> Self {
+        let choice = verdict.choice;
+        let placement = (input.blueprint.placement().ok()).map(|own| own.explain(cluster));
+        let is_said = placement.as_ref() == Some(&verdict.reason)
+            || choice == Choice::Undecided
+            || (choice == Choice::OutsideNamespace
+                && matches!(input.namespace, NamespaceRule::Within(it) if it.placement().is_ok_and(|it| !it.choose(cluster).is_selected())));
+        let decided = Some(verdict.reason).filter(|_| !is_said);
         let chosen = choice.is_selected().then_some(input.blueprint);
         // The source is not read here; if it is missing, the stored status says so.
         let problem = (chosen.and_then(|blueprint| blueprint.rendering(cluster).err()))
@@ -208,15 +255,9 @@ impl ClusterExplanation {
         Self {
             name: cluster.name.clone(),
             selected: (choice != Choice::Undecided).then_some(choice.is_selected()),
-            reason: match choice {
-                Choice::Listed => "Listed",
-                Choice::Matched => "Matched",
-                Choice::NotListed => "NotListed",
-                Choice::NotMatched => "NotMatched",
-                Choice::OutsideNamespace => "OutsideNamespace",
-                Choice::Undecided => "Undecided",
-            },
-            placement: (input.blueprint.placement().ok()).map(|own| own.explain(cluster)),
+            reason: choice.to_string(),
+            placement,
+            scheduling: decided.into_iter().chain(verdict.details).collect(),
             namespace_placement: limit.map(|limit| limit.explain(cluster)),
             overrides: chosen.map_or_else(Vec::new, |it| it.describe_overrides(cluster)),
             problem: problem.map(|problem| problem.message),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fedhub_fleet::Client;
-use fedhub_plan::{Action, Name, NamespaceRule, ObjectKey, Rendering, State};
+use fedhub_plan::{Action, Fleet, Name, ObjectKey, Rendering, State};
 use fedhub_plan::{Observation, Observations, Plan, Sight};
 use fedhub_view::{FederatedObject, Ignored, View, kinds};
 use jiff::Timestamp;
@@ -26,6 +26,8 @@ pub struct Copy {
 /// Gives one federated object's copies at a time, and keeps none. Namespaces and CRDs come first.
 pub struct Renderer {
     view: View,
+    /// The clusters that were asked for.
+    shown: Fleet,
     keys: std::vec::IntoIter<ObjectKey>,
 }
 
@@ -62,8 +64,10 @@ impl Preview<'_> {
             );
             return Err(PreviewError::UnknownCluster { name, known });
         }
-        (view.fleet)
-            .retain(|name, _| clusters.is_empty() || clusters.iter().any(|it| **it == **name));
+        let mut shown = view.fleet.clone();
+        shown.retain(|name, _| clusters.is_empty() || clusters.iter().any(|it| **it == **name));
+        view.assumes_namespaces = true;
+        view.look_ahead(&Empty, Timestamp::now());
         let mut objects: Vec<_> = keys.iter().filter_map(|key| view.object(key)).collect();
         objects.sort_by_key(|object| {
             let target = object.blueprint.target();
@@ -90,6 +94,7 @@ impl Preview<'_> {
         let keys: Vec<_> = objects.into_iter().map(FederatedObject::key).collect();
         Ok(Renderer {
             view,
+            shown,
             keys: keys.into_iter(),
         })
     }
@@ -105,7 +110,7 @@ impl Iterator for Renderer {
         let (copies, failures) = match self.view.ignores(object) {
             Some(Ignored::Invalid(_, cause)) => (Vec::new(), vec![cause]),
             Some(Ignored::PlacementOnly) => Default::default(),
-            None => copies(plan(&self.view, object).unwrap_or_default()),
+            None => copies(plan(&self.view, &self.shown, object).unwrap_or_default()),
         };
         if !object.blueprint.target().is_namespace() {
             self.view.remove(&key);
@@ -120,20 +125,23 @@ impl Iterator for Renderer {
     }
 }
 
-/// The object's first plan, were its namespace federated.
-fn plan(view: &View, object: &FederatedObject) -> Option<Plan> {
-    let no_record = Default::default();
+/// What the object's plan would create in empty clusters, by the decisions that it has stored.
+fn plan(view: &View, shown: &Fleet, object: &FederatedObject) -> Option<Plan> {
+    let mut record = object.status.clone();
+    record
+        .clusters
+        .iter_mut()
+        .for_each(|entry| entry.finished = None);
     let mut input = view.input(object)?;
-    (input.record, input.deletion) = (&no_record, None);
-    if let NamespaceRule::NotFederated = input.namespace {
-        input.namespace = NamespaceRule::Unlimited;
-    }
-    Some(fedhub_plan::plan(
-        &input,
-        &view.fleet,
-        &Empty,
-        Timestamp::now(),
-    ))
+    (input.record, input.deletion) = (&record, None);
+    let fleet = if view.is_scheduled(object) {
+        &view.fleet
+    } else {
+        shown
+    };
+    let mut plan = fedhub_plan::plan(&input, fleet, &Empty, Timestamp::now());
+    plan.steps.retain(|step| shown.contains_key(&step.cluster));
+    Some(plan)
 }
 
 fn copies(plan: Plan) -> (Vec<Copy>, Vec<String>) {

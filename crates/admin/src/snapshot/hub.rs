@@ -34,6 +34,9 @@ impl Origin<'_> {
             view.fleet.insert(cluster.name.clone(), cluster);
         }
         let unusable_types = self.load_types(&mut view).await?;
+        let within = settings.is_namespaced().then_some(namespace);
+        self.load_kind(&mut view, &kinds::PREFERENCE, within)
+            .await?;
         Ok(Loaded {
             view,
             settings,

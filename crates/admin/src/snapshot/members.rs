@@ -6,7 +6,7 @@ use fedhub_api::{KubeFedCluster, keys::MANAGED_LABEL};
 use fedhub_fleet::{Access, AccessError, ApiError, Client, MEMBER_CONCURRENCY};
 use fedhub_fleet::{PluginPolicy, ProbeSettings};
 use fedhub_plan::{Cluster, Name, ObjectKey, Observation, Observations, Observed};
-use fedhub_plan::{Readiness, Sight};
+use fedhub_plan::{Fleet, Readiness, Sight, Tailor};
 use fedhub_view::{FederatedObject, FederatedType, Record, Settings, View, kinds};
 use futures::{StreamExt, future::join_all, stream};
 use k8s_openapi::api::core::v1::Secret;
@@ -61,7 +61,9 @@ impl Members {
     pub fn carry_over(&mut self, old: &View, new: &mut View) {
         let spec = |view: &View, name: &str| {
             let cluster: Value = view.record(&kinds::CLUSTER, name)?.parse().ok()?;
-            Some(cluster["spec"].clone())
+            let mut spec = cluster["spec"].clone();
+            json_patch::merge(&mut spec, &serde_json::json!({"taints": null}));
+            Some(spec)
         };
         self.0.retain(|name, _| spec(old, name) == spec(new, name));
         for (name, member) in &mut self.0 {
@@ -161,7 +163,13 @@ impl Member {
         found: &FederatedType,
         owner: Option<&FederatedObject>,
     ) -> Observed {
-        let rendering = owner.and_then(|owner| owner.blueprint.rendering(&self.cluster).ok());
+        let rendering = owner.and_then(|owner| {
+            let fleet = Fleet::from([(self.cluster.name.clone(), self.cluster.clone())]);
+            let schedule = owner.status.schedule.as_ref();
+            Tailor::of(&owner.blueprint, &fleet, schedule, None)
+                .rendering(&self.cluster)
+                .ok()
+        });
         Observed::of(live, &found.lens, rendering.as_deref())
     }
 

@@ -13,11 +13,13 @@ mod prune;
 mod read;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use fedhub_api::keys::SYNC_FINALIZER;
 use fedhub_fleet::{Client, PluginPolicy};
 use fedhub_plan::{
-    Action, Kind, Method, Name, ObjectKey, Observations, Plan, Problem, Sight, State, Step, Write,
+    Action, Brake, Kind, Method, Name, ObjectKey, Observations, Outages, Plan, Problem, Sight,
+    State, Step, Write,
 };
 use fedhub_view::{FederatedObject, Settings, View};
 use futures::future::join_all;
@@ -28,7 +30,11 @@ use self::members::{Claims, Member, Members};
 pub use self::preview::PreviewError;
 pub(crate) use self::read::list_if_served;
 pub(crate) use self::{
-    difference::between, holds::hold, hub::Loaded, origin::Origin, overlay::Overlay,
+    difference::between,
+    holds::{brake, hold},
+    hub::Loaded,
+    origin::Origin,
+    overlay::Overlay,
 };
 
 /// The hub's objects, and what each member showed of their copies.
@@ -40,6 +46,7 @@ pub struct Snapshot {
     /// Why the hub cannot use a FederatedTypeConfig, by its name.
     pub unusable_types: BTreeMap<Name, String>,
     members: Members,
+    brake: Brake,
     taken_at: Timestamp,
 }
 
@@ -83,10 +90,13 @@ impl Snapshot {
         mut before: Loaded,
         mut after: Loaded,
         plugins: &PluginPolicy,
+        removal_limit: usize,
     ) -> Self {
         let mut members = Members::connect(&mut before.view, &before.settings, plugins).await;
         members.carry_over(&before.view, &mut after.view);
-        Self::of(after, members).await
+        let mut snapshot = Self::of(after, members).await;
+        snapshot.brake = brake(removal_limit, snapshot.unheld_plans());
+        snapshot
     }
 
     async fn of(loaded: Loaded, members: Members) -> Self {
@@ -96,6 +106,7 @@ impl Snapshot {
             unusable_types: loaded.unusable_types,
             members,
             taken_at: Timestamp::now(),
+            brake: Brake::default(),
         };
         snapshot.observe().await;
         snapshot
@@ -118,7 +129,7 @@ impl Snapshot {
     }
 
     pub(crate) fn hold(&self, object: &FederatedObject, step: &Step) -> Option<Problem> {
-        hold(&self.view, &self.members, object, step)
+        hold(&self.view, &self.members, &self.brake, object, step)
     }
 
     /// What the member of `step` has under the copy's name.
@@ -158,11 +169,15 @@ impl Snapshot {
         let members = self.members.0.values_mut();
         join_all(members.map(|member| member.list(&self.view, &claims))).await;
 
+        Outages::default().assess(&mut self.view.fleet, Duration::ZERO, self.taken_at);
+        self.view.look_ahead(&self.members, self.taken_at);
+
         let mut doubts: BTreeMap<Name, Vec<ObjectKey>> = BTreeMap::new();
         let steps = self.unheld_plans().flat_map(|(_, plan)| plan.steps);
         for step in steps.filter(needs_a_read) {
             doubts.entry(step.cluster).or_default().push(step.object);
         }
+        let claims = self::claims(&self.view);
         let members = self.members.0.iter_mut();
         let reads = members.filter_map(|(name, member)| Some((member, doubts.remove(name)?)));
         join_all(reads.map(|(member, keys)| member.read(keys, &claims))).await;
@@ -175,12 +190,7 @@ pub(crate) fn plans<'a>(
     seen: &'a dyn Observations,
     now: Timestamp,
 ) -> impl Iterator<Item = (&'a FederatedObject, Plan)> {
-    sources(view).filter_map(move |object| {
-        Some((
-            object,
-            fedhub_plan::plan(&view.input(object)?, &view.fleet, seen, now),
-        ))
-    })
+    sources(view).filter_map(move |object| Some((object, view.plan(object, seen, now)?)))
 }
 
 /// The hub finds an unlabelled object by failing to create its name.

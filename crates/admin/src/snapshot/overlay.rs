@@ -102,7 +102,15 @@ impl<'a> Overlay<'a> {
         let reset = json!({"status": null, "metadata": {"generation": generation}});
         json_patch::merge(&mut object, &reset);
         json_patch::merge(&mut object, &servers);
-        if last.is_null() && !removals(&object["spec"], &file["spec"]).is_empty() {
+        let keeps = |path| {
+            let part = |whole: &'_ Value| whole.pointer(path).cloned().unwrap_or_default();
+            !removals(&part(&object), &part(&file)).is_empty()
+        };
+        // Placements go by a cluster's labels.
+        if last.is_null()
+            && (keeps("/spec")
+                || (key.resource == kinds::CLUSTER.resource && keeps("/metadata/labels")))
+        {
             self.untracked.insert(key.clone());
         }
         if key.resource == kinds::SOURCE.resource {

@@ -1,6 +1,5 @@
 //! Reading collections and objects once.
 
-use fedhub_api::keys::SOURCE_LABEL;
 use fedhub_fleet::{ApiError, Client, Resource, WatchEvent, WatchRequest};
 use fedhub_plan::{Kind, ObjectKey};
 use fedhub_view::kinds;
@@ -50,7 +49,7 @@ pub(crate) async fn list_if_served(
 ) -> Result<Listing, SnapshotError> {
     let mut request = collection(kind, namespace);
     request.metadata_only = kind.is_namespace();
-    request.label_selector = (*kind == *kinds::SOURCE).then(|| format!("{SOURCE_LABEL}=true"));
+    request.label_selector = kinds::label_selector(kind);
     (list(hub, request).await).map_err(|error| SnapshotError::List {
         resource: kind.resource.clone(),
         cause: cause(kind, &error),

@@ -1,11 +1,11 @@
-//! A KubeFedCluster's status: its health, its strays, and whether a pause has taken hold.
+//! A KubeFedCluster's status: its health, its room, its strays, and what is held.
 
 use std::time::Duration;
 
 use fedhub_api::keys::CONFIG_NAME;
-use fedhub_api::{ClusterCondition, KubeFedClusterStatus};
+use fedhub_api::{ClusterCondition, FAILOVER_SUSPENDED, KubeFedClusterStatus, REMOVALS_HELD};
 use fedhub_fleet::{Health, HealthReason};
-use fedhub_plan::ObjectKey;
+use fedhub_plan::{ObjectKey, Outage};
 use fedhub_view::kinds;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -59,9 +59,35 @@ impl Engine {
         let strays = book.strays(&self.view.settings()?.identity, is_wanted);
         let mut status = KubeFedClusterStatus::default();
         status.conditions = health.conditions(&stored.conditions, Timestamp::now());
-        if self.is_at_rest(&key.name) {
-            status.conditions.extend(paused(&stored, &status));
-        }
+        let member = self.view.fleet.get(&key.name)?;
+        status.capacity = member.capacity;
+        status.held_removals = match self.braking.is_restored {
+            true => (self.braking.brake.held().get(&key.name)).and_then(|it| (*it).try_into().ok()),
+            false => stored
+                .condition(REMOVALS_HELD)
+                .map(|_| stored.held_removals.unwrap_or(1)),
+        };
+        let (name, is_suspect) = (&key.name, member.outage == Some(Outage::Suspect));
+        let flags = [
+            (PAUSED, self.is_at_rest(name).then(|| "the hub is writing nothing to this cluster".to_owned())),
+            (REMOVALS_HELD, status.held_removals.map(|_| {
+                format!("removals that nobody asked for are held; undo the change, or see `fedhub approve {name} --dry-run`")
+            })),
+            (FAILOVER_SUSPENDED, is_suspect.then(|| {
+                format!("most members went down together, so the fault may be the hub's and nothing moves; `fedhub failover {name}` overrides that")
+            })),
+        ];
+        let raised = flags
+            .into_iter()
+            .filter_map(|(type_, it)| flag(type_, it?, &stored, &status));
+        let raised: Vec<_> = raised.collect();
+        let is_news =
+            |it: &&ClusterCondition| it.type_ != PAUSED && stored.condition(&it.type_).is_none();
+        let warnings = raised.iter().filter(is_news);
+        let warnings = warnings
+            .map(|it| Notice::warning(&it.type_, it.message.as_deref().unwrap_or_default()));
+        let notices = Vec::from_iter(transition(&stored, health).into_iter().chain(warnings));
+        status.conditions.extend(raised);
         status.kubernetes_version = (self.view.fleet.get(&key.name)?.kubernetes_version).clone();
         (status.region, status.zones) = (health.region.clone(), health.zones.clone());
         status.stray_copies = match strays {
@@ -69,10 +95,12 @@ impl Engine {
             None => stored.stray_copies,
         };
 
-        // KubeFed's CRD drops the count, so one that has been sent is taken as stored.
+        // KubeFed's CRD drops the counts, so those that have been sent are taken as stored.
         let state = self.clusters.get_mut(&key.name)?;
         let mut expected = stored.clone();
         expected.stray_copies = stored.stray_copies.or(state.strays_sent);
+        expected.capacity = stored.capacity.or(state.extras_sent.0);
+        expected.held_removals = stored.held_removals.or(state.extras_sent.1);
         let written_at =
             (stored.conditions.first()).and_then(|first| first.last_probe_time.clone());
         let age = written_at.map(|at| Timestamp::now().duration_since(at.0).unsigned_abs());
@@ -82,7 +110,7 @@ impl Engine {
             return None;
         }
         state.strays_sent = status.stray_copies;
-        let notices = Vec::from_iter(transition(&stored, health));
+        state.extras_sent = (status.capacity, status.held_removals);
         Some(HubWrite::status(
             &kinds::CLUSTER,
             &record.meta,
@@ -92,17 +120,19 @@ impl Engine {
     }
 }
 
-/// Tells whoever paused the cluster that it is now safe to work on its copies.
-fn paused(
+/// A condition that is there only while it is true.
+fn flag(
+    type_: &str,
+    message: String,
     stored: &KubeFedClusterStatus,
     probed: &KubeFedClusterStatus,
 ) -> Option<ClusterCondition> {
     let mut condition = probed.conditions.first()?.clone();
-    condition.type_ = PAUSED.to_owned();
+    condition.type_ = type_.to_owned();
     condition.status = "True".to_owned();
-    condition.reason = Some(PAUSED.to_owned());
-    condition.message = Some("the hub is writing nothing to this cluster".to_owned());
-    condition.last_transition_time = (stored.condition(PAUSED))
+    condition.reason = Some(type_.to_owned());
+    condition.message = Some(message);
+    condition.last_transition_time = (stored.condition(type_))
         .and_then(|earlier| earlier.last_transition_time.clone())
         .or(condition.last_probe_time.clone());
     Some(condition)

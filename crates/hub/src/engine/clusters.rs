@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use fedhub_api::KubeFedCluster;
+use fedhub_api::{ClusterCapacity, KubeFedCluster};
 use fedhub_fleet::{Access, AccessError, Health, Member, ProbeSettings};
-use fedhub_plan::{Cluster, Name, Readiness};
-use fedhub_view::{Record, Settings, kinds};
+use fedhub_plan::{Cluster, Name, Outage, Readiness};
+use fedhub_view::{Record, Settings, View, kinds};
 use futures::Stream;
+use jiff::Timestamp;
 
 use k8s_openapi::api::core::v1::Secret;
 
@@ -28,6 +29,9 @@ pub(super) struct ClusterState {
     pub renewal: super::tokens::RenewalState,
     /// The stray count that was last sent.
     pub strays_sent: Option<i64>,
+    /// The same for the capacity and the count of held removals.
+    pub extras_sent: (Option<ClusterCapacity>, Option<i64>),
+    pub survey: super::surveys::Survey,
 }
 
 fn probe_settings(settings: &Settings) -> ProbeSettings {
@@ -47,10 +51,12 @@ impl Engine {
             .map(|key| &key.name);
         let names: BTreeSet<_> = stored.chain(self.clusters.keys()).cloned().collect();
         names.iter().for_each(|name| self.connect(name));
+        self.assess_outages();
     }
 
     pub(super) fn sync_cluster(&mut self, name: &Name) {
         self.connect(name);
+        self.assess_outages();
         self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
     }
 
@@ -86,6 +92,13 @@ impl Engine {
             book.connect(member.client().cloned(), probes);
         }
         let mut cluster = record.cluster();
+        // What this process has seen is newer than what has been written.
+        if let Some(known) = self.view.fleet.get(name) {
+            cluster.capacity = known.capacity.or(cluster.capacity);
+            if known.readiness != Readiness::Unknown {
+                cluster.down_since = known.down_since;
+            }
+        }
         follow(&mut cluster, book.health.as_ref());
         self.view.fleet.insert(name.clone(), cluster);
         self.dirty.mark(
@@ -125,11 +138,35 @@ impl Engine {
         book.health = Some(health);
         self.outlook.is_stale = true;
         if *cluster != before {
+            self.assess_outages();
             self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
         }
         let key = self.view.record_key(&kinds::CLUSTER, name);
         self.dirty.mark(&key, Priority::Fresh);
         self.watch_members(Some(name));
+    }
+
+    fn assess_outages(&mut self) {
+        let probes = self.view.settings().map(probe_settings);
+        let round = probes.map_or(Duration::ZERO, |it| it.period.saturating_add(it.timeout));
+        let suspects = |view: &View| {
+            let suspects = view
+                .fleet
+                .values()
+                .filter(|it| it.outage == Some(Outage::Suspect));
+            BTreeSet::from_iter(suspects.map(|it| view.record_key(&kinds::CLUSTER, &it.name)))
+        };
+        let before = suspects(&self.view);
+        self.outages
+            .assess(&mut self.view.fleet, round, Timestamp::now());
+        let after = suspects(&self.view);
+        if before.is_empty() && !after.is_empty() {
+            tracing::warn!(
+                "most members went down together, so nothing fails over; see `fedhub failover`"
+            );
+        }
+        self.dirty
+            .mark_all(before.symmetric_difference(&after), Priority::Fresh);
     }
 
     /// Starts the watches that one member, or each, lacks. A type is watched only once its hub
@@ -175,6 +212,14 @@ fn follow(cluster: &mut Cluster, health: Option<&Health>) {
         None => Readiness::Unknown,
         Some(health) if health.ready => Readiness::Ready,
         Some(health) => Readiness::NotReady(health.message.clone()),
+    };
+    cluster.down_since = match cluster.readiness {
+        Readiness::Unknown => cluster.down_since,
+        Readiness::Ready => None,
+        // Whole seconds, so that it is no later than the transition time that is then written.
+        Readiness::NotReady(_) => {
+            (cluster.down_since).or(Timestamp::from_second(Timestamp::now().as_second()).ok())
+        }
     };
     if let Some(version) = health.and_then(|health| health.kubernetes_version.clone()) {
         cluster.kubernetes_version = Some(version);

@@ -70,6 +70,9 @@ impl Engine {
         }
         let config = self.view.record_key(&kinds::CONFIG, CONFIG_NAME);
         self.dirty.mark(&config, Priority::Fresh);
+        self.watch_preferences();
+        self.dirty
+            .mark_all(self.view.keys(&kinds::PREFERENCE.resource), Priority::Bulk);
         self.sync_clusters();
         self.sync_types();
         self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);

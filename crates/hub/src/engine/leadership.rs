@@ -130,8 +130,14 @@ impl Engine {
             (false, true) => {
                 tracing::info!("leading");
                 self.owners.values_mut().for_each(|owner| owner.take_over());
+                self.braking.take_over();
                 self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
-                for kind in [&kinds::CONFIG, &kinds::TYPE_CONFIG, &kinds::CLUSTER] {
+                for kind in [
+                    &kinds::CONFIG,
+                    &kinds::TYPE_CONFIG,
+                    &kinds::CLUSTER,
+                    &kinds::PREFERENCE,
+                ] {
                     (self.dirty).mark_all(self.view.keys(&kind.resource), Priority::Fresh);
                 }
             }

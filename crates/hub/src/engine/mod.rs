@@ -1,23 +1,27 @@
 //! The event loop: take in what has happened, look at what it affects, start what is due.
 
+mod braking;
 mod cluster_status;
 mod clusters;
 mod config;
+mod history;
 mod leadership;
 mod outlook;
 mod owner;
 mod pacing;
+mod preferences;
 mod propagate;
 mod questions;
 mod source_secrets;
+mod surveys;
 mod tokens;
 mod types;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use fedhub_fleet::{Client, Fleet, PluginPolicy, WatchEvent};
-use fedhub_plan::{Kind, Name, ObjectKey};
+use fedhub_plan::{Kind, Name, ObjectKey, Outages};
 use fedhub_view::{Change, Meta, View, kinds};
 use futures::StreamExt;
 use tokio::sync::mpsc;
@@ -55,6 +59,11 @@ pub(crate) struct Engine {
     timers: Timers,
     /// The hub objects to look at next.
     dirty: Dirty,
+    /// Whether some list of the hub's objects has yet to arrive, and those that wait for it.
+    is_loading: bool,
+    postponed: BTreeSet<ObjectKey>,
+    /// The objects whose choice of clusters waits for their capacity to be measured.
+    choosers: BTreeSet<ObjectKey>,
 
     feeds: Feeds,
     view: View,
@@ -63,8 +72,10 @@ pub(crate) struct Engine {
 
     fleet: Fleet,
     clusters: HashMap<Name, clusters::ClusterState>,
+    outages: Outages,
     ledger: Ledger,
 
+    braking: braking::Braking,
     owners: HashMap<ObjectKey, Owner>,
     claims: Claims,
     confirmer: Confirmer,
@@ -94,6 +105,7 @@ impl Engine {
         plugins: PluginPolicy,
         leadership: Leadership,
         outlook: Publisher,
+        removal_limit: usize,
     ) -> Self {
         Self {
             notices: Notices::start(hub.clone()),
@@ -105,6 +117,11 @@ impl Engine {
             inbox: Inbox::default(),
             timers: Timers::default(),
             dirty: Dirty::default(),
+            is_loading: true,
+            postponed: BTreeSet::new(),
+            choosers: BTreeSet::new(),
+            outages: Outages::default(),
+            braking: braking::Braking::new(removal_limit),
             feeds: Feeds::default(),
             view: View::new(namespace),
             config: config::ConfigState::default(),
@@ -161,6 +178,8 @@ impl Engine {
                 resource,
                 event,
             } => self.on_member_event(&cluster, &resource, event),
+            Event::Pods(cluster, workload, event) => self.on_pod_event(&cluster, &workload, event),
+            Event::Surveyed(cluster, found) => self.on_surveyed(&cluster, found),
             Event::Health(cluster, health) => self.on_health(&cluster, health),
             Event::Executed(finished) => self.on_executed(*finished),
             Event::Written(written) => self.on_written(*written),
@@ -187,6 +206,8 @@ impl Engine {
         if !self.sees_configuration() {
             return;
         }
+        self.note_loading();
+        self.review_brake_if_idle();
         while !self.dirty.0.is_empty() {
             // Namespaces go first, since what is in them waits on their plans.
             let namespaces = (self.view.namespace_type()).map(|found| &found.federated.resource);
@@ -196,6 +217,7 @@ impl Engine {
             for (key, priority) in first.into_iter().chain(rest) {
                 self.reconcile(&key, priority, now);
             }
+            self.review_brake_if_idle();
         }
         if self.leadership.acting {
             self.dispatch_to_members(now);
@@ -204,9 +226,23 @@ impl Engine {
         }
     }
 
+    fn review_brake_if_idle(&mut self) {
+        if self.dirty.0.is_empty() {
+            self.review_brake();
+        }
+    }
+
+    fn note_loading(&mut self) {
+        self.is_loading = self.feeds.is_loading();
+        if !self.is_loading {
+            (self.dirty).mark_all(&std::mem::take(&mut self.postponed), Priority::Bulk);
+        }
+    }
+
     fn reconcile(&mut self, key: &ObjectKey, priority: Priority, now: Instant) {
         self.timers.cancel(key);
         self.read_sources_for(key);
+        self.read_history_for(key);
         if !self.leadership.acting {
             // A standby only keeps its sight of the members, for which it must know what is whose.
             return self.sync_claims(key);
@@ -217,7 +253,10 @@ impl Engine {
             self.reconcile_type_config(&key.name)
         } else if is(key, &kinds::CLUSTER) {
             self.renew_token(key, now);
+            self.survey_routinely(&key.name, now);
             self.reconcile_cluster(key, now)
+        } else if is(key, &kinds::PREFERENCE) {
+            self.reconcile_preference(key)
         } else {
             self.propagate(key, priority, now)
         };
@@ -247,6 +286,14 @@ impl Engine {
     fn on_change(&mut self, Change { key, edited }: &Change, priority: Priority) {
         if self.view.federated_type(&key.resource).is_some() {
             return self.on_object_change(key, *edited, priority);
+        }
+        if is(key, &kinds::PREFERENCE) {
+            return self.on_preference_change(key, *edited, priority);
+        }
+        match self.view.owner_of_revision(key) {
+            Some(owner) => return self.dirty.mark(owner, priority),
+            None if is(key, &kinds::REVISION) => return,
+            None => {}
         }
         if is(key, &kinds::SOURCE) {
             return (self.view.readers_of(key))
@@ -281,6 +328,9 @@ impl Engine {
         self.reporter.finish(&written, Instant::now());
         let key = &written.key;
         self.dirty.mark(key, written.priority);
+        if let Some(revision) = &written.write.revision {
+            return self.on_revision_written(revision, &written);
+        }
         // The answer about an object that has since gone must not bring it back.
         let (Ok(answer), Some(known)) = (&written.answer, self.view.meta(key)) else {
             return;

@@ -29,6 +29,13 @@ pub(super) struct Owner {
     pub in_transit: Option<BTreeSet<Name>>,
     /// For a Namespace, whether its removal waits on what is in it.
     pub waits_on_contents: bool,
+    /// For a workload, whether a write waits for what its Pods need.
+    pub waits_on_needs: bool,
+    /// For a FederatedNamespace, the clusters that its contents last saw it to have chosen.
+    pub chosen: Option<Vec<String>>,
+    /// Why its revision could not be stored.
+    pub history_failure: Option<String>,
+    pub cannot_prune: bool,
     pub finding: Option<Finding>,
     pub reconfirm_at: Option<Instant>,
     pub pace: Pace,
@@ -134,7 +141,7 @@ impl Owner {
     ) -> Option<Instant> {
         let awaited = || plan.steps.iter().filter(|step| step.state.is_unsettled());
         let progress = (generation, awaited().count());
-        if progress.1 == 0 {
+        if progress.1 == 0 || plan.is_unstored {
             self.wait = None;
             return None;
         }

@@ -31,6 +31,7 @@ impl Engine {
         now: Instant,
     ) -> Option<HubWrite> {
         self.sync_claims(key);
+        self.wake_preference_of(key);
         let object = self.view.object(key)?;
         let (kind, meta) = (object.kind(), &object.meta);
         let has_finalizer = meta.has_finalizer(SYNC_FINALIZER);
@@ -49,6 +50,8 @@ impl Engine {
         }
         if self.type_state(&object.federated_type) != FeedState::Current
             || self.awaits_source(object)
+            || self.awaits_history(object)
+            || self.awaits_preference(object)
         {
             (object.copies().iter()).for_each(|copy| self.ledger.suspend(copy));
             return None;
@@ -57,9 +60,41 @@ impl Engine {
             (object.copies().iter()).for_each(|copy| self.ledger.suspend(copy));
             return Some(HubWrite::finalizer(kind, meta, SYNC_FINALIZER, true));
         }
+        let (store_revision, is_quiet) = self.prepare_history(key).unzip();
+        if is_quiet == Some(true) {
+            self.suspend(key);
+            return store_revision;
+        }
         let plan = self.plan_and_queue(key, priority, now)?;
         self.wake_neighbours(key, &plan, priority);
-        self.hub_write_for(key, &plan, now)
+        let write = (!plan.is_premature()).then(|| self.hub_write_for(key, &plan, now))?;
+        write
+            .or(store_revision)
+            .or_else(|| self.prune_history(key, false))
+    }
+
+    fn suspend(&mut self, key: &ObjectKey) {
+        let copies = self
+            .owners
+            .get(key)
+            .into_iter()
+            .flat_map(|owner| &owner.copies);
+        copies.for_each(|copy| self.ledger.suspend(copy));
+    }
+
+    /// Lets workloads and what they need follow each other.
+    fn note_needs(&mut self, copy: &ObjectKey, plan: Option<&mut Plan>, priority: Priority) {
+        self.dirty
+            .mark_all(&self.view.note_needs(copy, plan), priority);
+        for workload in self.view.workloads_naming(copy) {
+            if self
+                .owners
+                .get(&workload)
+                .is_some_and(|owner| owner.waits_on_needs)
+            {
+                self.dirty.mark(&workload, priority);
+            }
+        }
     }
 
     /// A FederatedNamespace that is there for its placement alone gets no conditions, but tools
@@ -91,8 +126,11 @@ impl Engine {
         let mut touched = Vec::new();
         if let Some(gone) = self.owners.remove(key) {
             self.confirmer.request(key, None, Priority::Bulk);
+            self.braking.brake.note(key, None);
             for copy in &gone.copies {
                 self.claims.remove(copy, key);
+                self.note_needs(copy, None, Priority::Bulk);
+                self.ledger.watch_pods(copy, &[], &mut self.inbox);
                 self.ledger.forget(copy);
                 self.dirty
                     .mark_all(self.claims.owners(copy), Priority::Bulk);
@@ -120,9 +158,24 @@ impl Engine {
         priority: Priority,
         now: Instant,
     ) -> Option<Plan> {
-        let source = source::find(&self.view, key)?;
         let (clock, started) = (Timestamp::now(), Instant::now());
-        let mut plan = source.plan(&self.view, &self.ledger, clock)?;
+        let mut plan = source::find(&self.view, key)?.plan(&self.view, &self.ledger, clock)?;
+        if plan.chose_anew && self.awaits_surveys(key, now) {
+            self.suspend(key);
+            return None;
+        }
+        if let Some(copy) = self
+            .view
+            .object(key)
+            .map(|object| object.blueprint.key().clone())
+        {
+            self.note_needs(&copy, Some(&mut plan), priority);
+            self.ledger
+                .watch_pods(&copy, &plan.pod_watches, &mut self.inbox);
+        }
+        self.braking.note(key, &plan, now);
+
+        let source = source::find(&self.view, key)?;
         let is_awaited = |object: &ObjectKey, cluster: &str| {
             let mut owners = self.claims.owners(object).iter();
             owners.any(|key| (self.owners.get(key)).is_some_and(|owner| owner.is_due_in(cluster)))
@@ -132,12 +185,18 @@ impl Engine {
             seen: &self.ledger,
             claims: &self.claims,
             is_awaited: &is_awaited,
+            brake: &self.braking.brake,
+            holds_are_stored: self.braking.is_stored,
+            is_gathering: self.braking.gathers_until.is_some(),
+            is_loading: self.is_loading,
             now: clock,
         };
         let wants = gate.screen(source, &mut plan, self.owners.get(key)?.finding.as_ref());
 
         let owner = self.owners.get_mut(key)?;
-        owner.waits_on_contents = wants.contents;
+        (owner.waits_on_contents, owner.waits_on_needs) = (wants.contents, wants.needs);
+        self.postponed.extend(wants.lists.then(|| key.clone()));
+        let gathered_at = self.braking.gathers_until.filter(|_| wants.gathering);
         if !wants.removes {
             (owner.finding, owner.reconfirm_at) = (None, None);
         }
@@ -149,7 +208,12 @@ impl Engine {
             (plan.wake_at).and_then(|at| now.checked_add(at.duration_since(clock).unsigned_abs()));
         let retries = (source.copies().iter())
             .filter_map(|copy| self.ledger.submit(copy, &mut plan, priority, now));
-        if let Some(at) = retries.chain(reconfirm_at).chain(planned_wake).min() {
+        if let Some(at) = retries
+            .chain(reconfirm_at)
+            .chain(planned_wake)
+            .chain(gathered_at)
+            .min()
+        {
             self.timers.wake(key, at);
         }
         owner.planned(&plan);
@@ -168,10 +232,11 @@ impl Engine {
                 && !matches!(sight, Sight::Present(copy) if !copy.is_terminating())
         });
         let in_transit: BTreeSet<_> = in_transit.map(|step| step.cluster.clone()).collect();
+        let chosen = self.view.namespace_rule(&key.name).1;
         if let Some(owner) = self.owners.get_mut(key)
-            && owner.in_transit.as_ref() != Some(&in_transit)
+            && (owner.in_transit.as_ref() != Some(&in_transit) || owner.chosen.as_deref() != chosen)
         {
-            owner.in_transit = Some(in_transit);
+            (owner.in_transit, owner.chosen) = (Some(in_transit), chosen.map(<[_]>::to_vec));
             self.wake_contents(&key.name, priority);
         }
     }
@@ -199,7 +264,8 @@ impl Engine {
         let source = source::find(&self.view, key)?;
         let (kind, meta) = (source.kind(), source.meta());
         if plan.is_finished() {
-            return Some(HubWrite::finalizer(kind, meta, SYNC_FINALIZER, false));
+            let release = || HubWrite::finalizer(kind, meta, SYNC_FINALIZER, false);
+            return Some(self.prune_history(key, true).unwrap_or_else(release));
         }
         let owner = self.owners.get_mut(key)?;
         if let Some(until) = owner.status_waits(plan, meta.generation, &self.ledger, now) {
@@ -251,6 +317,14 @@ impl Engine {
                 }
                 self.recount_strays(cluster);
             }
+        }
+    }
+
+    pub(super) fn on_pod_event(&mut self, cluster: &Name, workload: &ObjectKey, event: WatchEvent) {
+        if let Some(book) = self.ledger.books.get_mut(cluster) {
+            book.take_in_pods(workload, event);
+            self.dirty
+                .mark_all(self.claims.owners(workload), Priority::Bulk);
         }
     }
 

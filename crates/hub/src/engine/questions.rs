@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use fedhub_api::federated::ClusterCode;
 use fedhub_fleet::MEMBER_CONCURRENCY;
 
+use fedhub_plan::{Cluster, Outage};
+
 use super::Engine;
 use crate::http::Question;
 
@@ -38,7 +40,20 @@ impl Engine {
             );
         }
         // Only the leader counts copies, so that a sum over replicas is right.
+        let is_suspect = |cluster: &Cluster| cluster.outage == Some(Outage::Suspect);
+        (metrics.failover_suspended)
+            .set((leads && self.view.fleet.values().any(is_suspect)).into());
         if leads {
+            let held = self.braking.brake.held();
+            (books.keys())
+                .for_each(|name| metrics.show_held(name, held.get(name).copied().unwrap_or(0)));
+            let staged = self
+                .view
+                .staged_objects()
+                .filter_map(|key| self.view.object(key));
+            for rollout in staged.filter_map(|object| object.status.rollout.as_ref()) {
+                metrics.count_rollout(rollout.phase);
+            }
             let mut copies: HashMap<_, usize> = HashMap::new();
             let objects = self.owners.keys().filter_map(|key| self.view.object(key));
             for entry in objects.flat_map(|object| &object.status.clusters) {

@@ -1,6 +1,6 @@
 //! Starting and stopping federated types as their FederatedTypeConfigs come and go.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use fedhub_api::keys::TYPE_CONFIG_FINALIZER;
@@ -57,6 +57,15 @@ impl Engine {
             }
         }
         self.watch_members(None);
+        let listed = self
+            .view
+            .types()
+            .filter(|it| self.type_state(it) == FeedState::Current);
+        let listed: BTreeSet<_> = listed.map(|found| found.target.resource.clone()).collect();
+        if listed != self.view.listed {
+            self.view.listed = listed;
+            self.dirty.mark_all(&self.view.followers(), Priority::Bulk);
+        }
         let configs = self.view.keys(&kinds::TYPE_CONFIG.resource);
         self.dirty.mark_all(configs, Priority::Fresh);
     }
@@ -113,6 +122,10 @@ impl Engine {
     pub(super) fn on_type_feed_state(&mut self, id: &FeedId) {
         if id.resource == kinds::SOURCE.resource {
             return self.on_sources_state();
+        } else if *id == super::preferences::feed() {
+            return self.on_preferences_state();
+        } else if *id == super::history::feed() {
+            return self.on_history_state();
         }
         self.sync_types();
         let concerned = self.view.types().filter(|found| {

@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use fedhub_api::keys::MANAGED_LABEL;
-use fedhub_fleet::{Client, Health, MEMBER_CONCURRENCY, WatchRequest};
-use fedhub_plan::{Action, Name, ObjectKey, Observation, Rendering, Step};
+use fedhub_fleet::{Client, Health, MEMBER_CONCURRENCY, WatchEvent, WatchRequest};
+use fedhub_plan::{Action, Name, ObjectKey, Observation, Rendering, Step, Unschedulable};
 use fedhub_view::FederatedType;
 use futures::StreamExt;
 use tokio::time::Instant;
 
+use super::pods::PendingPods;
 use super::shelf::Shelf;
 use super::slot::Slot;
 use crate::execute::{Job, Outcome};
@@ -27,6 +28,8 @@ pub(crate) struct Book {
     pub last_answer: Option<Instant>,
     /// By the target resource.
     shelves: HashMap<Name, Shelf>,
+    /// By workload.
+    pods: HashMap<ObjectKey, PendingPods>,
     queue: Queue<Action>,
     running: HashSet<ObjectKey>,
     /// Requests under way through an earlier client, which may have led to another cluster.
@@ -42,6 +45,7 @@ impl Book {
             health: None,
             last_answer: None,
             shelves: HashMap::new(),
+            pods: HashMap::new(),
             queue: Queue::default(),
             running: HashSet::new(),
             disowned: HashSet::new(),
@@ -57,6 +61,7 @@ impl Book {
 
     fn stop_watching(&mut self) {
         self.queue = Queue::default();
+        self.pods.clear();
         self.shelves.values_mut().for_each(Shelf::stop_watching);
     }
 
@@ -84,6 +89,33 @@ impl Book {
                     event,
                 }))
             });
+        }
+    }
+
+    pub(super) fn watch_pods(
+        &mut self,
+        workload: &ObjectKey,
+        selector: Option<&str>,
+        inbox: &mut Inbox,
+    ) {
+        let watched = self.pods.get(workload).map(|pods| pods.selector.as_str());
+        match selector.zip(self.client()) {
+            _ if watched == selector => None,
+            Some((selector, client)) => {
+                let pods = PendingPods::watch(&self.name, workload, selector, client, inbox);
+                self.pods.insert(workload.clone(), pods)
+            }
+            None => self.pods.remove(workload),
+        };
+    }
+
+    pub fn unschedulable(&self, workload: &ObjectKey) -> Option<Unschedulable> {
+        self.pods.get(workload)?.summary()
+    }
+
+    pub fn take_in_pods(&mut self, workload: &ObjectKey, event: WatchEvent) {
+        if let Some(pods) = self.pods.get_mut(workload) {
+            pods.apply(event);
         }
     }
 

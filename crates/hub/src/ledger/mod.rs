@@ -1,16 +1,18 @@
 //! What each member is known to hold, and the work that is queued for it.
 
 mod book;
+mod pods;
 mod shelf;
 mod slot;
 
 use std::collections::BTreeMap;
 
-use fedhub_plan::{Name, ObjectKey, Observation, Observations, Plan, Sight};
+use fedhub_plan::{Name, ObjectKey, Observation, Observations, Plan, Sight, Unschedulable};
 use tokio::time::Instant;
 
 pub(crate) use self::book::Book;
 pub(crate) use self::shelf::{Affected, parse_member_object};
+use crate::inbox::Inbox;
 use crate::queue::Priority;
 
 /// A [`Book`] for each member.
@@ -23,6 +25,10 @@ impl Observations for Ledger {
     fn observe(&self, cluster: &str, object: &ObjectKey) -> Observation<'_> {
         let book = self.books.get(cluster);
         (book.map(|book| book.observe(object))).unwrap_or_default()
+    }
+
+    fn unschedulable(&self, cluster: &str, workload: &ObjectKey) -> Option<Unschedulable> {
+        self.books.get(cluster)?.unschedulable(workload)
     }
 }
 
@@ -48,6 +54,22 @@ impl Ledger {
             }
         });
         postponed.min()
+    }
+
+    /// Watches the Pods of `workload` in just these clusters, by these selectors.
+    pub fn watch_pods(
+        &mut self,
+        workload: &ObjectKey,
+        wanted: &[(Name, String)],
+        inbox: &mut Inbox,
+    ) {
+        let mut wanted = wanted.iter().peekable();
+        for (cluster, book) in &mut self.books {
+            let selector = wanted
+                .next_if(|(name, _)| name == cluster)
+                .map(|(_, it)| it.as_str());
+            book.watch_pods(workload, selector, inbox);
+        }
     }
 
     /// The clusters that are known to have something under this name.

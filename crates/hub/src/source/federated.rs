@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use fedhub_api::federated::{ClusterCode, ClusterStatus, FederatedStatus, PROPAGATION, reasons};
+use fedhub_api::federated::{
+    ClusterCode, ClusterStatus, FederatedStatus, PROPAGATION, READY, reasons,
+};
 use fedhub_plan::{Cluster, Kind, ObjectKey, Observations, Plan, Rendering};
 use fedhub_view::{FederatedObject, Ground, Meta, View};
 use jiff::Timestamp;
@@ -24,8 +26,8 @@ impl Source for FederatedObject {
         std::slice::from_ref(self.blueprint.key())
     }
 
-    fn rendering(&self, _: &ObjectKey, cluster: &Cluster) -> Option<Arc<Rendering>> {
-        self.blueprint.rendering(cluster).ok()
+    fn rendering(&self, view: &View, _: &ObjectKey, cluster: &Cluster) -> Option<Arc<Rendering>> {
+        view.rendering(self, cluster).ok()
     }
 
     fn grounds<'a>(&'a self, view: &'a View) -> Vec<Ground<'a>> {
@@ -33,8 +35,7 @@ impl Source for FederatedObject {
     }
 
     fn plan(&self, view: &View, seen: &dyn Observations, now: Timestamp) -> Option<Plan> {
-        let input = view.input(self)?;
-        Some(fedhub_plan::plan(&input, &view.fleet, seen, now))
+        view.plan(self, seen, now)
     }
 
     fn report(&self, plan: &Plan, pruned: bool, now: Timestamp) -> Option<Report> {
@@ -49,7 +50,11 @@ impl Source for FederatedObject {
         let condition = status.condition(PROPAGATION);
         Some(Report {
             warnings,
-            weight: weigh(&self.status, &status),
+            weight: if plan.is_unstored {
+                Weight::Essential
+            } else {
+                weigh(&self.status, &status)
+            },
             was_failing: failures(&self.status).next().is_some()
                 || placement_failure(&self.status).is_some(),
             success: (condition.filter(|condition| condition.status == "True"))
@@ -61,7 +66,7 @@ impl Source for FederatedObject {
 
 fn weigh(old: &FederatedStatus, new: &FederatedStatus) -> Weight {
     fn record(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
-        (status.clusters.iter()).map(|entry| (&entry.name, &entry.finished))
+        (status.clusters.iter()).map(|entry| (&entry.name, &entry.finished, &entry.needed_by))
     }
     fn codes(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
         status.clusters.iter().map(|entry| &entry.status)
@@ -69,9 +74,20 @@ fn weigh(old: &FederatedStatus, new: &FederatedStatus) -> Weight {
     fn truths(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
         (status.conditions.iter()).map(|condition| (&condition.type_, &condition.status))
     }
-    if old.observed_generation != new.observed_generation || !record(old).eq(record(new)) {
+    fn progress(status: &FederatedStatus) -> impl PartialEq {
+        let rollout = status.rollout.as_ref();
+        (
+            &status.placement_hash,
+            rollout.map(|it| (it.phase, &it.stage, &it.gate)),
+        )
+    }
+    if old.observed_generation != new.observed_generation
+        || !record(old).eq(record(new))
+        || progress(old) != progress(new)
+    {
         Weight::Essential
-    } else if codes(old).eq(codes(new)) && truths(old).eq(truths(new)) {
+    } else if codes(old).eq(codes(new)) && truths(old).eq(truths(new)) && old.rollout == new.rollout
+    {
         Weight::Detail
     } else {
         Weight::Outcome
@@ -79,16 +95,34 @@ fn weigh(old: &FederatedStatus, new: &FederatedStatus) -> Weight {
 }
 
 fn failures(status: &FederatedStatus) -> impl Iterator<Item = (&ClusterCode, &ClusterStatus)> {
-    use ClusterCode::{Paused, Pending, PlacementUnknown, WaitingForRemoval};
+    use ClusterCode::{
+        Paused, Pending, PlacementUnknown, RolledBack, RolloutWaiting, WaitingForRemoval,
+    };
+    const PASSING: [ClusterCode; 6] = [
+        Pending,
+        WaitingForRemoval,
+        Paused,
+        PlacementUnknown,
+        RolloutWaiting,
+        RolledBack,
+    ];
     (status.clusters.iter())
         .filter_map(|entry| Some((entry.status.as_ref()?, entry)))
-        .filter(|(code, _)| ![Pending, WaitingForRemoval, Paused, PlacementUnknown].contains(code))
+        .filter(|(code, _)| !PASSING.contains(code))
 }
 
 fn placement_failure(status: &FederatedStatus) -> Option<&str> {
     let condition = status.condition(PROPAGATION)?;
     (condition.reason.as_deref() == Some(reasons::COMPUTE_PLACEMENT_FAILED))
         .then(|| condition.message.as_deref().unwrap_or_default())
+}
+
+fn rollout_failure(status: &FederatedStatus) -> Option<(&str, &str)> {
+    let ready = status.condition(READY)?;
+    let found = (ready.reason.as_deref()?, ready.message.as_deref()?);
+    [reasons::ROLLOUT_HALTED, reasons::ROLLED_BACK]
+        .contains(&found.0)
+        .then_some(found)
 }
 
 /// One warning for each kind of failure that `old` did not show, however many clusters have it.
@@ -109,7 +143,10 @@ fn new_failures(old: &FederatedStatus, new: &FederatedStatus) -> Vec<Notice> {
     });
     let placement = (placement_failure(new).filter(|_| placement_failure(old).is_none()))
         .map(|cause| Notice::warning(reasons::COMPUTE_PLACEMENT_FAILED, cause));
-    clusters.chain(placement).collect()
+    let rollout = (rollout_failure(new)
+        .filter(|it| Some(it.0) != rollout_failure(old).map(|it| it.0)))
+    .map(|(reason, message)| Notice::warning(reason, message));
+    clusters.chain(placement).chain(rollout).collect()
 }
 
 /// KubeFed's reason where it had one, and otherwise the code.

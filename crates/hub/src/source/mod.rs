@@ -22,7 +22,8 @@ pub(crate) trait Source {
     fn copies(&self) -> &[ObjectKey];
 
     /// What `copy` should be in `cluster`, were it wanted there.
-    fn rendering(&self, copy: &ObjectKey, cluster: &Cluster) -> Option<Arc<Rendering>>;
+    fn rendering(&self, view: &View, copy: &ObjectKey, cluster: &Cluster)
+    -> Option<Arc<Rendering>>;
 
     /// Itself, and the other hub objects that govern it in every cluster.
     fn grounds<'a>(&'a self, view: &'a View) -> Vec<Ground<'a>>;
@@ -91,6 +92,6 @@ impl Claims {
         copy: &ObjectKey,
         cluster: &str,
     ) -> Option<Arc<Rendering>> {
-        find(view, self.owners(copy).first()?)?.rendering(copy, view.fleet.get(cluster)?)
+        find(view, self.owners(copy).first()?)?.rendering(view, copy, view.fleet.get(cluster)?)
     }
 }

@@ -6,15 +6,17 @@ mod withdraw;
 use fedhub_api::federated::{ClusterCode, ClusterStatus};
 use jiff::Timestamp;
 
+use crate::blueprint::Rendered;
 use crate::{
-    Action, Choice, Cluster, Digest, Input, Method, ObjectKey, Observation, Observed, Problem,
-    Readiness, Rendering, Sight, State, Step,
+    Action, Choice, Cluster, Digest, Fleet, Input, Method, ObjectKey, Observation, Observed,
+    Problem, Readiness, Rendering, Sight, State, Step, Tailor, has_volume_claims,
 };
 
 /// What to request, and what to report meanwhile.
 type Decision = (Option<Action>, State);
 
 /// Everything that bears on one copy in one cluster.
+#[derive(Clone)]
 pub(crate) struct Case<'a> {
     pub input: &'a Input<'a>,
     pub cluster: &'a Cluster,
@@ -22,6 +24,13 @@ pub(crate) struct Case<'a> {
     pub recorded: Option<&'a ClusterStatus>,
     pub seen: Observation<'a>,
     pub now: Timestamp,
+    /// The rendering, where the record changes it.
+    pub tailored: Option<Rendered>,
+    /// The workloads that need the copy here, or may still be using it.
+    pub needed_by: Vec<String>,
+    pub kept: bool,
+    /// Whether the object's placement has changed since its status was written.
+    pub is_edited: bool,
 }
 
 /// Why a cluster's objects are out of sight.
@@ -46,7 +55,7 @@ impl Blind {
 
 impl Case<'_> {
     /// `None` if the cluster has nothing to do with the object.
-    pub fn decide(self) -> Option<Step> {
+    pub fn decide(&self) -> Option<Step> {
         let (action, state) = match &self.input.deletion {
             Some(deletion) => self.withdraw_for(deletion),
             None if self.choice.is_selected() => self.place(),
@@ -59,12 +68,18 @@ impl Case<'_> {
         let key = self.input.blueprint.key();
         let creates =
             matches!(&action, Some(Action::Write(write)) if write.method == Method::Create);
-        let ours = self.present().filter(|copy| self.is_ours(copy));
+        let ours = self.copy();
         Some(Step {
             cluster: self.cluster.name.clone(),
             object: key.clone(),
             choice: self.choice,
             after: (key.namespace.as_deref().filter(|_| creates)).map(ObjectKey::of_namespace),
+            needs: Vec::new(),
+            stake: self.stake(),
+            needed_by: self.needed_by.clone(),
+            kept: self.kept,
+            deselected_by_edit: self.is_deselected_by_edit(),
+            is_serving: false,
             action,
             state,
             finished: self.finished().map(str::to_owned),
@@ -73,6 +88,51 @@ impl Case<'_> {
             vitals: ours.map(|copy| copy.facts.vitals.clone()),
             remote_status: ours.and_then(|copy| copy.facts.status.clone()),
         })
+    }
+
+    /// Takes back the choice, and keeps what the record says of the cluster.
+    pub fn undecide(&mut self) {
+        self.choice = Choice::Undecided;
+        self.needed_by = self
+            .recorded
+            .map(|it| it.needed_by.clone())
+            .unwrap_or_default();
+        self.kept = self.recorded.is_some_and(|entry| entry.kept);
+    }
+
+    pub fn rendering(&self) -> Rendered {
+        (self.tailored.clone()).unwrap_or_else(|| self.input.blueprint.rendering(self.cluster))
+    }
+
+    /// The hub's copy, if it is in sight.
+    pub fn copy(&self) -> Option<&Observed> {
+        self.present().filter(|copy| self.is_ours(copy))
+    }
+
+    pub fn is_in_sight(&self) -> bool {
+        self.blindness().is_none()
+    }
+
+    pub fn is_starting(&self) -> bool {
+        matches!(self.blindness(), Some(Blind::Starting))
+    }
+
+    pub fn is_lost(&self) -> bool {
+        matches!(self.blindness(), Some(Blind::Lost(_)))
+    }
+
+    pub fn can_take_a_copy(&self) -> bool {
+        self.is_in_sight() && !matches!(self.seen.sight, Sight::NotServed)
+    }
+
+    /// Data does not move. Nobody knows what a Namespace holds, or a copy that cannot be rendered.
+    pub fn may_fail_over(&self, fleet: &Fleet) -> bool {
+        let blueprint = self.input.blueprint;
+        let given = || Tailor::new(blueprint, fleet, self.input.record).rendering(self.cluster);
+        let is_stateless = |it: Rendered| it.is_ok_and(|it| !has_volume_claims(it.body()));
+        blueprint.constraints.allow_data_loss
+            || (!blueprint.target().is_namespace()
+                && is_stateless(given().or_else(|_| blueprint.rendering(self.cluster))))
     }
 
     /// With no placement to go by, a copy is neither written nor removed, but stays on record.
@@ -131,7 +191,7 @@ impl Case<'_> {
     }
 
     /// Whether there is reason to think that a cluster which shows no copy has one.
-    fn may_hold(&self) -> bool {
+    pub fn may_hold(&self) -> bool {
         let last_seen = match self.seen.sight {
             Sight::Present(copy) => Some(copy),
             _ => self.seen.departed,
@@ -153,7 +213,7 @@ impl Case<'_> {
 
     /// What the finished Job ran, if that is known.
     fn finished_spec(&self) -> Option<String> {
-        let rendering = self.input.blueprint.rendering(self.cluster).ok();
+        let rendering = self.rendering().ok();
         let copy = self.present().or(self.seen.departed);
         (rendering.filter(|rendering| copy.is_some_and(|copy| copy.carries(rendering))))
             .map(|rendering| spec_hash(&rendering))

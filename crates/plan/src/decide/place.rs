@@ -14,7 +14,7 @@ impl Case<'_> {
         if let Some(blind) = self.blindness() {
             return (None, blind.state());
         }
-        let rendering = &match self.input.blueprint.rendering(self.cluster) {
+        let rendering = &match self.rendering() {
             Ok(rendering) => rendering,
             Err(problem) => return (None, State::Blocked(problem)),
         };

@@ -5,7 +5,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 
 use super::{Blind, Case, Decision, look};
 use crate::deletion::options_for;
-use crate::{Action, Choice, Deletion, Observed, Problem, Sight, State};
+use serde_json::Value;
+
+use crate::{Action, Choice, Deletion, Observed, Problem, Sight, Stake, State, pods};
 
 const GONE: Decision = (None, State::Gone);
 
@@ -23,6 +25,17 @@ impl Case<'_> {
                         let kept = Problem::new(problem.code, message);
                         (None, State::Blocked(kept.passing(problem.may_pass)))
                     }
+                    _ if !self.needed_by.is_empty() && !copy.is_terminating() => {
+                        let message = format!(
+                            "the copy stays while {} may use it",
+                            self.needed_by.join(", ")
+                        );
+                        (
+                            None,
+                            State::working(ClusterCode::WaitingForRemoval, message),
+                        )
+                    }
+                    _ if self.leaves_copy_behind() => release(copy),
                     _ => self.remove(copy, &DeleteOptions::default()),
                 }
             }),
@@ -43,11 +56,76 @@ impl Case<'_> {
             }
             (Some(blind), _) => (None, may_still_hold(blind)),
             (None, _) => self.with_copy(expected, |copy| match &deletion.options {
-                _ if deletion.orphan => release(copy),
+                _ if deletion.orphan || self.input.context.shelters_orphans => release(copy),
                 Ok(options) => self.remove(copy, options),
                 Err(cause) => (None, State::blocked(ClusterCode::DeletionFailed, cause)),
             }),
         }
+    }
+
+    fn leaves_copy_behind(&self) -> bool {
+        self.input.blueprint.orphans_on_deselect() || self.input.context.shelters_orphans
+    }
+
+    /// Whether the object's author, and no change to the cluster, made its labels or taints unfit.
+    /// A removal that is held stays so through later edits.
+    pub(super) fn is_deselected_by_edit(&self) -> bool {
+        let recorded = self.recorded;
+        match self.choice {
+            _ if recorded.is_some_and(|entry| entry.status == Some(ClusterCode::RemovalHeld)) => {
+                false
+            }
+            Choice::NotMatched | Choice::Evicted if self.is_edited => true,
+            // It only ever followed a workload there.
+            Choice::NotMatched
+                if recorded.is_some_and(|entry| {
+                    !entry.needed_by.is_empty() && !self.input.blueprint.target().is(pods::CLAIMS)
+                }) =>
+            {
+                true
+            }
+            Choice::NotMatched | Choice::Evicted | Choice::Undecided => {
+                recorded.is_some_and(|entry| entry.deselected_by_edit)
+            }
+            _ => false,
+        }
+    }
+
+    /// What the brake needs to know, if the copy is to be deleted although nobody asked for that.
+    pub(super) fn stake(&self) -> Option<Stake> {
+        use Choice::{Evicted, NotMatched, OutsideNamespace};
+        let is_unasked = matches!(self.choice, NotMatched | Evicted | OutsideNamespace)
+            && self.input.deletion.is_none()
+            && !self.is_deselected_by_edit()
+            && !self.leaves_copy_behind()
+            && !self.input.approved.contains(&*self.cluster.name);
+        let is_there = || match self.is_in_sight() {
+            true => (self.copy()).is_some_and(|it| {
+                self.is_owned(it) && !it.is_terminating() && !self.is_hub_namespace(it)
+            }),
+            false => self.may_hold(),
+        };
+        (is_unasked && is_there()).then(|| Stake {
+            is_precious: self.takes_data_along(),
+            is_shown: self
+                .recorded
+                .is_some_and(|it| it.status == Some(ClusterCode::RemovalHeld)),
+        })
+    }
+
+    fn takes_data_along(&self) -> bool {
+        let target = self.input.blueprint.target();
+        // A StatefulSet's claims go with its Namespace, or with itself if it says so.
+        let loses_claims = |workload: &Value| {
+            let retention = &workload["spec"]["persistentVolumeClaimRetentionPolicy"];
+            pods::makes_claims(workload)
+                && (self.choice == Choice::OutsideNamespace || retention["whenDeleted"] == "Delete")
+        };
+        target.is(pods::CLAIMS)
+            || target.is("customresourcedefinitions.apiextensions.k8s.io")
+            || self
+                .rendering()
+                .is_ok_and(|rendering| loses_claims(rendering.body()))
     }
 
     /// Decides by `then` if the cluster has a copy of ours. Where one is `expected`, only a

@@ -186,6 +186,7 @@ impl World {
             approved: self.approved.iter().map(ToString::to_string).collect(),
             generation: 1,
             record: &self.record,
+            context: Context::default(),
         };
         plan(&input, &self.fleet, self, NOW)
     }

@@ -64,10 +64,7 @@ fn held(view: &View, object: &FederatedObject, marks: &Marks, step: &Step) -> Op
     let recorded = object.status.cluster(&step.cluster);
     let wanted = match (&step.action, &step.state) {
         (Some(Action::Write(write)), _) => Some(write.rendering.clone()),
-        (_, State::Done) => object
-            .blueprint
-            .rendering(view.fleet.get(&step.cluster)?)
-            .ok(),
+        (_, State::Done) => view.rendering(object, view.fleet.get(&step.cluster)?).ok(),
         _ => recorded.map(|_| None)?,
     };
     let Marks { hub, owner } = marks;

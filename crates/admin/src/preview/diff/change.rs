@@ -1,7 +1,7 @@
 //! One step of a plan, as a change to report.
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_plan::{Action, Digest, Method, Name, ObjectKey, Problem, Rendering, State, Step};
+use fedhub_plan::{Action, Digest, Method, Name, ObjectKey, Plan, Problem, Rendering, State, Step};
 use fedhub_view::FederatedObject;
 use serde::Serialize;
 use serde_json::json;
@@ -93,6 +93,27 @@ impl Change {
             key: step.object.clone(),
             content,
         })
+    }
+
+    /// Says how the hub would go about it, where that is not all at once.
+    pub(super) fn paced_by(mut self, plan: &Plan) -> Self {
+        let mut stages = plan.record.rollout.iter().flat_map(|rollout| {
+            let is_staged = rollout
+                .stable_revision
+                .as_ref()
+                .is_some_and(|it| *it != rollout.revision);
+            rollout.stages.iter().filter(move |_| is_staged)
+        });
+        let stage = stages.find(|stage| stage.clusters.iter().any(|it| it.name == *self.cluster));
+        let pace = match self.action {
+            Verb::Update => stage.map(|stage| format!("in stage {:?} of the rollout", stage.name)),
+            Verb::Remove if plan.record.schedule.is_some() => {
+                Some("once its replacement is healthy".to_owned())
+            }
+            _ => None,
+        };
+        self.message = self.message.or(pace);
+        self
     }
 
     /// Compares two renderings; with no `old`, all of `new` is added.

@@ -19,8 +19,8 @@ impl Diff {
         let mut by_member: BTreeMap<Name, Vec<(Step, Change)>> = BTreeMap::new();
         let mut blind: BTreeMap<Name, BTreeSet<ObjectKey>> = BTreeMap::new();
         let plans = snapshot.unheld_plans();
-        for (object, plan) in plans.filter(|(it, _)| concerned.contains(it.blueprint.key())) {
-            for step in plan.steps {
+        for (object, mut plan) in plans.filter(|(it, _)| concerned.contains(it.blueprint.key())) {
+            for step in std::mem::take(&mut plan.steps) {
                 if matches!(snapshot.sight(&step), Sight::Unreadable(_) | Sight::Syncing) {
                     blind.entry(step.cluster).or_default().insert(step.object);
                 } else if let Some(change) = Change::of(object, &step, snapshot.hold(object, &step))
@@ -28,7 +28,7 @@ impl Diff {
                     by_member
                         .entry(step.cluster.clone())
                         .or_default()
-                        .push((step, change));
+                        .push((step, change.paced_by(&plan)));
                 }
             }
         }

@@ -7,15 +7,16 @@ mod live;
 use std::collections::{BTreeSet, HashMap};
 
 use fedhub_fleet::{Client, PluginPolicy};
-use fedhub_plan::{Action, ObjectKey, Plan, Step};
+use fedhub_plan::{Action, Brake, ObjectKey, Plan, Step};
 use fedhub_view::{FederatedObject, Ignored, View};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use self::assumed::Assumed;
 pub use self::change::{Change, Verb};
+use super::render::Empty;
 use super::{Preview, PreviewError};
-use crate::snapshot::{Origin, Snapshot, hold, plans};
+use crate::snapshot::{Origin, Snapshot, brake, hold, plans};
 use crate::types::{Progress, Report};
 
 /// What would happen.
@@ -34,6 +35,7 @@ impl Preview<'_> {
         &self,
         hub: &Client,
         live: Option<&PluginPolicy>,
+        removal_limit: usize,
         report: Report<'_>,
     ) -> Result<Diff, PreviewError> {
         let mut origin = Origin::new(Some(hub));
@@ -41,15 +43,28 @@ impl Preview<'_> {
         if live.is_some() {
             origin.load_credentials(&mut before.view).await?;
         }
-        let (after, in_files) = self.apply(origin, report).await?;
+        let (mut after, in_files) = self.apply(origin, report).await?;
+        if in_files.is_empty() {
+            let warning = "the files hold nothing that the hub acts on; `fedhub federate -f` makes federated objects";
+            report(Progress::Warning(warning.to_owned()));
+        }
+        let now = Timestamp::now();
+        before.view.look_ahead(&Empty, now);
         let assumed = Assumed::of(&before.view, &before.settings.identity);
-        let mut diff = Diff::between(&before.view, &after.view, &assumed, &in_files, report);
+        before.view.look_ahead(&assumed, now);
+        after.view.look_ahead(&assumed, now);
+        let [old, new] = [&before.view, &after.view].map(|view| World {
+            view,
+            assumed: &assumed,
+            brake: brake(removal_limit, plans(view, &assumed, now)),
+        });
+        let mut diff = Diff::between(&old, &new, &in_files, report);
         if let Some(plugins) = live {
             let edited = in_files.iter().filter_map(|key| after.view.object(key));
             let edited = edited.map(|object| object.blueprint.key());
             let concerned = edited.chain(diff.changes.iter().map(|change| &change.key));
             let concerned = concerned.cloned().collect();
-            let snapshot = Snapshot::foresee(before, after, plugins).await;
+            let snapshot = Snapshot::foresee(before, after, plugins, removal_limit).await;
             diff.check_live(&snapshot, &concerned).await;
         }
         (diff.changes).sort_by(|a, b| (&a.cluster, &a.key).cmp(&(&b.cluster, &b.key)));
@@ -66,16 +81,15 @@ impl Diff {
     /// Plans both views against the same members. What the hub would do anyway is left out, but
     /// for the failures of the files' own objects.
     fn between(
-        before: &View,
-        after: &View,
-        assumed: &Assumed,
+        old: &World<'_>,
+        new: &World<'_>,
         in_files: &BTreeSet<ObjectKey>,
         report: Report<'_>,
     ) -> Self {
-        let now = Timestamp::now();
+        let (before, after, assumed, now) = (old.view, new.view, new.assumed, Timestamp::now());
         let mut earlier: HashMap<_, _> = plans(before, assumed, now)
             .map(|(object, plan)| {
-                let changes = changes(before, assumed, object, &plan);
+                let changes = old.changes(object, &plan);
                 let changes: HashMap<_, _> =
                     changes.map(|(_, it)| (it.cluster.clone(), it)).collect();
                 (object.key(), (plan.halted, changes))
@@ -96,7 +110,7 @@ impl Diff {
                     "{key}: there is no cluster named {name:?}"
                 )));
             }
-            for (step, change) in changes(after, assumed, object, &plan) {
+            for (step, change) in new.changes(object, &plan) {
                 let fails = is_in_files && change.action == Verb::Fail;
                 if fails || anyway.get(&change.cluster) != Some(&change) {
                     diff.changes.push(detailed(change, step, assumed));
@@ -118,18 +132,24 @@ impl Diff {
     }
 }
 
-fn changes<'a>(
+/// The hub with or without the files, over the same members.
+struct World<'a> {
     view: &'a View,
     assumed: &'a Assumed,
-    object: &'a FederatedObject,
-    plan: &'a Plan,
-) -> impl Iterator<Item = (&'a Step, Change)> {
-    (plan.steps.iter()).filter_map(|step| {
-        Some((
-            step,
-            Change::of(object, step, hold(view, assumed, object, step))?,
-        ))
-    })
+    brake: Brake,
+}
+
+impl World<'_> {
+    fn changes<'a>(
+        &'a self,
+        object: &'a FederatedObject,
+        plan: &'a Plan,
+    ) -> impl Iterator<Item = (&'a Step, Change)> {
+        plan.steps.iter().filter_map(|step| {
+            let held = hold(self.view, self.assumed, &self.brake, object, step);
+            Some((step, Change::of(object, step, held)?.paced_by(plan)))
+        })
+    }
 }
 
 fn detailed(mut change: Change, step: &Step, assumed: &Assumed) -> Change {

@@ -1,20 +1,24 @@
 //! A federated object's spec, checked once for each generation.
 
+mod history;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use fedhub_api::federated::{self, ClusterCode, DriftPolicy, MAX_OVERRIDE_ENTRIES};
+use fedhub_api::federated::{self, ClusterCode, DriftPolicy, MAX_OVERRIDE_ENTRIES, OnDeselect};
 use fedhub_api::{SecretReference, keys};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use crate::constraints::Constraints;
 use crate::limits::too_deep;
 use crate::overrides::Patching;
-use crate::render::{self, Recipe};
+use crate::render::{self, Recipe, Tuning};
+use crate::rollout::Strategy;
 use crate::variants::{Entry, Variants};
-use crate::{Cluster, Kind, Name, ObjectKey, Placement, Problem, Rendering};
+use crate::{Cluster, Digest, Kind, Name, ObjectKey, Placement, Problem, Rendering};
 
 /// `FederatedSpec` with users' free-form parts left raw, so that each can fail alone.
 #[derive(Default, Deserialize)]
@@ -27,6 +31,9 @@ struct RawSpec {
     drift: Option<DriftPolicy>,
     adopt: Option<bool>,
     source: Option<SecretReference>,
+    with_dependencies: Option<bool>,
+    on_deselect: Option<OnDeselect>,
+    rollout: Option<federated::Rollout>,
 }
 
 /// The hub Secret that a FederatedSecret takes its data from.
@@ -40,7 +47,7 @@ pub struct SourceSecret {
     pub data: Map<String, Value>,
 }
 
-type Rendered = Result<Arc<Rendering>, Problem>;
+pub(crate) type Rendered = Result<Arc<Rendering>, Problem>;
 
 #[derive(Default)]
 struct Cache {
@@ -50,6 +57,9 @@ struct Cache {
     shared: Mutex<HashMap<Vec<usize>, Rendered>>,
     /// Where a template makes it one cluster's alone, with what it was made from.
     own: Mutex<HashMap<Name, (Cluster, Rendered)>>,
+    /// Each cluster's last tuned rendering, with the hash of the one that it was made from.
+    tuned: Mutex<HashMap<Name, (Digest, Tuning, Arc<Rendering>)>>,
+    split_basis: OnceLock<String>,
 }
 
 /// A checked spec and its renderings. A bad part spoils only what depends on it.
@@ -62,20 +72,33 @@ pub struct Blueprint {
     /// The source, or why it is not at hand if that is more than its absence.
     source: Result<SourceSecret, Option<String>>,
     cache: Cache,
+    strategy: Option<Box<Strategy>>,
     pub(crate) adopt: Option<bool>,
+    pub(crate) constraints: Constraints,
+    pub(crate) placement_hash: Digest,
+    pub(crate) with_dependencies: bool,
+    pub(crate) on_deselect: OnDeselect,
 }
 
 impl Blueprint {
     /// Reads the spec of the federated object whose copies are `key`.
-    pub fn new(target: &Arc<Kind>, key: ObjectKey, spec: Option<&RawValue>) -> Self {
-        let (spec, placement) = match spec.map(|raw| parse::<Option<RawSpec>>(raw, "spec")) {
-            Some(Err(cause)) => (RawSpec::default(), Err(cause)),
-            Some(Ok(Some(mut spec))) => {
-                let placement = Placement::check(spec.placement.take());
-                (spec, placement)
-            }
-            Some(Ok(None)) | None => (RawSpec::default(), Ok(Placement::Nowhere)),
+    pub fn new(target: &Arc<Kind>, key: ObjectKey, raw: Option<&RawValue>) -> Self {
+        let (mut spec, unreadable) = match raw.map(|raw| parse::<Option<RawSpec>>(raw, "spec")) {
+            Some(Err(cause)) => (RawSpec::default(), Some(cause)),
+            Some(Ok(spec)) => (spec.unwrap_or_default(), None),
+            None => (RawSpec::default(), None),
         };
+        let given = spec.placement.take().unwrap_or_default();
+        let (placement_hash, constraints) = (Digest::of(&given), Constraints::check(&given));
+        let strategy = (spec.rollout.take().zip(raw))
+            .map(|(rollout, raw)| Strategy::check(rollout, &parse(raw, "spec")?).map(Box::new))
+            .transpose();
+        let fault = unreadable.or(constraints
+            .as_ref()
+            .err()
+            .or(strategy.as_ref().err())
+            .cloned());
+        let placement = fault.map_or_else(|| Placement::check(given), Err);
         let entries = spec.overrides.unwrap_or_default();
         let template = match entries.len() {
             count if count > MAX_OVERRIDE_ENTRIES => Err(format!(
@@ -97,6 +120,11 @@ impl Blueprint {
             source: Err(None),
             cache: Cache::default(),
             adopt: spec.adopt,
+            strategy: strategy.unwrap_or_default(),
+            constraints: constraints.unwrap_or_default(),
+            placement_hash,
+            with_dependencies: spec.with_dependencies.unwrap_or(false),
+            on_deselect: spec.on_deselect.unwrap_or_default(),
         }
     }
 
@@ -122,6 +150,9 @@ impl Blueprint {
 
     /// Supplies that Secret, or says that it is missing and perhaps why.
     pub fn set_source(&mut self, source: Result<SourceSecret, Option<String>>) {
+        for (_, earlier) in self.strategy.iter_mut().flat_map(|it| &mut it.earlier) {
+            earlier.set_source(source.clone());
+        }
         if self.source != source {
             (self.source, self.cache) = (source, Cache::default());
         }
@@ -165,8 +196,14 @@ impl Blueprint {
 
     /// Everything that is wrong with the spec, whichever clusters and Secrets there are.
     pub fn problems(&self) -> Vec<Problem> {
-        let placement = (self.placement.as_ref().err())
-            .map(|cause| Problem::new(ClusterCode::PlacementUnknown, cause).at("/spec/placement"));
+        let placement = (self.placement.as_ref().err()).map(|cause| {
+            let at = if cause.starts_with("spec.rollout") {
+                "/spec/rollout"
+            } else {
+                "/spec/placement"
+            };
+            Problem::new(ClusterCode::PlacementUnknown, cause).at(at)
+        });
         let template = (self.prepared().and_then(|body| self.finish_plain(body))).err();
         (placement
             .into_iter()
@@ -183,6 +220,68 @@ impl Blueprint {
                 let finalizers = template["metadata"]["finalizers"].as_array();
                 finalizers.is_some_and(|list| !list.is_empty())
             })
+    }
+
+    /// Whether `placement.excludeClusters` names `cluster`.
+    pub fn excludes(&self, cluster: &str) -> bool {
+        self.constraints.excluded.contains(cluster)
+    }
+
+    /// Whether it chooses only some of the clusters that it selects.
+    pub fn has_max_clusters(&self) -> bool {
+        self.constraints.max_clusters.is_some()
+    }
+
+    /// Whether a copy stays behind in a cluster that is no longer selected.
+    pub fn orphans_on_deselect(&self) -> bool {
+        self.on_deselect == OnDeselect::Orphan
+    }
+
+    /// Whether what its Pods need goes where it goes.
+    pub fn takes_dependencies(&self) -> bool {
+        self.with_dependencies
+    }
+
+    /// Whether its template could have Pods.
+    pub fn has_pods(&self) -> bool {
+        !self.target().is("configmaps")
+            && self
+                .template
+                .as_ref()
+                .is_ok_and(|raw| raw.get().contains("\"containers\""))
+    }
+
+    pub(crate) fn retains_replicas(&self) -> bool {
+        self.recipe.retain_replicas
+    }
+
+    /// A hash of what a preference supersedes.
+    pub(crate) fn split_basis(&self) -> &str {
+        let basis = || Digest::of(&(self.placement_hash.short(), self.variants.replica_counts()));
+        self.cache.split_basis.get_or_init(|| basis().short())
+    }
+
+    pub(crate) fn tuned(
+        &self,
+        cluster: &Cluster,
+        plain: &Rendering,
+        tuning: Tuning,
+    ) -> Arc<Rendering> {
+        let mut cache = self
+            .cache
+            .tuned
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        match cache.get(&cluster.name) {
+            Some((hash, made_for, tuned)) if *hash == plain.hash() && *made_for == tuning => {
+                tuned.clone()
+            }
+            _ => {
+                let tuned = Arc::new(plain.tuned(&tuning));
+                cache.insert(cluster.name.clone(), (plain.hash(), tuning, tuned.clone()));
+                tuned
+            }
+        }
     }
 
     pub(crate) fn policy(&self) -> DriftPolicy {

@@ -1,0 +1,67 @@
+//! The revisions of an object that has `spec.rollout`.
+
+use serde_json::value::RawValue;
+
+use super::Blueprint;
+use crate::rollout::{Strategy, revision_of};
+
+impl Blueprint {
+    /// With `spec.rollout`, the revision that the spec describes, and its content.
+    pub fn revision(&self) -> Option<(&str, &RawValue)> {
+        self.strategy()
+            .map(|it| (it.revision.as_str(), &*it.content))
+    }
+
+    /// How many revisions to keep, beside those in use.
+    pub fn history_limit(&self) -> usize {
+        self.strategy().map_or(0, |strategy| strategy.history_limit)
+    }
+
+    /// Supplies the content of the stored revisions, the latest first. Each is known by the hash of
+    /// its content, so whoever can write a revision still cannot change what a cluster gets.
+    pub fn set_history<'a>(&mut self, contents: impl Iterator<Item = &'a RawValue>) {
+        let Some(mut strategy) = self.strategy.take() else {
+            return;
+        };
+        let revisions = contents.filter_map(|raw| {
+            let name = revision_of(&serde_json::from_str(raw.get()).ok()?);
+            let mut earlier = Self::new(self.target(), self.key().clone(), Some(raw));
+            earlier.recipe = self.recipe.clone();
+            (earlier.source_name, earlier.source) = (self.source_name.clone(), self.source.clone());
+            Some((name, earlier))
+        });
+        strategy.earlier = revisions
+            .filter(|(name, _)| *name != strategy.revision)
+            .collect();
+        self.strategy = Some(strategy);
+    }
+
+    /// Says why the history cannot be read or written, or that it can.
+    pub fn set_history_problem(&mut self, problem: Option<String>) {
+        if let Some(strategy) = &mut self.strategy {
+            strategy.history_problem = problem;
+        }
+    }
+
+    pub(crate) fn strategy(&self) -> Option<&Strategy> {
+        self.strategy.as_deref()
+    }
+
+    /// Its own revision, and then the others from the latest on.
+    pub(crate) fn revisions(&self) -> impl Iterator<Item = (&str, &Self)> {
+        self.strategy().into_iter().flat_map(move |strategy| {
+            let earlier = strategy
+                .earlier
+                .iter()
+                .map(|(name, it)| (name.as_str(), it));
+            [(strategy.revision.as_str(), self)]
+                .into_iter()
+                .chain(earlier)
+        })
+    }
+
+    pub(crate) fn at(&self, revision: &str) -> Option<&Self> {
+        self.revisions()
+            .find_map(|(name, found)| (name == revision).then_some(found))
+    }
+}

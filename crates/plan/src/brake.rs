@@ -1,0 +1,131 @@
+//! The brake on removals that nobody asked for. It is decided for the whole fleet at once.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use fedhub_api::federated::ClusterCode;
+
+use crate::{Name, ObjectKey, Plan, State, Step};
+
+/// A copy that is to go because a cluster or a namespace changed, and not its own object.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stake {
+    /// Whether data would go with it: a volume claim, or a CRD.
+    pub is_precious: bool,
+    /// Whether its object's status shows it as held.
+    pub is_shown: bool,
+}
+
+/// Every such removal, and the clusters whose removals are held.
+#[derive(Default)]
+pub struct Brake {
+    /// 0 turns the brake off.
+    limit: usize,
+    stakes: HashMap<ObjectKey, Vec<(Name, Stake)>>,
+    engaged: BTreeSet<Name>,
+    is_stale: bool,
+}
+
+impl Brake {
+    /// A brake that holds more than `limit` removals.
+    pub fn new(limit: usize) -> Self {
+        Self {
+            limit,
+            ..Self::default()
+        }
+    }
+
+    /// Forgets every plan and every hold.
+    pub fn reset(&mut self) {
+        *self = Self::new(self.limit);
+    }
+
+    /// Whether it holds anything at all, ever.
+    pub fn is_on(&self) -> bool {
+        self.limit > 0
+    }
+
+    /// Takes in the latest plan of `owner`, or its absence. Returns whether it has a new stake.
+    pub fn note(&mut self, owner: &ObjectKey, plan: Option<&Plan>) -> bool {
+        let steps = plan
+            .iter()
+            .filter(|_| self.is_on())
+            .flat_map(|plan| &plan.steps);
+        let stakes: Vec<_> = steps
+            .filter_map(|it| Some((it.cluster.clone(), it.stake?)))
+            .collect();
+        let before = self.stakes.get(owner).map_or(&[][..], Vec::as_slice);
+        self.is_stale |= before != stakes;
+        let has_new = (stakes.iter())
+            .any(|(cluster, _)| before.binary_search_by_key(&cluster, |(it, _)| it).is_err());
+        match stakes.is_empty() {
+            true => self.stakes.remove(owner),
+            false => self.stakes.insert(owner.clone(), stakes),
+        };
+        has_new
+    }
+
+    /// Holds the removals from `cluster`, because an earlier hub did.
+    pub fn engage(&mut self, cluster: &Name) {
+        self.engaged.insert(cluster.clone());
+        self.is_stale = true;
+    }
+
+    /// Decides, once every object has been noted. Returns the clusters that it took or let go.
+    ///
+    /// Removals that already show as held do not count against the limit again, so that one hold
+    /// does not catch every later change.
+    pub fn review(&mut self) -> Vec<Name> {
+        if !std::mem::take(&mut self.is_stale) {
+            return Vec::new();
+        }
+        let all = || self.stakes.values().flatten();
+        let fresh = || all().filter(|(_, stake)| !stake.is_shown);
+        let trips = fresh().count() > self.limit || fresh().any(|(_, stake)| stake.is_precious);
+        let held = all().filter(|(it, stake)| trips || stake.is_shown || self.engaged.contains(it));
+        let held: BTreeSet<_> = held.map(|(cluster, _)| cluster.clone()).collect();
+        let changed = held.symmetric_difference(&self.engaged).cloned().collect();
+        self.engaged = held;
+        changed
+    }
+
+    /// Whether a stake has changed since the last review.
+    pub fn is_stale(&self) -> bool {
+        self.is_stale
+    }
+
+    /// The clusters whose removals are held.
+    pub fn engaged(&self) -> &BTreeSet<Name> {
+        &self.engaged
+    }
+
+    /// The objects that have such a removal.
+    pub fn owners(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.stakes.keys()
+    }
+
+    /// How many removals are held, by cluster.
+    pub fn held(&self) -> BTreeMap<&Name, usize> {
+        let mut counts = BTreeMap::new();
+        let clusters = self.stakes.values().flatten().map(|(cluster, _)| cluster);
+        for cluster in clusters.filter(|cluster| self.engaged.contains(*cluster)) {
+            *counts.entry(cluster).or_default() += 1;
+        }
+        counts
+    }
+
+    /// What `step` shows in place of its removal, if that is held.
+    pub fn hold(&self, step: &Step) -> Option<State> {
+        let stake = step.stake.filter(|_| self.is_on())?;
+        (stake.is_shown || self.engaged.contains(&step.cluster))
+            .then(|| Self::held_in(&step.cluster))
+    }
+
+    /// How a removal from `cluster` that is held shows.
+    pub fn held_in(cluster: &str) -> State {
+        let message = format!(
+            "a change to the cluster or the namespace would remove many copies, or data; \
+             undo it, or let them go with `fedhub approve {cluster}`"
+        );
+        State::blocked(ClusterCode::RemovalHeld, message)
+    }
+}

@@ -1,0 +1,85 @@
+//! All that a plan is made from, beside the fleet and what its members hold.
+
+use std::collections::BTreeSet;
+
+use fedhub_api::federated::{FederatedStatus, Move};
+
+use crate::{Blueprint, Deletion, Leader, Marks, Preference};
+
+/// One federated object, with everything on the hub that bears on it.
+pub struct Input<'a> {
+    /// Its spec.
+    pub blueprint: &'a Blueprint,
+    /// The hub's identity and the object's UID.
+    pub marks: Marks,
+    /// What its namespace allows.
+    pub namespace: NamespaceRule<'a>,
+    /// Whether the hub adopts existing objects by default.
+    pub adopt: bool,
+    /// For a FederatedNamespace, the UID of the hub's own Namespace.
+    pub hub_namespace: Option<&'a str>,
+    /// Set once it is being deleted.
+    pub deletion: Option<Deletion>,
+    /// The clusters whose held removal has been approved.
+    pub approved: BTreeSet<String>,
+    /// Its `metadata.generation`.
+    pub generation: i64,
+    /// Its last status, which is the record of what was decided and where copies may be.
+    pub record: &'a FederatedStatus,
+    /// What most objects do without.
+    pub context: Context<'a>,
+}
+
+/// The annotations and the other objects that steer an object's scheduling.
+pub struct Context<'a> {
+    /// Its ReplicaSchedulingPreference, or what is wrong with that.
+    pub preference: Option<Result<&'a Preference, &'a str>>,
+    /// Its evacuations' moves, or why they cannot be read.
+    pub moves: Result<&'a [Move], &'a str>,
+    /// The workloads that need it.
+    pub leaders: Vec<Leader<'a>>,
+    /// The clusters that its FederatedNamespace has chosen under `maxClusters`.
+    pub namespace_choice: Option<&'a [String]>,
+    /// For a FederatedNamespace, whether something in it leaves copies behind.
+    pub shelters_orphans: bool,
+    /// Whether its deletion would leave its copies behind.
+    pub orphans: bool,
+    /// Whether its writes are paused in every cluster.
+    pub paused: bool,
+    /// Whether its rollout is paused.
+    pub rollout_paused: bool,
+    /// The gate that its rollout may pass.
+    pub pass: Option<&'a str>,
+    /// For a preview: plan where things end up, and wait for no stage or replacement on the way.
+    pub looks_ahead: bool,
+}
+
+impl Default for Context<'_> {
+    fn default() -> Self {
+        Self {
+            preference: None,
+            moves: Ok(&[]),
+            leaders: Vec::new(),
+            namespace_choice: None,
+            shelters_orphans: false,
+            orphans: false,
+            paused: false,
+            rollout_paused: false,
+            pass: None,
+            looks_ahead: false,
+        }
+    }
+}
+
+/// How an object's namespace limits its placement.
+#[derive(Clone, Copy)]
+pub enum NamespaceRule<'a> {
+    /// Not at all.
+    Unlimited,
+    /// To what this FederatedNamespace selects.
+    Within(&'a Blueprint),
+    /// Its FederatedNamespace has yet to choose its clusters.
+    Undecided,
+    /// A FederatedNamespace is required, and there is none.
+    NotFederated,
+}

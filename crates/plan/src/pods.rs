@@ -1,0 +1,142 @@
+//! What a workload's Pod template says.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub(crate) const CLAIMS: &str = "persistentvolumeclaims";
+const CONFIG_MAPS: &str = "configmaps";
+const SECRETS: &str = "secrets";
+const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+
+/// Where a volume names another object, and of what resource.
+const IN_VOLUMES: [(&str, &str); 12] = [
+    ("/configMap/name", CONFIG_MAPS),
+    ("/persistentVolumeClaim/claimName", CLAIMS),
+    ("/secret/secretName", SECRETS),
+    ("/azureFile/secretName", SECRETS),
+    ("/csi/nodePublishSecretRef/name", SECRETS),
+    ("/cephfs/secretRef/name", SECRETS),
+    ("/cinder/secretRef/name", SECRETS),
+    ("/flexVolume/secretRef/name", SECRETS),
+    ("/iscsi/secretRef/name", SECRETS),
+    ("/rbd/secretRef/name", SECRETS),
+    ("/scaleIO/secretRef/name", SECRETS),
+    ("/storageos/secretRef/name", SECRETS),
+];
+const IN_PROJECTIONS: [(&str, &str); 2] =
+    [("/configMap/name", CONFIG_MAPS), ("/secret/name", SECRETS)];
+const IN_ENVIRONMENT: [(&str, &str); 4] = [
+    ("/configMapRef/name", CONFIG_MAPS),
+    ("/secretRef/name", SECRETS),
+    ("/valueFrom/configMapKeyRef/name", CONFIG_MAPS),
+    ("/valueFrom/secretKeyRef/name", SECRETS),
+];
+
+/// The pointer to the Pod, or the Pod template, in `object`.
+fn pod_path(object: &Value) -> Option<&'static str> {
+    let mut paths = ["/spec/template", "/spec/jobTemplate/spec/template", ""].into_iter();
+    paths.find(|path| {
+        object
+            .pointer(path)
+            .is_some_and(|pod| pod["spec"]["containers"].is_array())
+    })
+}
+
+fn pod(object: &Value) -> Option<&Value> {
+    object.pointer(pod_path(object)?)
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The resource and name of each object that the Pods of `workload` need in their namespace.
+pub(crate) fn references(workload: &Value) -> BTreeSet<(&'static str, &str)> {
+    fn named<'a>(
+        holder: &'a Value,
+        places: &'static [(&'static str, &'static str)],
+    ) -> impl Iterator<Item = (&'static str, &'a str)> {
+        (places.iter())
+            .filter_map(|(path, resource)| Some((*resource, holder.pointer(path)?.as_str()?)))
+    }
+    let Some(spec) = pod(workload).map(|pod| &pod["spec"]) else {
+        return BTreeSet::new();
+    };
+    let volumes = items(&spec["volumes"]).flat_map(|volume| {
+        let projected = items(&volume["projected"]["sources"]);
+        named(volume, &IN_VOLUMES).chain(projected.flat_map(|it| named(it, &IN_PROJECTIONS)))
+    });
+    let environment = (items(&spec["initContainers"]).chain(items(&spec["containers"])))
+        .flat_map(|container| items(&container["env"]).chain(items(&container["envFrom"])))
+        .flat_map(|entry| named(entry, &IN_ENVIRONMENT));
+    let pulls = items(&spec["imagePullSecrets"]).flat_map(|it| named(it, &[("/name", SECRETS)]));
+    let account = (spec["serviceAccountName"]
+        .as_str()
+        .or(spec["serviceAccount"].as_str()))
+    .map(|name| ("serviceaccounts", name));
+    volumes
+        .chain(environment)
+        .chain(pulls)
+        .chain(account)
+        .collect()
+}
+
+/// Whether `object` is a volume claim, or a workload whose Pods use or make one.
+pub fn has_volume_claims(object: &Value) -> bool {
+    object["kind"] == "PersistentVolumeClaim"
+        || makes_claims(object)
+        || references(object)
+            .iter()
+            .any(|(resource, _)| *resource == CLAIMS)
+}
+
+pub(crate) fn makes_claims(workload: &Value) -> bool {
+    items(&workload["spec"]["volumeClaimTemplates"])
+        .next()
+        .is_some()
+}
+
+pub(crate) fn labels(workload: &Value) -> BTreeMap<String, String> {
+    let labels = pod(workload).map(|pod| BTreeMap::deserialize(&pod["metadata"]["labels"]));
+    labels.and_then(Result::ok).unwrap_or_default()
+}
+
+/// The label selector of the workload's Pods, as a list request takes it.
+pub(crate) fn selector(workload: &Value) -> Option<String> {
+    let given = &workload["spec"]["selector"];
+    let selector = match BTreeMap::deserialize(given) {
+        Ok(labels) => LabelSelector {
+            match_labels: Some(labels),
+            match_expressions: None,
+        },
+        Err(_) => LabelSelector::deserialize(given).ok()?,
+    };
+    let selector = kube::core::Selector::try_from(selector).ok()?;
+    Some(selector.to_string()).filter(|text| !text.is_empty())
+}
+
+/// Requires the workload's Pods to run on this host, on top of the rules that they have.
+pub(crate) fn pin_to_host(workload: &mut Value, hostname: &str) -> Option<()> {
+    const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+    let spec = workload.pointer_mut(&format!("{}/spec", pod_path(workload)?))?;
+    let terms = &spec["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"];
+    let mut terms: Vec<_> = items(terms).cloned().collect();
+    if terms.is_empty() {
+        terms.push(json!({}));
+    }
+    // Terms are alternatives, so each has to name the host.
+    for term in &mut terms {
+        let host = json!({"key": HOSTNAME_LABEL, "operator": "In", "values": [hostname]});
+        let all: Vec<_> = items(&term["matchExpressions"])
+            .cloned()
+            .chain([host])
+            .collect();
+        json_patch::merge(term, &json!({"matchExpressions": all}));
+    }
+    let affinity = json!({"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}});
+    json_patch::merge(spec, &json!({"affinity": affinity}));
+    Some(())
+}

@@ -1,0 +1,163 @@
+//! `maxClusters`: choosing among the selected clusters, staying with them, and failing over.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Draft, TooEarly, landings};
+use crate::decide::Case;
+use crate::{Choice, Digest};
+
+/// What a cluster's place rests on, the strongest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Claim {
+    Arriving,
+    Chosen,
+    MovedHere,
+    None,
+    /// It was chosen and is lost, so it stays only if nothing can replace it.
+    Lost,
+}
+
+struct Candidate<'a> {
+    name: &'a str,
+    claim: Claim,
+    group: Option<&'a String>,
+    room: Option<(i64, i64)>,
+    /// Differs for each object and cluster, so that objects spread without knowing of each other.
+    lot: u64,
+}
+
+impl Draft<'_> {
+    pub(super) fn choose(&mut self, max: usize) -> Result<(), TooEarly> {
+        let stored = (self.input.record.schedule.as_ref()).and_then(|it| it.chosen.as_ref());
+        let is_early = self.is_early();
+        if stored.is_none() && is_early {
+            return Err(TooEarly);
+        }
+        let stored: Option<HashSet<_>> = stored.map(|all| all.iter().map(String::as_str).collect());
+        let (blueprint, preference) = (self.input.blueprint, self.input.context.preference);
+        let constraints = &blueprint.constraints;
+        let landings = landings(&self.record.moves, |_| false);
+        let is_leaving = |name: &str| landings.get(name).is_some_and(|it| it.is_leaving);
+
+        let mut candidates = Vec::new();
+        for case in self.cases.iter().filter(|case| case.choice.is_selected()) {
+            let name = &*case.cluster.name;
+            let was_chosen = (stored.as_ref()).map_or(case.may_hold(), |all| all.contains(name));
+            let lost_at = (constraints.failover_after.filter(|_| was_chosen))
+                .and_then(|wait| case.cluster.lost_at(wait))
+                .filter(|_| case.may_fail_over(self.fleet));
+            let has_share = preference.is_none_or(|it| it.is_ok_and(|it| it.covers(name)));
+            let claim = match () {
+                () if is_leaving(name) => continue,
+                () if landings.get(name).is_some_and(|it| it.is_arriving) => Claim::Arriving,
+                () if lost_at.is_some_and(|at| self.alarm.has_passed(at)) => Claim::Lost,
+                () if was_chosen => Claim::Chosen,
+                () if is_early || !case.can_take_a_copy() => continue,
+                () if case.choice == Choice::MovedHere => Claim::MovedHere,
+                () if has_share => Claim::None,
+                () => continue,
+            };
+            candidates.push(Candidate::new(case, claim));
+        }
+        let chosen = pick(
+            candidates,
+            max,
+            constraints.spread_by.is_some(),
+            &mut self.chose_anew,
+        );
+        for case in self
+            .cases
+            .iter_mut()
+            .filter(|case| case.choice.is_selected())
+        {
+            if !chosen.contains(&*case.cluster.name) && !is_leaving(&case.cluster.name) {
+                case.choice = Choice::NotChosen;
+            }
+        }
+        // A move that is undone must find the cluster that it was to leave still chosen.
+        let selected = self.cases.iter().filter(|case| case.choice.is_selected());
+        let is_arriving = |name: &str| landings.get(name).is_some_and(|it| it.is_arriving);
+        let was_chosen = |name: &str| stored.as_ref().is_some_and(|all| all.contains(name));
+        let names = selected.map(|case| case.cluster.name.to_string());
+        let names = names.filter(|name| !is_arriving(name) || was_chosen(name));
+        self.record.chosen = Some(names.collect());
+        Ok(())
+    }
+}
+
+impl<'a> Candidate<'a> {
+    fn new(case: &Case<'a>, claim: Claim) -> Self {
+        let (blueprint, cluster) = (case.input.blueprint, case.cluster);
+        let key = blueprint.key();
+        Self {
+            name: &cluster.name,
+            claim,
+            group: (blueprint.constraints.spread_by.as_ref()).and_then(|it| cluster.labels.get(it)),
+            room: (cluster.capacity).map(|room| (room.free_cpu_millis, room.free_memory_bytes)),
+            lot: Digest::of(&(&key.resource, &key.namespace, &key.name, &cluster.name)).number(),
+        }
+    }
+}
+
+/// Takes the best candidate `max` times: by claim, then spread, then room, then by lot.
+fn pick(
+    mut candidates: Vec<Candidate<'_>>,
+    max: usize,
+    spreads: bool,
+    chose_anew: &mut bool,
+) -> BTreeSet<String> {
+    let mut chosen = BTreeSet::new();
+    let mut in_group: HashMap<&String, usize> = HashMap::new();
+    while chosen.len() < max {
+        let rank = |it: &Candidate<'_>| {
+            let crowd = it
+                .group
+                .map(|group| in_group.get(group).copied().unwrap_or(0));
+            (
+                it.claim,
+                crowd.unwrap_or(if spreads { usize::MAX } else { 0 }),
+            )
+        };
+        let Some(best) = candidates.iter().map(rank).min() else {
+            break;
+        };
+        // The usual case: all that have this claim fit, so their order does not matter.
+        let equals = candidates.iter().filter(|it| it.claim == best.0).count();
+        let taken: Vec<_> = match chosen.len() + equals <= max {
+            true => candidates.extract_if(.., |it| it.claim == best.0).collect(),
+            false => {
+                *chose_anew |= best.0 == Claim::None;
+                let rivals = || {
+                    candidates
+                        .iter()
+                        .enumerate()
+                        .filter(|(_, it)| rank(it) == best)
+                };
+                let rooms = || rivals().filter_map(|(_, it)| it.room);
+                let most = (rooms().map(|it| it.0).max(), rooms().map(|it| it.1).max());
+                let winner = rivals().min_by_key(|(_, it)| (Reverse(roominess(it, most)), it.lot));
+                let index = winner.map_or(0, |(index, _)| index);
+                vec![candidates.swap_remove(index)]
+            }
+        };
+        for candidate in taken {
+            chosen.insert(candidate.name.to_owned());
+            if let Some(group) = candidate.group {
+                *in_group.entry(group).or_default() += 1;
+            }
+        }
+    }
+    chosen
+}
+
+/// For how many of CPU and memory it has over half as much free as the rival with the most.
+/// Finer steps would send every object of a burst to one cluster.
+fn roominess(candidate: &Candidate<'_>, most: (Option<i64>, Option<i64>)) -> usize {
+    let is_roomy = |free: Option<i64>, most: Option<i64>| {
+        free.zip(most)
+            .is_none_or(|(free, most)| free >= most || free > most / 2)
+    };
+    usize::from(is_roomy(candidate.room.map(|room| room.0), most.0))
+        + usize::from(is_roomy(candidate.room.map(|room| room.1), most.1))
+}

@@ -1,0 +1,57 @@
+//! Placing an object wherever the workloads that need it go.
+
+use super::Draft;
+use crate::needs::Pull;
+use crate::pods::CLAIMS;
+use crate::{Choice, Sight};
+
+/// How many workloads an entry of the status names.
+const LEADERS_ON_RECORD: usize = 10;
+
+impl Draft<'_> {
+    pub(super) fn follow(&mut self) {
+        let (blueprint, leaders) = (self.input.blueprint, &self.input.context.leaders);
+        for case in &mut self.cases {
+            let was_kept = case.recorded.is_some_and(|entry| entry.kept);
+            if leaders.is_empty() && !was_kept {
+                continue;
+            }
+            let recorded = case.recorded.map_or(&[][..], |entry| &entry.needed_by);
+            let (mut pull, mut orphans) = (None, false);
+            for leader in leaders {
+                let its_pull = leader.pull(blueprint, case.cluster);
+                pull = pull.max(its_pull);
+                let brings = its_pull == Some(Pull::Brings);
+                orphans |= brings && leader.orphans();
+                let lingers = match self.input.context.looks_ahead {
+                    true => leader.footprint.is_none(),
+                    false => leader.is_unsettled_in(case.cluster),
+                };
+                if brings || (lingers && recorded.contains(&leader.name)) {
+                    case.needed_by.push(leader.name.clone());
+                }
+            }
+            case.needed_by.truncate(LEADERS_ON_RECORD);
+
+            let is_barred = |case: &crate::decide::Case<'_>, alarm: &mut _| {
+                matches!(
+                    super::barrier(case, alarm),
+                    Some(Choice::Excluded | Choice::OutsideNamespace)
+                )
+            };
+            let is_deleted = matches!(case.seen.sight, Sight::Unlisted | Sight::Absent);
+            case.choice = match (case.choice, pull) {
+                (choice, _) if choice.is_selected() => continue,
+                (Choice::Cordoned, Some(Pull::Uses)) => Choice::Needed,
+                _ if is_barred(case, &mut self.alarm) => continue,
+                (_, Some(Pull::Brings)) => Choice::Needed,
+                (Choice::Evicted, _) => continue,
+                _ if was_kept && !is_deleted => Choice::Kept,
+                _ => continue,
+            };
+            case.kept = was_kept
+                || orphans
+                || (pull == Some(Pull::Brings) && blueprint.target().is(CLAIMS));
+        }
+    }
+}

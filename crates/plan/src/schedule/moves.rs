@@ -1,0 +1,102 @@
+//! Evacuations' moves, as changes to a placement.
+
+use std::collections::BTreeMap;
+
+use fedhub_api::federated::Move;
+
+use super::{Draft, barrier};
+use crate::{Choice, Placement};
+
+/// What the moves make of one cluster.
+#[derive(Default)]
+pub(crate) struct Landing<'a> {
+    /// The clusters whose replicas it runs, itself included if it still has its own.
+    pub origins: Vec<&'a str>,
+    pub node: Option<&'a str>,
+    /// The count to start with, where members keep their own.
+    pub replicas: Option<i64>,
+    /// Whether the workload has gone from here.
+    pub is_left: bool,
+    /// Whether it is about to.
+    pub is_leaving: bool,
+    /// Whether it is on its way here.
+    pub is_arriving: bool,
+}
+
+/// Plays `moves` in order. `is_selected` says whether a cluster has replicas of its own.
+pub(crate) fn landings<'a>(
+    moves: &'a [Move],
+    is_selected: impl Fn(&str) -> bool,
+) -> BTreeMap<&'a str, Landing<'a>> {
+    let mut all = BTreeMap::new();
+    let untouched = |name: &'a str| Landing {
+        origins: Vec::from_iter(is_selected(name).then_some(name)),
+        ..Landing::default()
+    };
+    for step in moves {
+        let (from, to) = (step.from.as_str(), step.to.as_str());
+        let mut cargo = Vec::new();
+        if from != to {
+            let source = all.entry(from).or_insert_with(|| untouched(from));
+            cargo.clone_from(&source.origins);
+            source.is_leaving = !step.arrived;
+            if step.arrived {
+                *source = Landing {
+                    is_left: true,
+                    ..Landing::default()
+                };
+            }
+        }
+        let landing = all.entry(to).or_insert_with(|| untouched(to));
+        cargo.retain(|origin| !landing.origins.contains(origin));
+        landing.origins.extend(cargo);
+        if landing.origins.is_empty() {
+            landing.origins.push(from);
+        }
+        landing.node = step.node.as_deref().or(landing.node);
+        landing.replicas = step.replicas.or(landing.replicas);
+        landing.is_left &= from == to;
+        landing.is_arriving = !step.arrived && from != to;
+    }
+    all
+}
+
+impl Draft<'_> {
+    /// Records the moves that have not lapsed, and makes the choices follow them.
+    pub(super) fn apply_moves(&mut self, own: &Placement, is_split: bool) {
+        let all = self.input.context.moves.unwrap_or_default();
+        for (index, step) in all.iter().enumerate() {
+            let mut later = all.iter().skip(index + 1);
+            let is_passed_on =
+                later.any(|next| next.arrived && next.from == step.to && next.to != step.to);
+            let destination = self.cases.iter().find(|case| *case.cluster.name == step.to);
+            let can_land = destination.is_some_and(|it| barrier(it, &mut self.alarm).is_none());
+            // A selector that stops matching the cluster that was left is no wish to end the move.
+            let is_unwanted = matches!(own, Placement::Listed(names) if !names.contains(&step.from))
+                && !is_split
+                && !self
+                    .record
+                    .moves
+                    .iter()
+                    .any(|earlier| earlier.to == step.from);
+            if (can_land || is_passed_on) && !is_unwanted {
+                self.record.moves.push(step.clone());
+            }
+        }
+        let moves = &self.record.moves;
+        let landings = landings(moves, |_| false);
+        for case in &mut self.cases {
+            let name = &*case.cluster.name;
+            let is_destination = || {
+                moves
+                    .iter()
+                    .any(|step| step.to == name && step.from != name)
+            };
+            match landings.get(name) {
+                Some(landing) if landing.is_left => case.choice = Choice::MovedAway,
+                Some(_) if is_destination() => case.choice = Choice::MovedHere,
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! A checked ReplicaSchedulingPreference.
+
+use std::time::Duration;
+
+use fedhub_api::{ClusterPreference, ReplicaSchedulingPreferenceSpec, Rounding};
+
+use super::{fair, kubefed};
+use crate::{Digest, ObjectKey};
+
+const FAILOVER_AFTER: Duration = Duration::from_secs(30);
+const EVERY_OTHER: &str = "*";
+
+/// How one workload's replicas are to be shared out.
+pub struct Preference {
+    spec: ReplicaSchedulingPreferenceSpec,
+    hash: String,
+}
+
+/// One cluster's standing in a split.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bid<'a> {
+    pub name: &'a str,
+    pub min: i64,
+    pub max: i64,
+    pub weight: i64,
+    pub current: i64,
+    pub capacity: Option<i64>,
+}
+
+/// What one cluster gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Award {
+    /// Its part of the total.
+    pub plan: i64,
+    /// Further replicas, which stay pending until it has room again.
+    pub overflow: i64,
+}
+
+impl Preference {
+    /// KubeFed's own CRD accepts any numbers.
+    pub fn check(spec: ReplicaSchedulingPreferenceSpec) -> Result<Self, String> {
+        if spec.total_replicas < 0 {
+            return Err("totalReplicas must not be negative".to_owned());
+        }
+        for (name, given) in &spec.clusters {
+            let numbers = [given.min_replicas, given.max_replicas, given.weight];
+            if numbers.iter().flatten().any(|number| *number < 0) {
+                return Err(format!("the numbers for {name:?} must not be negative"));
+            }
+            if given
+                .max_replicas
+                .is_some_and(|max| given.min_replicas > Some(max))
+            {
+                return Err(format!("minReplicas for {name:?} is above its maxReplicas"));
+            }
+        }
+        Ok(Self {
+            hash: Digest::of(&spec).short(),
+            spec,
+        })
+    }
+
+    /// What a split that follows it has as its `preference`.
+    pub fn hash(&self) -> &str {
+        &self.hash
+    }
+
+    /// The replicas in all clusters together.
+    pub fn total(&self) -> i64 {
+        self.spec.total_replicas.into()
+    }
+
+    pub(crate) fn intersects(&self) -> bool {
+        self.spec.intersect_with_cluster_selector == Some(true)
+    }
+
+    pub(crate) fn failover_after(&self) -> Duration {
+        self.spec
+            .failover_after
+            .map_or(FAILOVER_AFTER, |wait| wait.get())
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        self.spec
+            .clusters
+            .keys()
+            .filter(|name| *name != EVERY_OTHER)
+    }
+
+    pub(crate) fn covers(&self, cluster: &str) -> bool {
+        self.entry(cluster).is_some()
+    }
+
+    fn entry(&self, cluster: &str) -> Option<ClusterPreference> {
+        let all = &self.spec.clusters;
+        let mut even = ClusterPreference::default();
+        even.weight = Some(1);
+        (all.get(cluster).or(all.get(EVERY_OTHER)).copied()).or(all.is_empty().then_some(even))
+    }
+
+    /// The bid of the cluster that runs the replicas of `origins`, if any of them has an entry.
+    pub(crate) fn bid<'a>(&self, name: &'a str, origins: &[&str]) -> Option<Bid<'a>> {
+        let entries = origins.iter().filter_map(|origin| self.entry(origin));
+        let bids = entries.map(|entry| Bid {
+            name,
+            min: entry.min_replicas.unwrap_or(0),
+            max: entry.max_replicas.unwrap_or(i64::MAX),
+            weight: entry.weight.unwrap_or(0),
+            current: 0,
+            capacity: None,
+        });
+        bids.reduce(|one, other| Bid {
+            min: one.min.saturating_add(other.min),
+            max: one.max.saturating_add(other.max),
+            weight: one.weight.saturating_add(other.weight),
+            ..one
+        })
+    }
+
+    /// An award for each of `bids`, in their order.
+    pub(crate) fn share(&self, total: i64, bids: &[Bid<'_>], workload: &ObjectKey) -> Vec<Award> {
+        let namespace = workload.namespace.as_deref().unwrap_or_default();
+        let key = format!("{namespace}/{}", workload.name);
+        let rebalance = self.spec.rebalance == Some(true);
+        match self.spec.rounding {
+            Some(Rounding::Fair) => fair::share_fairly(total, bids, rebalance, &key),
+            _ => kubefed::share_as_kubefed(total, bids, rebalance, &key),
+        }
+    }
+}

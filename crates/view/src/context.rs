@@ -1,0 +1,157 @@
+//! Gathering the planner's input for one object.
+
+use fedhub_api::keys;
+use fedhub_plan::{
+    Cluster, Context, Deletion, Input, Marks, NamespaceRule, ObjectKey, Observation, Observations,
+    Plan, Problem, Rendering, Tailor, Verdict,
+};
+use jiff::Timestamp;
+use std::sync::Arc;
+
+use crate::{FederatedObject, View, kinds, pauses};
+
+/// No member is asked, so plans go by the records alone.
+pub struct Unobserved;
+
+impl Observations for Unobserved {
+    fn observe(&self, _: &str, _: &ObjectKey) -> Observation<'_> {
+        Observation::default()
+    }
+}
+
+impl View {
+    /// The planner's input for `object`; `None` until all that it depends on has been seen.
+    pub fn input<'a>(&'a self, object: &'a FederatedObject) -> Option<Input<'a>> {
+        let (settings, meta) = (self.settings()?, &object.meta);
+        let is_namespace = object.federated_type.target.is_namespace();
+        let (namespace, namespace_choice) = match &object.blueprint.key().namespace {
+            None => (NamespaceRule::Unlimited, None),
+            Some(name) => self.namespace_rule(name),
+        };
+        let hub_namespace = match is_namespace {
+            true => Some(&*self.record(&kinds::NAMESPACE, &meta.name)?.meta.uid),
+            false => None,
+        };
+        let context = Context {
+            preference: self.preference_of(object),
+            moves: object.moves.as_deref().map_err(String::as_str),
+            leaders: self.leaders_of(object),
+            namespace_choice,
+            shelters_orphans: is_namespace
+                && (self.contents(&meta.name)).any(|it| it.blueprint.orphans_on_deselect()),
+            orphans: meta.annotation(keys::ORPHAN_ANNOTATION) == Some("true"),
+            paused: object.blueprint.revision().is_some()
+                && self
+                    .grounds(object)
+                    .iter()
+                    .any(|(_, meta)| meta.is_paused()),
+            rollout_paused: meta
+                .annotation(keys::ROLLOUT_PAUSED_ANNOTATION)
+                .is_some_and(pauses),
+            pass: meta.annotation(keys::ROLLOUT_PASS_ANNOTATION),
+            looks_ahead: self.looks_ahead,
+        };
+        Some(Input {
+            blueprint: &object.blueprint,
+            marks: Marks {
+                hub: settings.identity.clone(),
+                owner: meta.uid.clone(),
+            },
+            namespace,
+            adopt: settings.spec.adopts(),
+            hub_namespace,
+            deletion: (meta.deletion_timestamp).map(|at| Deletion::new(at, &meta.annotations)),
+            approved: meta.approval().clusters,
+            generation: meta.generation,
+            record: &object.status,
+            context,
+        })
+    }
+
+    /// What `namespace` allows, and the clusters that it has chosen if it chooses.
+    pub fn namespace_rule(&self, namespace: &str) -> (NamespaceRule<'_>, Option<&[String]>) {
+        let Some(found) = self.federated_namespace(namespace) else {
+            return match self.assumes_namespaces
+                || self.settings().is_some_and(|it| it.is_namespaced())
+            {
+                true => (NamespaceRule::Unlimited, None),
+                false => (NamespaceRule::NotFederated, None),
+            };
+        };
+        let rule = NamespaceRule::Within(&found.blueprint);
+        let chooses = found.blueprint.has_max_clusters()
+            && found.blueprint.placement().is_ok()
+            && self.ignores(found).is_none();
+        match (found.status.schedule.as_ref()).and_then(|it| it.chosen.as_deref()) {
+            _ if !chooses => (rule, None),
+            None => (NamespaceRule::Undecided, None),
+            chosen => (rule, chosen),
+        }
+    }
+
+    /// What each member should do about `object`.
+    pub fn plan(
+        &self,
+        object: &FederatedObject,
+        seen: &dyn Observations,
+        now: Timestamp,
+    ) -> Option<Plan> {
+        Some(fedhub_plan::plan(
+            &self.input(object)?,
+            &self.fleet,
+            seen,
+            now,
+        ))
+    }
+
+    /// Makes a view that is loaded once plan where things end up. What the running hub would store
+    /// or note for other objects to follow is worked out here, ahead of them.
+    pub fn look_ahead(&mut self, seen: &dyn Observations, now: Timestamp) {
+        self.looks_ahead = true;
+        self.listed = self
+            .types()
+            .map(|found| found.target.resource.clone())
+            .collect();
+        let choosers = self.objects.values().filter(|object| {
+            object.blueprint.target().is_namespace() && object.blueprint.has_max_clusters()
+        });
+        let choices =
+            choosers.filter_map(|it| Some((it.key(), self.plan(it, seen, now)?.record.schedule)));
+        for (key, schedule) in Vec::from_iter(choices) {
+            (self.objects.entry(key)).and_modify(|object| object.status.schedule = schedule);
+        }
+        self.note_all_needs(seen, now);
+    }
+
+    /// Whether what one cluster gets of `object` depends on the other clusters.
+    pub fn is_scheduled(&self, object: &FederatedObject) -> bool {
+        object.blueprint.has_max_clusters()
+            || object.status.schedule.is_some()
+            || object.has_moves()
+            || self.preference_key(object).is_some()
+    }
+
+    /// Why each member is or is not to hold a copy under `plan`.
+    pub fn verdicts(&self, object: &FederatedObject, plan: &Plan, now: Timestamp) -> Vec<Verdict> {
+        (self.input(object)).map_or_else(Vec::new, |input| {
+            fedhub_plan::verdicts(&input, &self.fleet, plan, now)
+        })
+    }
+
+    /// What `cluster` should hold of `object` by its stored decisions, were it selected.
+    pub fn rendering(
+        &self,
+        object: &FederatedObject,
+        cluster: &Cluster,
+    ) -> Result<Arc<Rendering>, Problem> {
+        Tailor::new(&object.blueprint, &self.fleet, &object.status).rendering(cluster)
+    }
+
+    /// Whether an evacuation could move `object` to `cluster`, or why not.
+    pub fn can_receive(&self, object: &FederatedObject, cluster: &Cluster) -> Result<(), String> {
+        let input = self
+            .input(object)
+            .ok_or("the hub's settings are not loaded")?;
+        fedhub_plan::obstacle(&input, cluster, &Unobserved, Timestamp::now()).map_or(Ok(()), Err)
+    }
+}

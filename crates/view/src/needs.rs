@@ -1,0 +1,171 @@
+//! Which workloads need which objects, by their latest plans.
+
+use std::collections::{BTreeSet, HashMap};
+
+use fedhub_api::federated::ClusterCode;
+use fedhub_plan::{Footprint, Leader, ObjectKey, Observations, Plan, Sight, State, Step};
+use jiff::Timestamp;
+
+use crate::{FederatedObject, View};
+
+const SERVICES: &str = "services";
+
+/// Every key is that of copies.
+#[derive(Default)]
+pub(crate) struct Needs {
+    footprints: HashMap<ObjectKey, Footprint>,
+    /// The workloads that name each object.
+    named_by: HashMap<ObjectKey, BTreeSet<ObjectKey>>,
+    /// The workloads that their Services follow.
+    moved: BTreeSet<ObjectKey>,
+    /// The objects whose last plan went by each workload, named by it or not.
+    followers: HashMap<ObjectKey, BTreeSet<ObjectKey>>,
+}
+
+/// The workload that an entry of `neededBy` on `follower` stands for.
+fn leader_key(follower: &ObjectKey, name: &str) -> Option<ObjectKey> {
+    let (resource, name) = name.split_once('/')?;
+    Some(ObjectKey::new(
+        &resource.into(),
+        follower.namespace.as_deref(),
+        name,
+    ))
+}
+
+impl View {
+    /// Takes in the latest plan for the copies named `copy`, or that there is none any more.
+    /// Returns the federated objects whose own plans that changes.
+    pub fn note_needs(&mut self, copy: &ObjectKey, plan: Option<&mut Plan>) -> Vec<ObjectKey> {
+        let needs = &mut self.needs;
+        let steps = plan.iter().flat_map(|plan| &plan.steps);
+        for leader in BTreeSet::from_iter(steps.flat_map(|step| &step.needed_by)) {
+            if let Some(leader) = leader_key(copy, leader) {
+                needs
+                    .followers
+                    .entry(leader)
+                    .or_default()
+                    .insert(copy.clone());
+            }
+        }
+        let new = plan.and_then(|plan| plan.footprint.take());
+        if new.is_some() && needs.footprints.get(copy) == new.as_ref() {
+            return Vec::new();
+        }
+        let mut affected = needs.followers.remove(copy).unwrap_or_default();
+        let old = needs.footprints.remove(copy);
+        for dependency in old.iter().flat_map(Footprint::dependencies) {
+            if let Some(leaders) = needs.named_by.get_mut(dependency)
+                && leaders.remove(copy)
+                && leaders.is_empty()
+            {
+                needs.named_by.remove(dependency);
+            }
+        }
+        needs.moved.remove(copy);
+        let takes_services = new.as_ref().is_some_and(Footprint::takes_services);
+        if let Some(new) = new {
+            for dependency in new.dependencies() {
+                needs
+                    .named_by
+                    .entry(dependency.clone())
+                    .or_default()
+                    .insert(copy.clone());
+                affected.insert(dependency.clone());
+            }
+            needs.moved.extend(takes_services.then(|| copy.clone()));
+            needs.footprints.insert(copy.clone(), new);
+        }
+        let namespace = copy.namespace.iter().filter(|_| takes_services);
+        let services = (namespace.flat_map(|namespace| self.contents(namespace)))
+            .filter(|object| &*object.blueprint.key().resource == SERVICES);
+        let named = affected.iter().filter_map(|copy| self.owner_of(copy));
+        named.chain(services).map(FederatedObject::key).collect()
+    }
+
+    /// Plans the workloads that bear on other objects, so that later plans know what is needed where.
+    pub fn note_all_needs(&mut self, seen: &dyn Observations, now: Timestamp) {
+        let has_taints = self
+            .fleet
+            .values()
+            .any(|cluster| !cluster.taints.is_empty());
+        let workloads = (self.objects.values())
+            .filter(|it| has_taints || it.blueprint.takes_dependencies() || it.has_moves())
+            .filter(|it| it.blueprint.has_pods());
+        for key in Vec::from_iter(workloads.map(FederatedObject::key)) {
+            let object = self
+                .object(&key)
+                .filter(|object| self.ignores(object).is_none());
+            if let Some((copy, mut plan)) =
+                object.and_then(|it| Some((it.blueprint.key().clone(), self.plan(it, seen, now)?)))
+            {
+                self.note_needs(&copy, Some(&mut plan));
+            }
+        }
+    }
+
+    /// The federated objects whose last plan went by some workload.
+    pub fn followers(&self) -> Vec<ObjectKey> {
+        let copies = self.needs.followers.values().flatten();
+        copies
+            .filter_map(|copy| Some(self.owner_of(copy)?.key()))
+            .collect()
+    }
+
+    /// The federated workloads that name the object whose copies are `copy`.
+    pub fn workloads_naming(&self, copy: &ObjectKey) -> impl Iterator<Item = ObjectKey> {
+        let leaders = self.needs.named_by.get(copy).into_iter().flatten();
+        leaders.filter_map(|leader| Some(self.owner_of(leader)?.key()))
+    }
+
+    pub(crate) fn leaders_of(&self, object: &FederatedObject) -> Vec<Leader<'_>> {
+        let (needs, copy) = (&self.needs, object.blueprint.key());
+        let named = needs.named_by.get(copy).into_iter().flatten();
+        let moved = (needs
+            .moved
+            .iter()
+            .take_while(|_| &*copy.resource == SERVICES))
+        .filter(|workload| workload.namespace == copy.namespace);
+        let recorded =
+            BTreeSet::from_iter(object.status.clusters.iter().flat_map(|it| &it.needed_by));
+        let recorded = recorded
+            .into_iter()
+            .filter_map(|name| leader_key(copy, name));
+        let all = BTreeSet::from_iter(named.chain(moved).cloned().chain(recorded));
+        let leaders = all.into_iter().filter_map(|leader| {
+            let footprint = needs.footprints.get(&leader);
+            (footprint.is_some() || self.may_exist(&leader)).then(|| Leader {
+                name: format!("{}/{}", leader.resource, leader.name),
+                footprint,
+            })
+        });
+        leaders.collect()
+    }
+
+    /// Not seen is not absent: the workloads of a type that is not running are still out there.
+    fn may_exist(&self, workload: &ObjectKey) -> bool {
+        match self.owner_of(workload) {
+            Some(_) if self.looks_ahead => false,
+            Some(object) => object.blueprint.has_pods() || object.blueprint.placement().is_err(),
+            None => !self.listed.contains(&workload.resource),
+        }
+    }
+
+    /// What `step` shows while something that its Pods need has yet to reach the cluster.
+    pub fn hold_for_needs(&self, step: &Step, seen: &dyn Observations) -> Option<State> {
+        let awaited = step
+            .needs
+            .iter()
+            .filter_map(|copy| self.owner_of(copy))
+            .find(|object| {
+                !object.meta.is_deleting()
+                    && !object.blueprint.excludes(&step.cluster)
+                    && !matches!(
+                        seen.observe(&step.cluster, object.blueprint.key()).sight,
+                        Sight::Present(_)
+                    )
+            })?;
+        let (kind, name) = (&awaited.blueprint.target().kind, &awaited.meta.name);
+        let message = format!("waiting for {kind} {name:?} to reach the cluster");
+        Some(State::working(ClusterCode::Pending, message))
+    }
+}
