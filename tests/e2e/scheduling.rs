@@ -1,3 +1,15 @@
 //! Where objects and replicas go, and how changes get there.
 
-mod cordons;
+mod brake;
+mod choices;
+mod dependencies;
+mod failover;
+mod history;
+mod kit;
+mod rebalancing;
+mod rollouts;
+mod samples;
+mod splits;
+mod stages;
+mod taints;
+mod unfit;

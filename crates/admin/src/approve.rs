@@ -1,9 +1,9 @@
 //! `fedhub approve`: letting held removals go.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
 use fedhub_api::{
-    ApiResource, KubeFedCluster, Scope,
+    ApiResource, Scope,
     federated::{Approval, ClusterCode, FederatedStatus},
     keys::APPROVAL_ANNOTATION,
 };
@@ -13,16 +13,21 @@ use kube::{
 };
 use serde::Serialize;
 use serde_json::json;
+use tokio::time::{Instant, sleep};
 
 use crate::{
     Error,
     hub::{self, found, retry_conflicts},
+    steering::Members,
 };
 
 /// A federated object without its spec, which may hold a Secret's values.
 type Federated = Object<NotUsed, FederatedStatus>;
 
 const PAGE: u32 = 500;
+/// A cluster counts its held removals a moment before the objects show them.
+const CATCH_UP: Duration = Duration::from_secs(10);
+const LOOK_AGAIN: Duration = Duration::from_millis(500);
 
 /// An approval of every removal that is held for one cluster.
 #[derive(Clone, Debug)]
@@ -47,6 +52,21 @@ pub struct Held {
     pub name: String,
 }
 
+/// What an approval came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Approved {
+    /// The removals that were approved, or in a dry run found.
+    pub count: usize,
+    /// How many more the KubeFedCluster counts than objects showed in time.
+    pub unseen: usize,
+}
+
+struct Removal {
+    api: Api<Federated>,
+    object: Federated,
+    held: Held,
+}
+
 impl fmt::Display for Held {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.namespace {
@@ -57,18 +77,43 @@ impl fmt::Display for Held {
 }
 
 impl Approve {
-    /// Approves each held removal, telling `report` of it, and returns how many there were.
+    /// Approves each held removal, telling `report` of it.
     pub async fn run(
         &self,
         client: &Client,
         mut report: impl FnMut(&Held),
-    ) -> Result<usize, Error> {
+    ) -> Result<Approved, Error> {
         let scope = hub::scope(client, &self.namespace).await?;
         let scope = scope.ok_or_else(|| Error::NotInstalled(self.namespace.clone()))?;
-        self.check_cluster(client).await?;
+        let members = Members::new(client, &self.namespace);
 
         // Everything is found before anything is approved, so a type that cannot be read leaves
         // no approval half done.
+        let deadline = Instant::now() + CATCH_UP;
+        let (removals, unseen) = loop {
+            let status = members.get(&self.cluster).await?.status;
+            let counted = status.and_then(|status| usize::try_from(status.held_removals?).ok());
+            let removals = self.find(client, scope).await?;
+            let unseen = counted.unwrap_or(0).saturating_sub(removals.len());
+            if unseen == 0 || Instant::now() > deadline {
+                break (removals, unseen);
+            }
+            sleep(LOOK_AGAIN).await;
+        };
+
+        let mut count = 0;
+        for Removal { api, object, held } in removals {
+            let failed = Error::during(format!("approve the removal of {held}"));
+            let approve = || self.approve(&api, &object);
+            if self.dry_run || retry_conflicts(approve).await.map_err(failed)? {
+                report(&held);
+                count += 1;
+            }
+        }
+        Ok(Approved { count, unseen })
+    }
+
+    async fn find(&self, client: &Client, scope: Scope) -> Result<Vec<Removal>, Error> {
         let mut removals = Vec::new();
         for kind in self.federated_kinds(client, scope).await?.into_values() {
             let within = (scope == Scope::Namespaced).then_some(self.namespace.as_str());
@@ -80,37 +125,11 @@ impl Approve {
                     namespace: object.namespace(),
                     name: object.name_any(),
                 };
-                removals.push((api(client, &kind, held.namespace.as_deref()), object, held));
+                let api = api(client, &kind, held.namespace.as_deref());
+                removals.push(Removal { api, object, held });
             }
         }
-
-        let mut count = 0;
-        for (api, object, held) in removals {
-            let failed = Error::during(format!("approve the removal of {held}"));
-            let approve = || self.approve(&api, &object);
-            if self.dry_run || retry_conflicts(approve).await.map_err(failed)? {
-                report(&held);
-                count += 1;
-            }
-        }
-        Ok(count)
-    }
-
-    /// By listing, so that the name as typed never becomes part of a URL.
-    async fn check_cluster(&self, client: &Client) -> Result<(), Error> {
-        let api = Api::<KubeFedCluster>::namespaced(client.clone(), &self.namespace);
-        let clusters = api.list_metadata(&ListParams::default()).await;
-        let clusters = clusters.map_err(Error::during("list the KubeFedClusters"))?;
-        if clusters
-            .iter()
-            .any(|known| known.name_any() == self.cluster)
-        {
-            return Ok(());
-        }
-        Err(Error::UnknownCluster {
-            name: self.cluster.clone(),
-            namespace: self.namespace.clone(),
-        })
+        Ok(removals)
     }
 
     /// The federated kinds that a hub of this scope works on, each once.

@@ -15,7 +15,7 @@ pub mod snapshot;
 pub mod steering;
 pub mod types;
 
-pub use approve::{Approve, Held};
+pub use approve::{Approve, Approved, Held};
 pub use error::Error;
 pub use install::{Change, Install, Installed};
 pub use migrate::{HubStep, Migrate, MigrateError, MigrationReport, Takeover};

@@ -1,4 +1,4 @@
-use fedhub_admin::Approve;
+use fedhub_admin::{Approve, Approved};
 use serde_json::json;
 
 use crate::{connection::Connection, output, present::Format};
@@ -44,14 +44,26 @@ impl Args {
                     &json!({"cluster": cluster, "dryRun": self.dry_run, "removals": removals}),
                 )?;
             }
-            return Ok(outcome.map(drop)?);
+            warn_of_unseen(cluster, outcome?);
+            return Ok(());
         }
-        let count = approve.run(&client, |held| {
+        let approving = approve.run(&client, |held| {
             output::line(format_args!("{done} removal from {cluster}: {held}"));
         });
-        if count.await? == 0 {
+        let approved = approving.await?;
+        warn_of_unseen(cluster, approved);
+        if approved.count + approved.unseen == 0 {
             output::line(format_args!("no removal from {cluster} is held"));
         }
         Ok(())
+    }
+}
+
+fn warn_of_unseen(cluster: &str, Approved { unseen, .. }: Approved) {
+    if unseen > 0 {
+        output::warning(format_args!(
+            "{cluster} counts {unseen} more held removals than the objects show so far; check that \
+             the hub runs, and run this again"
+        ));
     }
 }

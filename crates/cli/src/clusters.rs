@@ -10,7 +10,7 @@ use crate::{
 
 const HEADINGS: [&str; 6] = ["NAME", "READY", "REASON", "VERSION", "NODES", "LABELS"];
 
-/// List the members: readiness, version, nodes, labels and missing permissions
+/// List the members: readiness, version, nodes, labels, taints, held removals and missing permissions
 ///
 /// Each is also probed from here, with the hub's credentials. One that is down is listed like any
 /// other.
@@ -93,12 +93,18 @@ fn row(cluster: &ClusterReport) -> [String; HEADINGS.len()] {
 fn remarks(cluster: &ClusterReport) -> Vec<String> {
     let (verdict, probe) = (&cluster.verdict, &cluster.probe);
     let missing = cluster.missing_permissions.iter().flatten();
+    let (name, held) = (&cluster.name, cluster.held_removals);
+    let taints = Vec::from_iter(cluster.taints.iter().map(ToString::to_string)).join(", ");
     [
         (!verdict.ready).then(|| verdict.message.clone()),
         (cluster.hub.is_none())
             .then(|| "no hub has reported on it lately, so this is the view from here".to_owned()),
         (probe.reason != verdict.reason).then(|| format!("from here: {}", probe.message)),
         cluster.paused.then(|| "paused".to_owned()),
+        (!taints.is_empty()).then(|| format!("tainted {taints}")),
+        (held > 0).then(|| format!("removals held: {held}; see `fedhub approve {name} --dry-run`")),
+        (cluster.failover_suspended)
+            .then(|| format!("failover is suspended; if it is down, run `fedhub failover {name}`")),
     ]
     .into_iter()
     .flatten()

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use fedhub_api::keys::MANAGED_LABEL;
+use fedhub_api::operations::RELOAD_ANNOTATION;
 use serde_json::{Value, json};
 
 use super::test::BARRIER_NAMESPACE;
@@ -15,6 +16,14 @@ const SETTINGS: [&str; 4] = [
     "KubeFedConfig",
     "KubeFedCluster",
     "FederatedTypeConfig",
+];
+
+const PLAN_GROUPS: [&str; 5] = [
+    "clusterresources.instaclustr.com",
+    "coordination.ensure-stack.org",
+    "core.hybridapp.io",
+    "golem.spot-os.io",
+    "scheduling.kubefed.io",
 ];
 
 /// What may keep Pods in a member, or stand in the way of evicting them.
@@ -50,9 +59,8 @@ pub(super) fn clear(world: &World, prefix: &str) {
     };
     let hub_kinds = world.hub.discover();
     // Plans go first, so that none reacts to the rest going.
-    let is_ours = |group: &str| group.ends_with("fedhub.io") || group == "scheduling.kubefed.io";
     for (kind, served) in &hub_kinds {
-        if is_ours(&served.resource.group) {
+        if PLAN_GROUPS.contains(&served.resource.group.as_str()) {
             remove_matching(&world.hub, kind, "", is_doomed);
         }
     }
@@ -65,6 +73,7 @@ pub(super) fn clear(world: &World, prefix: &str) {
     for target in &targets {
         remove_matching(&world.hub, &format!("Federated{target}"), "", is_doomed);
     }
+    remove_matching(&world.hub, "ControllerRevision", "", is_doomed);
     let copies = format!("?labelSelector={MANAGED_LABEL}%3Dtrue");
     for cluster in world.members.iter().chain([&world.hub]) {
         let served = cluster.discover();
@@ -91,7 +100,10 @@ pub(super) fn restore(world: &World) {
         put_back(member, CRD, &BTreeMap::new());
         for node in member.list("Node") {
             let name = node["metadata"]["name"].as_str().unwrap();
-            (member.object("Node", name)).patch("spec: {unschedulable: null, taints: null}");
+            (member.object("Node", name)).patch(json!({
+                "metadata": { "annotations": { RELOAD_ANNOTATION: null } },
+                "spec": { "unschedulable": null, "taints": null },
+            }));
         }
     }
     for kind in [CRD].into_iter().chain(SETTINGS) {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use fedhub_api::{KubeFedClusterStatus, keys::TOKEN_ACCOUNT_ANNOTATION};
+use fedhub_api::{FAILOVER_SUSPENDED, KubeFedClusterStatus, Taint, keys::TOKEN_ACCOUNT_ANNOTATION};
 use fedhub_fleet::{AccessError, Health};
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,12 @@ pub struct ClusterReport {
     pub labels: BTreeMap<String, String>,
     /// Whether it, or the whole hub, is paused.
     pub paused: bool,
+    /// Its taints.
+    pub taints: Vec<Taint>,
+    /// How many removals from it the brake holds.
+    pub held_removals: i64,
+    /// Whether it went down together with most others, so that nothing fails over from it.
+    pub failover_suspended: bool,
     /// The hub's verdict if that is recent, and otherwise the probe's.
     #[serde(flatten)]
     pub verdict: Verdict,
@@ -105,6 +111,10 @@ impl Hub {
             labels: Deserialize::deserialize(&cluster.body["metadata"]["labels"])
                 .unwrap_or_default(),
             paused: is_paused(cluster) || is_paused(&self.config),
+            taints: Deserialize::deserialize(&cluster.body["spec"]["taints"]).unwrap_or_default(),
+            held_removals: status.held_removals.unwrap_or(0),
+            failover_suspended: (status.condition(FAILOVER_SUSPENDED))
+                .is_some_and(|it| it.status == "True"),
             verdict: hub.clone().unwrap_or_else(|| probe.clone()),
             hub,
             probe,

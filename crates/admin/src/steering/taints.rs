@@ -1,12 +1,11 @@
 //! Changes to a member's taints, in kubectl's syntax.
 
-use std::{str::FromStr, sync::LazyLock};
+use std::str::FromStr;
 
 use fedhub_api::{Taint, TaintEffect};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use regex::Regex;
 
-use crate::Error;
+use crate::{Error, types::is_subdomain};
 
 /// One change to a member's taints.
 #[derive(Clone, Debug, PartialEq)]
@@ -108,10 +107,8 @@ fn split(text: &str, at: char) -> (&str, Option<&str>) {
 }
 
 fn is_key(key: &str) -> bool {
-    static DOMAIN: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$").ok());
     match key.split_once('/') {
-        Some((domain, name)) => DOMAIN.iter().any(|it| it.is_match(domain)) && is_word(name),
+        Some((domain, name)) => is_subdomain(domain) && is_word(name),
         None => is_word(key),
     }
 }

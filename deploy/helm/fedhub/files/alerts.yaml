@@ -23,6 +23,27 @@ groups:
     annotations:
       summary: The member {{ $labels.cluster }} is not ready.
       description: Its copies are left as they are. `fedhub clusters` gives the reason.
+  - alert: FedhubFailoverSuspended
+    expr: max by (namespace) (fedhub_failover_suspended{job="fedhub"}) == 1
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: Most members went down together, so nothing fails over.
+      description: Check the hub's own network. If they are down, run `fedhub failover CLUSTER...`.
+  - alert: FedhubBrakeEngaged
+    expr: max by (namespace, cluster) (fedhub_removals_held{job="fedhub"}) > 0
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: A change would remove {{ $value }} copies from {{ $labels.cluster }}, and is held.
+      description: Undo it, or see `fedhub approve {{ $labels.cluster }} --dry-run`.
+  - alert: FedhubRolloutFailed
+    expr: max by (namespace, phase) (fedhub_rollouts{job="fedhub", phase=~"Halted|RolledBack"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} rollouts are {{ $labels.phase }}."
+      description: "`fedhub status -A` shows the objects and the causes."
   - alert: FedhubCopiesFailing
     expr: >-
       max by (namespace, cluster, state)
@@ -34,7 +55,9 @@ groups:
       summary: "{{ $value }} copies in {{ $labels.cluster }} show {{ $labels.state }}."
       description: "`kubectl get fedhub -A -o wide` shows the objects and the causes."
   - alert: FedhubRemovalsHeld
-    expr: max by (namespace, cluster) (fedhub_member_copies{job="fedhub", state="RemovalHeld"}) > 0
+    expr: >-
+      max by (namespace, cluster) (fedhub_member_copies{job="fedhub", state="RemovalHeld"}) > 0
+      unless max by (namespace, cluster) (fedhub_removals_held{job="fedhub"}) > 0
     for: 15m
     labels: {severity: warning}
     annotations:

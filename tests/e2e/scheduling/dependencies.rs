@@ -1,0 +1,157 @@
+//! What a workload takes along, with `withDependencies`.
+
+use super::kit::*;
+use crate::harness::*;
+use crate::stock::{Federated, PRICE, federate, on};
+
+const NEEDY: &str = "
+    withDependencies: true
+    template: {spec: {template: {spec: {
+      serviceAccountName: clerk,
+      containers: [{name: main, image: 'kiosk:1', envFrom: [{configMapRef: {name: prices}}]}],
+      volumes: [
+        {name: keys, secret: {secretName: keys}},
+        {name: local, configMap: {name: not-federated}},
+        {name: data, persistentVolumeClaim: {claimName: data}}]}}}}";
+
+/// The resources that the hub wrote with this verb, in order.
+fn order(audit: &Audit, verb: &str) -> Vec<String> {
+    let writes = audit
+        .writes()
+        .into_iter()
+        .filter(|write| write.verb == verb);
+    writes.map(|write| write.resource).collect()
+}
+
+#[test]
+fn dependencies_arrive_before_a_workload_and_leave_after_it() {
+    let t = exclusive();
+    say(&t, "enable persistentvolumeclaims");
+    let prices = config_map(&t.hub, "prices", placed(&[]));
+    let keys = federate(&t.hub, "FederatedSecret", "keys", &[], json!({}));
+    let clerk = federate(
+        &t.hub,
+        "FederatedServiceAccount",
+        "clerk",
+        &["birch"],
+        json!({}),
+    );
+    let data = claim(&t.hub, "data", on(&[]));
+    let unused = config_map(&t.hub, "unused", placed(&[]));
+    for object in [&prices, &keys, &clerk, &data, &unused] {
+        object.propagated();
+    }
+
+    let audit = t.ash.audit();
+    let kiosk = deployment(
+        &t.hub,
+        "kiosk",
+        merged(NEEDY.into_value(), placed(&["ash"])),
+    )
+    .landed();
+    let created = order(&audit, "patch");
+    assert_eq!(
+        (created.len(), created[4].as_str()),
+        (5, "deployments"),
+        "{created:?}"
+    );
+    assert!(unused.holders(&t).is_empty());
+    assert_has(&prices.verb("explain").success(), "kiosk");
+    prices
+        .reprice("4")
+        .wait_across(&t, PRICE, json!(["4", null, null]));
+    assert_settled(&t);
+
+    // The workload lingers, as it does while its Pods end.
+    let lingering = kiosk.copy_at(&t.ash);
+    lingering.patch("metadata: {finalizers: [example.test/hold]}");
+    kiosk
+        .move_to(&["birch"])
+        .wait_code("ash", "WaitingForRemoval");
+    t.process.restart(&[]);
+    outwait_removals(&t);
+    assert_eq!(order(&audit, "delete"), ["deployments"]);
+    lingering.patch("metadata: {finalizers: null}");
+    for object in [&prices, &keys, &clerk] {
+        object.wait_holders(&t, &["birch"]);
+    }
+
+    kiosk.delete().disappears();
+    prices.wait_holders(&t, &[]);
+    outwait_removals(&t);
+    assert_eq!(clerk.holders(&t), ["birch"]);
+    assert_eq!(data.holders(&t), ["ash", "birch"]);
+    assert!(data.copy_at(&t.ash).get()["metadata"]["deletionTimestamp"].is_null());
+}
+
+#[test]
+fn a_cordon_keeps_no_dependency_from_a_workload_that_is_there() {
+    let t = exclusive();
+    let kiosk = deployment(
+        &t.hub,
+        "kiosk",
+        merged(NEEDY.into_value(), placed(&["ash"])),
+    )
+    .landed();
+    say(&t, "cordon ash");
+    t.barrier_on(&[&t.birch]);
+
+    let prices = config_map(&t.hub, "prices", placed(&[]));
+    prices.wait_holders(&t, &["ash"]);
+
+    // A restore may bring a dependency back before the workload that needs it.
+    let audit = t.ash.audit();
+    t.process.kill();
+    let spec = kiosk.get()["spec"].take();
+    kiosk.erase();
+    prices.restore();
+    t.process.restart(&[]);
+    prices.wait_code("ash", "RemovalHeld");
+    deployment(&t.hub, "kiosk", spec).propagated();
+    prices.wait_code("ash", "");
+    assert!(audit.deletions().is_empty());
+}
+
+#[test]
+fn a_waiting_cluster_keeps_what_its_revision_needs() {
+    let t = shared_with_pods();
+    let needing = |name: &str| {
+        let volumes = json!([{ "name": "list", "configMap": { "name": name } }]);
+        json!({ "template": { "spec": { "template": { "spec": { "volumes": volumes } } } } })
+    };
+    let [old, new] = ["old", "new"].map(|name| config_map(&t.hub, name, placed(&[])).landed());
+    let kiosk = deployment(&t.hub, "kiosk", merged(needing("old"), format!("
+        withDependencies: true
+        rollout: {{stages: [{{name: canary, clusterSelector: {CANARY}}}, {{name: rest, manual: true}}]}}")));
+    kiosk.wait_phase("Complete");
+
+    kiosk.edit(needing("new")).wait_phase("AwaitingPromotion");
+    outwait_removals(&t);
+    assert_eq!(old.across(&t, PRICE).as_array().unwrap()[1..], ["3", "3"]);
+    assert!(new.copy_at(&t.ash).exists());
+
+    kiosk.verb("rollout promote").success();
+    kiosk.wait_phase("Complete");
+    assert_eq!(new.holders(&t).len(), 3);
+    old.wait_holders(&t, &[]);
+}
+
+#[test]
+fn a_dependency_that_will_not_come_does_not_stall_its_workload() {
+    let t = shared();
+    t.ash.apply("{kind: ConfigMap, metadata: {name: prices}}");
+    let prices = config_map(&t.hub, "prices", merged(placed(&[]), "adopt: false"));
+    let keys = federate(&t.hub, "FederatedSecret", "keys", &[], json!({}));
+    keys.edit("placement: {excludeClusters: [{name: ash}]}")
+        .propagated();
+
+    deployment(
+        &t.hub,
+        "kiosk",
+        merged(NEEDY.into_value(), placed(&["ash"])),
+    )
+    .propagated();
+
+    prices.wait_code("ash", "AlreadyExists");
+    assert!(keys.holders(&t).is_empty());
+}
