@@ -1,13 +1,70 @@
 //! `fedhub dashboard`.
 
-use crate::connection::Connection;
+use std::net::SocketAddr;
 
-/// Not built yet
+use anyhow::Context;
+use fedhub_api::GoDuration;
+use fedhub_dashboard::{Authentication, Dashboard, Options};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::connection::Connection;
+use crate::logging::Logging;
+use crate::output;
+
+/// Serve a read-only dashboard of what is wrong, where and why, until SIGTERM or Ctrl-C
+///
+/// It reads only the hub's objects, with your kubeconfig, and needs no credentials for members.
+/// The JSON API behind it is described at /api/v1/openapi.json.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Where to serve it. An address beyond loopback needs --auth token
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8090")]
+    listen: SocketAddr,
+    /// Who may see what
+    #[arg(long, value_name = "MODE", default_value = "none")]
+    auth: Auth,
+    /// With --auth token, how long a token and its rights are trusted before they are checked again
+    #[arg(long, value_name = "DURATION", default_value = "30s")]
+    recheck_after: GoDuration,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Auth {
+    /// Whoever is on this machine sees what you can
+    None,
+    /// Each viewer presents a Kubernetes token, and sees what that may list
+    Token,
+}
 
 impl Args {
-    pub async fn run(self, _: &Connection) -> anyhow::Result<()> {
-        anyhow::bail!("not built yet")
+    pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
+        self.logging.init()?;
+        let authentication = match self.auth {
+            Auth::None => Authentication::None,
+            Auth::Token => Authentication::Token {
+                recheck_after: self.recheck_after.get(),
+            },
+        };
+        authentication.suffices_for(self.listen)?;
+        // A wrong context is better reported here than on a page.
+        connection.client().await?;
+        let listen = |kind| signal(kind).context("cannot listen for signals");
+        let mut terminate = listen(SignalKind::terminate())?;
+        let mut interrupt = listen(SignalKind::interrupt())?;
+        let dashboard = Dashboard::bind(Options {
+            config: connection.config().await?,
+            namespace: connection.namespace().to_owned(),
+            listen: self.listen,
+            authentication,
+        })
+        .await?;
+        output::line(format_args!("The dashboard is at {}", dashboard.url()));
+        tokio::select! {
+            ended = dashboard.serve() => Ok(ended?),
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+        }
     }
 }

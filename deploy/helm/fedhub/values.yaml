@@ -48,6 +48,26 @@ rbac:
 serviceAccount:
   annotations: {}
 
+# Viewers sign in with a Kubernetes token, and see what it may list. It shares the hub's image, log,
+# listen.address, podLabels, nodeSelector and tolerations.
+dashboard:
+  enabled: false
+  # How long a token and its rights are trusted before they are checked again.
+  recheckAfter: 30s
+  # Further rules to get, list and watch federated kinds outside the group types.kubefed.io.
+  extraRules: []
+  # With a host, there is an Ingress. It needs tlsSecret.
+  ingress:
+    host: ""
+    tlsSecret: ""
+    className: ""
+    annotations: {}
+  podAnnotations: {}
+  resources:
+    requests:
+      cpu: 50m
+      memory: 64Mi
+
 # Both need the Prometheus Operator's CRDs.
 serviceMonitor:
   enabled: false

@@ -70,6 +70,12 @@ impl Fleet {
         })
     }
 
+    /// The settings for reaching the hub's cluster.
+    pub async fn hub_config(&self) -> anyhow::Result<kube::Config> {
+        let kubeconfig = connection::read_file(&self.sandbox.kubeconfig_path())?;
+        connection::select(kubeconfig, hub::NAME).await
+    }
+
     pub async fn start_hub(&self) -> anyhow::Result<Hub> {
         let install = Install {
             namespace: self.namespace.clone(),
@@ -89,8 +95,7 @@ impl Fleet {
             timeout: hub::PATIENCE,
             report: drop,
         };
-        let config = connection::select(kubeconfig.clone(), hub::NAME).await?;
-        let installed = membership::Hub::read(config, options).await?;
+        let installed = membership::Hub::read(self.hub_config().await?, options).await?;
         for Member {
             region,
             env,

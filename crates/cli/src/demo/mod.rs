@@ -1,13 +1,17 @@
 //! `fedhub demo`: a hub and its members on this machine.
 
+mod busy;
 mod fleet;
 mod hub;
 mod report;
 mod samples;
 
-use anyhow::{Context, bail};
+use std::net::SocketAddr;
+
+use anyhow::{Context, bail, ensure};
 use clap::builder::RangedU64ValueParser;
 use fedhub_api::federated::{PROPAGATION, READY};
+use fedhub_dashboard::{Authentication, Dashboard};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::fleet::{Fleet, MEMBER_NAMES};
@@ -27,6 +31,18 @@ pub struct Args {
     /// How many members to start, from 1 to 10; each takes about 400 MiB of memory
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = member_count())]
     members: usize,
+    /// Add a rollout, a replica split and a failure, to look at in the dashboard
+    #[arg(long)]
+    busy: bool,
+    /// The loopback address of the dashboard; port 0 is any that is free
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:0", value_parser = loopback)]
+    listen: SocketAddr,
+}
+
+fn loopback(text: &str) -> Result<SocketAddr, &'static str> {
+    let address = text.parse().ok();
+    (address.filter(|it| Authentication::None.suffices_for(*it).is_ok()))
+        .ok_or("the demo has no sign-in, so give a loopback address such as 127.0.0.1:8090")
 }
 
 fn member_count() -> RangedU64ValueParser<usize> {
@@ -35,6 +51,11 @@ fn member_count() -> RangedU64ValueParser<usize> {
 
 impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
+        let fewest = busy::FEWEST_MEMBERS;
+        ensure!(
+            !self.busy || self.members >= fewest,
+            "--busy needs --members {fewest} or more"
+        );
         let listen = |kind| signal(kind).context("cannot listen for signals");
         let mut interrupt = listen(SignalKind::interrupt())?;
         let mut terminate = listen(SignalKind::terminate())?;
@@ -57,6 +78,18 @@ impl Args {
         );
         let fleet = Fleet::start(self.members, namespace).await?;
 
+        ensure!(
+            !self.busy || fleet.sandbox.can_run_pods(),
+            "--busy needs Pods; add kube-controller-manager and kube-scheduler to KUBEBUILDER_ASSETS"
+        );
+        let dashboard = Dashboard::bind(fedhub_dashboard::Options {
+            config: fleet.hub_config().await?,
+            namespace: namespace.to_owned(),
+            listen: self.listen,
+            authentication: Authentication::None,
+        })
+        .await?;
+
         output::line("Installing fedhub and starting the hub");
         let hub = fleet.start_hub().await?;
 
@@ -64,7 +97,7 @@ impl Args {
         fleet.join().await?;
 
         output::line("Applying the application in config/samples");
-        let federated = samples::apply(&fleet).await?;
+        let federated = samples::apply(&fleet, &samples::FILES).await?;
         // Without controllers, a Deployment can be written but never becomes ready.
         let goal = match fleet.sandbox.can_run_pods() {
             true => READY,
@@ -73,17 +106,25 @@ impl Args {
         let unfinished = || samples::unfinished(&federated, goal);
         (hub.wait(&format!("the samples' {goal} condition"), unfinished)).await?;
 
+        if self.busy {
+            busy::stage(&fleet, &hub).await?;
+        }
+
         output::line("\nWhat landed where, as read from each member:\n");
         output::line(report::table(&fleet).await?);
         if self.once {
-            output::line("Run without --once to try it with kubectl.\n");
+            output::line("Run without --once to try it with kubectl and the dashboard.\n");
         }
         output::line(report::status(&fleet).await?);
         if self.once {
             return Ok(());
         }
         output::line(report::things_to_try(&fleet).await?);
+        output::line(format_args!("\nThe dashboard is at {}", dashboard.url()));
         output::line("Press Ctrl-C to stop.");
-        Err(hub.ended().await)
+        tokio::select! {
+            error = hub.ended() => Err(error),
+            ended = dashboard.serve() => Ok(ended?),
+        }
     }
 }

@@ -19,7 +19,7 @@ use super::{
     hub,
     samples::{NAME, NAMESPACE},
 };
-use crate::{connection, screen::Screen, status::table};
+use crate::{screen::Screen, status::table};
 
 const HEADINGS: [&str; 7] = [
     "MEMBER",
@@ -33,8 +33,7 @@ const HEADINGS: [&str; 7] = [
 
 /// What `fedhub status` says of the application.
 pub async fn status(fleet: &Fleet) -> anyhow::Result<String> {
-    let kubeconfig = connection::read_file(&fleet.sandbox.kubeconfig_path())?;
-    let config = connection::select(kubeconfig, hub::NAME).await?;
+    let config = fleet.hub_config().await?;
     let reader = Reader::open(&fleet.client, config, &fleet.namespace).await?;
     let selection = Selection {
         namespace: Some(NAMESPACE.to_owned()),

@@ -16,7 +16,7 @@ pub const NAMESPACE: &str = "shop";
 pub const NAME: &str = "web";
 
 /// Through a link inside the crate, so that they are packaged with it.
-const FILES: [&str; 5] = [
+pub const FILES: [&str; 5] = [
     include_str!("../../samples/00-namespace.yaml"),
     include_str!("../../samples/configmap.yaml"),
     include_str!("../../samples/secret.yaml"),
@@ -31,10 +31,10 @@ pub struct Sample {
     title: String,
 }
 
-/// Applies every sample, and returns the federated ones.
-pub async fn apply(fleet: &Fleet) -> anyhow::Result<Vec<Sample>> {
+/// Applies every object in these files, and returns the federated ones.
+pub async fn apply(fleet: &Fleet, files: &[&str]) -> anyhow::Result<Vec<Sample>> {
     let mut federated = Vec::new();
-    for file in FILES {
+    for file in files {
         for object in serde_saphyr::from_multiple::<DynamicObject>(file)? {
             let sample = Sample::apply(fleet, &object).await?;
             output::line(format_args!("  {}", sample.title));
@@ -80,7 +80,7 @@ impl Sample {
         let status: FederatedStatus = serde_json::from_value(status)?;
         let is_current = status.observed_generation == object.metadata.generation;
         Ok(match status.condition(goal).filter(|_| is_current) {
-            None => Some("the hub has not seen it yet".to_owned()),
+            None => Some(format!("it has no {goal} condition yet")),
             Some(_) if status.clusters.is_empty() => Some("no cluster is selected".to_owned()),
             Some(condition) if condition.status == "True" => None,
             Some(condition) => Some(condition.message.clone().unwrap_or_default()),

@@ -1,0 +1,168 @@
+//! The commands that are offered as next steps.
+
+use std::borrow::Cow;
+
+use fedhub_api::keys::{CORDON_TAINT, PAUSED_ANNOTATION, SYSTEM_NAMESPACE};
+use fedhub_api::{FAILOVER_SUSPENDED, REMOVALS_HELD};
+use fedhub_plan::Name;
+
+use crate::model::{Command, Identity, Member, Resource};
+
+/// Writes commands for the hub in one system namespace.
+#[derive(Clone)]
+pub(crate) struct Adviser {
+    pub system: Name,
+}
+
+/// Names come from objects that others wrote, and the line is going to be pasted into a shell.
+fn command(purpose: &'static str, words: &[&str]) -> Command {
+    let quote = |word: &&str| {
+        let word = word.replace(char::is_control, "?");
+        (shlex::try_quote(&word).map(Cow::into_owned)).unwrap_or_default()
+    };
+    let line = words.iter().map(quote).collect::<Vec<_>>().join(" ");
+    Command { purpose, line }
+}
+
+fn in_namespace<'a>(words: &[&'a str], namespace: Option<&'a str>) -> Vec<&'a str> {
+    let flag = namespace.into_iter().flat_map(|name| ["-n", name]);
+    words.iter().copied().chain(flag).collect()
+}
+
+/// `kubectl describe`, for any object on the hub.
+pub(crate) fn describe(kind: &str, namespace: Option<&str>, name: &str) -> Command {
+    let words = ["kubectl", "describe", &kind.to_lowercase(), name];
+    command(
+        "See its status and events",
+        &in_namespace(&words, namespace),
+    )
+}
+
+impl Adviser {
+    fn fedhub(&self, purpose: &'static str, words: &[&str]) -> Command {
+        let mut words = [&["fedhub"], words].concat();
+        if &*self.system != SYSTEM_NAMESPACE {
+            words.extend(["--kubefed-namespace", &self.system]);
+        }
+        command(purpose, &words)
+    }
+
+    fn on(&self, purpose: &'static str, verb: &[&str], object: &Identity) -> Command {
+        let title = format!("{}/{}", object.kind.to_lowercase(), object.name);
+        let words = [verb, &[&title]].concat();
+        self.fedhub(purpose, &in_namespace(&words, object.namespace.as_deref()))
+    }
+
+    pub fn explain(&self, object: &Identity) -> Command {
+        self.on("See each cluster's reason", &["explain"], object)
+    }
+
+    /// The one step that a rollout in this phase most likely needs, and then others.
+    pub fn rollout(&self, object: &Identity, phase: &str) -> Vec<Command> {
+        let step = |purpose, verb| self.on(purpose, &["rollout", verb], object);
+        let undo = step("Go back to the stable revision", "undo");
+        match phase {
+            "AwaitingPromotion" => vec![step("Start the next stage", "promote"), undo],
+            "Paused" => vec![step("Carry on", "resume"), undo],
+            "Halted" | "RolledBack" => vec![undo, step("List its revisions", "history")],
+            _ => vec![
+                step("Follow the rollout", "status"),
+                step("Stop it where it is", "pause"),
+            ],
+        }
+    }
+
+    /// For a problem that lies with one cluster.
+    pub fn cluster_problem(&self, reason: &str, cluster: &str) -> Vec<Command> {
+        match reason {
+            "RemovalHeld" => vec![
+                self.fedhub("List the held removals", &["approve", cluster, "--dry-run"]),
+                self.fedhub("Let them go ahead", &["approve", cluster]),
+            ],
+            FAILOVER_SUSPENDED => {
+                vec![self.fedhub("If it is really down, fail over", &["failover", cluster])]
+            }
+            _ => vec![self.fedhub("Check the members", &["clusters"])],
+        }
+    }
+
+    /// For a problem that lies with a federated object.
+    pub fn resource_problem(&self, reason: &str, object: &Identity) -> Vec<Command> {
+        match (reason, object.namespace.as_deref()) {
+            ("NamespaceNotFederated", Some(namespace)) => {
+                let words = ["federate", "namespace", namespace];
+                vec![self.fedhub("Federate its namespace", &words)]
+            }
+            ("RolloutHalted" | "RolledBack", _) => self.rollout(object, "Halted"),
+            _ => vec![self.explain(object)],
+        }
+    }
+
+    pub fn resource(&self, resource: &Resource, is_paused: bool) -> Vec<Command> {
+        let object = &resource.identity;
+        let mut commands = Vec::new();
+        if is_paused {
+            commands.push(unpause(
+                &object.kind,
+                object.namespace.as_deref(),
+                &object.name,
+            ));
+        }
+        if let Some(rollout) = &resource.rollout {
+            commands.extend(self.rollout(object, &rollout.phase));
+        } else if let Some(reason @ "NamespaceNotFederated") = resource.reason.as_deref() {
+            commands.extend(self.resource_problem(reason, object));
+        }
+        let mut copies = resource.copies.iter();
+        if let Some(held) = copies.find(|copy| copy.reason.as_deref() == Some("RemovalHeld")) {
+            commands.extend(self.cluster_problem("RemovalHeld", &held.cluster));
+        }
+        commands.push(self.explain(object));
+        commands.push(describe(
+            &object.kind,
+            object.namespace.as_deref(),
+            &object.name,
+        ));
+        commands
+    }
+
+    pub fn cluster(&self, name: &str, member: &Member, holds_removals: bool) -> Vec<Command> {
+        let mut commands = Vec::new();
+        if member.ready == Some(false) {
+            commands.extend(self.cluster_problem("ClusterNotReady", name));
+            commands.extend(self.cluster_problem(FAILOVER_SUSPENDED, name));
+        }
+        if holds_removals || member.holding(REMOVALS_HELD).is_some() {
+            commands.extend(self.cluster_problem("RemovalHeld", name));
+        }
+        if member.taints.iter().any(|taint| taint.key == CORDON_TAINT) {
+            commands.push(self.fedhub("Let it take new copies", &["uncordon", name]));
+        }
+        if member.paused {
+            commands.push(unpause("kubefedcluster", Some(&self.system), name));
+        }
+        commands.push(describe("kubefedcluster", Some(&self.system), name));
+        commands
+    }
+}
+
+fn unpause(kind: &str, namespace: Option<&str>, name: &str) -> Command {
+    let (kind, removal) = (kind.to_lowercase(), format!("{PAUSED_ANNOTATION}-"));
+    let words = ["kubectl", "annotate", &kind, name, &removal];
+    command("Lift the pause", &in_namespace(&words, namespace))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_word() {
+        let system = "team".into();
+        let commands = Adviser { system }.cluster_problem("RemovalHeld", "a; $(b)\nc");
+        assert_eq!(
+            commands[1].line,
+            "fedhub approve 'a; $(b)?c' --kubefed-namespace team"
+        );
+    }
+}

@@ -1,0 +1,220 @@
+//! One federated object, read afresh and put through the hub's planner.
+
+mod diff;
+mod events;
+mod planner;
+mod redact;
+
+use std::sync::Arc;
+
+use fedhub_fleet::{Client, Resource};
+use fedhub_plan::{Kind, Name, ObjectKey};
+use fedhub_view::{FederatedObject, FederatedType, View, kinds};
+
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use crate::App;
+use crate::access::{Rights, Viewer};
+use crate::failure::Failure;
+use crate::model::{Rendering, ResourceDetail};
+use crate::query::Sight;
+use crate::store::summary::{self, Names};
+use crate::store::{Scope, Store};
+
+/// Stands in a path for the namespace of a cluster-scoped object.
+const NO_NAMESPACE: &str = "-";
+const UNEXPLAINED: &str = "reasons and renderings are left out: they need the right to list \
+    KubeFedClusters, and FederatedNamespaces in this namespace";
+
+/// A federated object, as a path names it.
+#[derive(serde::Deserialize)]
+pub(crate) struct Address {
+    pub plural: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+/// An object that the viewer may list, in a view of just what bears on it.
+struct Case {
+    view: View,
+    key: ObjectKey,
+    template: Value,
+    source: Option<String>,
+    /// Whether the viewer may also list all that placement rests on.
+    is_explained: bool,
+}
+
+pub(crate) async fn resource(
+    app: &App,
+    viewer: &Viewer,
+    address: &Address,
+) -> Result<ResourceDetail, Failure> {
+    let case = Case::load(app, &viewer.rights, address).await?;
+    let meta = case.object()?.meta.clone();
+    let events = events::of(&viewer.client, &meta).await;
+    let adviser = app.store.read().adviser.clone();
+    aside(move || {
+        let object = case.object()?;
+        let (type_, status, system) = (&object.federated_type, &object.status, &adviser.system);
+        let resource = summary::resource(type_, &meta, status, system, &mut Names::default());
+        let (choices, mut notes) = match case.is_explained {
+            true => planner::explain(&case.view, object),
+            false => (Vec::new(), vec![UNEXPLAINED.to_owned()]),
+        };
+        notes.extend(meta.is_paused().then(|| "it is paused".to_owned()));
+        let sourced = |name| format!("it also takes data from the Secret {name:?}");
+        notes.extend(case.source.as_ref().map(sourced));
+        Ok(ResourceDetail {
+            commands: adviser.resource(&resource, meta.is_paused()),
+            resource,
+            generation: meta.generation,
+            observed_generation: status.observed_generation.filter(|seen| *seen > 0),
+            conditions: status.conditions.clone(),
+            notes,
+            choices: case.is_explained.then_some(choices),
+            schedule: status.schedule.clone(),
+            rollout: status.rollout.clone(),
+            events,
+        })
+    })
+    .await
+}
+
+pub(crate) async fn rendering(
+    app: &App,
+    viewer: &Viewer,
+    address: &Address,
+    cluster: String,
+) -> Result<Rendering, Failure> {
+    let case = Case::load(app, &viewer.rights, address).await?;
+    aside(move || {
+        let found = case.view.fleet.get(&*cluster).filter(|_| case.is_explained);
+        let found = found.ok_or_else(|| Failure::absent(format_args!("cluster {cluster:?}")))?;
+        let bodies = planner::renderings(&case.view, case.object()?, &case.template, found);
+        Ok(match bodies {
+            Ok((template, rendering)) => diff::between(template, rendering),
+            Err(problem) => Rendering {
+                problem: Some(problem),
+                ..Rendering::default()
+            },
+        })
+    })
+    .await
+}
+
+/// Runs work whose cost depends on a user's object where it cannot hold up other requests.
+async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    let ended = tokio::task::spawn_blocking(work).await;
+    ended.map_err(|_| Failure::unavailable("the work was cut short; try again"))?
+}
+
+impl Case {
+    async fn load(app: &App, rights: &Rights, address: &Address) -> Result<Self, Failure> {
+        let Address { plural, name, .. } = address;
+        let namespace = Some(&*address.namespace).filter(|it| *it != NO_NAMESPACE);
+        let absent = || Failure::absent(format_args!("{plural} {}/{name}", address.namespace));
+        let (type_, mut view, is_explained) = {
+            let store = app.store.read();
+            Sight::new(&store, rights)?;
+            let type_ = find_type(&store, rights, plural, namespace).ok_or_else(absent)?;
+            (
+                type_,
+                configuration(&store),
+                explains(&store, rights, namespace),
+            )
+        };
+        let key = ObjectKey::new(&type_.federated.resource, namespace, name);
+        let object = read(&app.hub, &type_.federated, &key).await?;
+        let mut object = object.ok_or_else(absent)?;
+        // The dashboard reads no Secret, so a rendering shows only what the spec itself gives.
+        let source = (object.get_mut("spec").and_then(Value::as_object_mut))
+            .and_then(|spec| Some(spec.remove("source")?["name"].as_str()?.to_owned()));
+        store(&mut view, &key.resource, &object);
+        if type_.target.is_namespace() {
+            // The planner awaits the hub's own Namespace, but no choice or rendering depends on it.
+            let stand_in = json!({"metadata": {"name": name}});
+            store(&mut view, &kinds::NAMESPACE.resource, &stand_in);
+        }
+        if is_explained && let Some(object) = view.object(&key) {
+            for (kind, ground) in planner::grounds(&view, object) {
+                if let Some(found) = read(&app.hub, &kind, &ground).await? {
+                    store(&mut view, &kind.resource, &found);
+                }
+            }
+        }
+        Ok(Self {
+            view,
+            key,
+            template: object["spec"]["template"].clone(),
+            source,
+            is_explained,
+        })
+    }
+
+    fn object(&self) -> Result<&FederatedObject, Failure> {
+        (self.view.object(&self.key)).ok_or_else(|| Failure::absent(&self.key))
+    }
+}
+
+/// `plural` may have a group after it, as it must where two types share one.
+fn find_type(
+    store: &Store,
+    rights: &Rights,
+    plural: &str,
+    namespace: Option<&str>,
+) -> Option<Arc<FederatedType>> {
+    let mut types = store.view.types();
+    let found =
+        types.find(|it| it.federated.plural == plural || &*it.federated.resource == plural)?;
+    let scope = Scope::of(&ObjectKey::new(&found.federated.resource, namespace, ""));
+    let is_watched = found.federated.namespaced == namespace.is_some()
+        && (found.confined_to.as_deref()).is_none_or(|only| Some(only) == namespace);
+    (is_watched && rights.allow(&scope)).then(|| found.clone())
+}
+
+fn explains(store: &Store, rights: &Rights, namespace: Option<&str>) -> bool {
+    let limits = (store.view.namespace_type())
+        .map(|type_| Scope::of(&ObjectKey::new(&type_.federated.resource, namespace, "")));
+    let is_hidden = |scope: Scope| store.scopes.contains(&scope) && !rights.allow(&scope);
+    rights.allow(&store.cluster_scope()) && !limits.is_some_and(is_hidden)
+}
+
+/// A view with the store's settings, types and clusters.
+fn configuration(store: &Store) -> View {
+    let mut view = View::new(&store.view.system_namespace);
+    for kind in [&*kinds::CONFIG, &*kinds::CLUSTER] {
+        let keys = store.view.keys(&kind.resource);
+        for record in keys.filter_map(|key| store.view.record(kind, &key.name)) {
+            let json = record.parse::<Box<RawValue>>();
+            let _ = json.and_then(|json| view.store(&kind.resource, &json, true));
+            if *kind == *kinds::CLUSTER {
+                (view.fleet).insert(record.meta.name.clone(), record.cluster());
+            }
+        }
+    }
+    // The store has a type only while its settings are usable.
+    let _ = view.reload_settings();
+    (store.view.types()).for_each(|type_| view.add_type(type_.clone()));
+    view
+}
+
+/// What cannot be stored is then absent from the view.
+fn store(view: &mut View, resource: &Name, object: &Value) {
+    let _ = to_raw_value(object).and_then(|json| view.store(resource, &json, true));
+}
+
+async fn read(hub: &Client, kind: &Kind, key: &ObjectKey) -> Result<Option<Value>, Failure> {
+    let resource = Resource::new(&kind.group, &kind.version, &kind.plural);
+    let path = resource.object(key.namespace.as_deref(), &key.name);
+    match hub.get(&path).await {
+        Ok(body) => serde_json::from_slice(&body).map(Some).map_err(|_| {
+            Failure::unavailable(format!("{key} is too deeply nested to show; use kubectl"))
+        }),
+        Err(fedhub_fleet::ApiError::InvalidPath(_)) => Ok(None),
+        Err(error) if matches!(error.code(), Some(400 | 404)) => Ok(None),
+        Err(error) => Err(Failure::unavailable(format!("cannot read {key}: {error}"))),
+    }
+}

@@ -1,0 +1,48 @@
+//! Why a request gets no answer.
+
+use axum::http::StatusCode;
+use axum::http::header::WWW_AUTHENTICATE;
+use axum::response::{IntoResponse, Response};
+
+use crate::http::Json;
+use crate::model::ErrorBody;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    pub code: StatusCode,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(code: StatusCode, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { code, message }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn unauthorized(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, message)
+    }
+
+    /// Says the same of what is hidden as of what is absent.
+    pub fn absent(what: impl std::fmt::Display) -> Self {
+        let message = format!("there is no {what}, or you may not list it");
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let Self { code, message } = self;
+        let challenge =
+            (code == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
+        (code, challenge, Json(ErrorBody { message })).into_response()
+    }
+}

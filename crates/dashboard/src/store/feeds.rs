@@ -1,0 +1,243 @@
+//! The watches that keep the store current.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fedhub_fleet::{ApiError, Client, Resource, WatchEvent, WatchRequest};
+use fedhub_plan::{Kind, Name, ObjectKey};
+use fedhub_view::{FederatedType, Meta, kinds};
+use futures::StreamExt;
+use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
+use serde_json::value::RawValue;
+
+use super::operations::{self, OperationType};
+use super::summary::{self, Names};
+use super::{Link, Shared, Store};
+
+enum Source {
+    Configuration(&'static Kind),
+    Federated(Arc<FederatedType>),
+    Operation(OperationType),
+}
+
+impl Source {
+    fn kind(&self) -> &Kind {
+        match self {
+            Self::Configuration(kind) => kind,
+            Self::Federated(type_) => &type_.federated,
+            Self::Operation(type_) => &type_.kind,
+        }
+    }
+}
+
+struct Feed {
+    source: Source,
+    /// The one namespace that is watched.
+    namespace: Option<Name>,
+    /// During a list, what the store holds and the list has not yet shown.
+    unseen: BTreeSet<ObjectKey>,
+    stop: AbortHandle,
+}
+
+struct Feeds<'a> {
+    store: &'a Shared,
+    hub: &'a Client,
+    system: Name,
+    names: Names,
+    feeds: BTreeMap<Name, Feed>,
+    events: SelectAll<BoxStream<'static, (Name, WatchEvent)>>,
+}
+
+/// Keeps `store` current, for ever.
+pub(crate) async fn follow(store: &Shared, hub: &Client) {
+    let system = store.read().view.system_namespace.clone();
+    let mut feeds = Feeds {
+        store,
+        hub,
+        system: system.clone(),
+        names: Names::default(),
+        feeds: BTreeMap::new(),
+        events: SelectAll::new(),
+    };
+    for kind in [&*kinds::CONFIG, &*kinds::TYPE_CONFIG, &*kinds::CLUSTER] {
+        feeds.start(Source::Configuration(kind), Some(system.clone()));
+    }
+    while let Some((resource, event)) = feeds.events.next().await {
+        feeds.take(&resource, event);
+        if [&kinds::CONFIG.resource, &kinds::TYPE_CONFIG.resource].contains(&&resource) {
+            feeds.follow_configuration();
+        }
+        if !store.read().has_loaded {
+            let is_answered = |link: &Link| !matches!(link, Link::Loading | Link::Lost(_));
+            store.write(|store| store.has_loaded = store.links.values().all(is_answered));
+        }
+        // A long list must not keep connections from being accepted.
+        tokio::task::yield_now().await;
+    }
+}
+
+impl Feeds<'_> {
+    fn start(&mut self, source: Source, namespace: Option<Name>) {
+        let kind = source.kind();
+        let resource = kind.resource.clone();
+        let path = Resource::new(&kind.group, &kind.version, &kind.plural);
+        let (events, stop) = stream::abortable(self.hub.watch(WatchRequest {
+            path: path.collection(namespace.as_deref()),
+            ..WatchRequest::default()
+        }));
+        let tag = resource.clone();
+        (self.events).push(events.map(move |event| (tag.clone(), event)).boxed());
+        (self.store).write(|store| store.links.insert(resource.clone(), Link::Loading));
+        let feed = Feed {
+            source,
+            namespace,
+            unseen: BTreeSet::new(),
+            stop,
+        };
+        self.feeds.insert(resource, feed);
+    }
+
+    fn stop(&mut self, resource: &Name) {
+        if let Some(feed) = self.feeds.remove(resource) {
+            feed.stop.abort();
+        }
+        self.store.write(|store| {
+            store.keys(resource).iter().for_each(|it| store.remove(it));
+            store.links.remove(resource);
+            store.view.remove_type(resource);
+        });
+    }
+
+    /// Watches what the settings and the FederatedTypeConfigs now call for, and nothing else.
+    fn follow_configuration(&mut self) {
+        let (types, is_confined) = self.store.write(|store| {
+            store.settings_problem = store.view.reload_settings().err();
+            let is_confined = store.view.settings().map(|it| it.is_namespaced());
+            (store.view.check_types(), is_confined)
+        });
+        let types: Vec<_> = types.into_values().flatten().collect();
+        let confined_to = (is_confined == Some(true)).then(|| self.system.clone());
+        let is_outdated = |feed: &Feed| match &feed.source {
+            Source::Configuration(_) => false,
+            Source::Federated(type_) => !types.contains(type_),
+            Source::Operation(_) => is_confined.is_none() || feed.namespace != confined_to,
+        };
+        let outdated = self.feeds.iter().filter(|(_, feed)| is_outdated(feed));
+        for resource in outdated.map(|(it, _)| it.clone()).collect::<Vec<_>>() {
+            self.stop(&resource);
+        }
+        let operations = (operations::types().into_iter()).filter(|_| is_confined.is_some());
+        let types = types.into_iter().map(Arc::new).map(Source::Federated);
+        for source in operations.map(Source::Operation).chain(types) {
+            let kind = source.kind();
+            let is_in_reach = kind.namespaced || confined_to.is_none();
+            if is_in_reach && !self.feeds.contains_key(&kind.resource) {
+                if let Source::Federated(type_) = &source {
+                    (self.store).write(|store| store.view.add_type(type_.clone()));
+                }
+                self.start(source, confined_to.clone());
+            }
+        }
+    }
+
+    fn take(&mut self, resource: &Name, event: WatchEvent) {
+        let Some(feed) = self.feeds.get_mut(resource) else {
+            return;
+        };
+        match event {
+            WatchEvent::Listing => feed.unseen = self.store.read().keys(resource),
+            WatchEvent::Page(items) => {
+                for item in &items {
+                    let key = put(
+                        self.store,
+                        &feed.source,
+                        item,
+                        &self.system,
+                        &mut self.names,
+                    );
+                    key.map(|key| feed.unseen.remove(&key));
+                }
+            }
+            WatchEvent::Synced => self.store.write(|store| {
+                let lapsed = std::mem::take(&mut feed.unseen);
+                lapsed.iter().for_each(|key| store.remove(key));
+                store.links.insert(resource.clone(), Link::Live);
+            }),
+            WatchEvent::Changed(item) => {
+                put(
+                    self.store,
+                    &feed.source,
+                    &item,
+                    &self.system,
+                    &mut self.names,
+                );
+            }
+            WatchEvent::Removed(item) => {
+                if let Ok(meta) = Meta::of(item.get().as_bytes()) {
+                    self.store.write(|store| store.remove(&meta.key(resource)));
+                }
+            }
+            WatchEvent::Failed(error) => self.store.write(|store| {
+                let link = failed(store, &feed.source, &error);
+                let before = store.links.insert(resource.clone(), link.clone());
+                if before.as_ref() != Some(&link) && !matches!(link, Link::SkippedOperation(_)) {
+                    tracing::warn!(%resource, %error, "cannot watch");
+                }
+            }),
+        }
+    }
+}
+
+fn put(
+    shared: &Shared,
+    source: &Source,
+    json: &RawValue,
+    system: &str,
+    names: &mut Names,
+) -> Option<ObjectKey> {
+    let resource = &source.kind().resource;
+    match source {
+        Source::Configuration(kind) => shared.write(|store| {
+            let key = store.view.store(resource, json, true).ok()??.key;
+            if **kind == *kinds::CLUSTER {
+                let member = summary::member(store.view.record(kind, &key.name)?);
+                store.members.insert(key.name.clone(), member);
+            }
+            store.touch(&key);
+            Some(key)
+        }),
+        Source::Federated(type_) => {
+            let (meta, status) = summary::read(json)?;
+            let key = meta.key(resource);
+            let summary = summary::resource(type_, &meta, &status, system, names);
+            shared.write(|store| {
+                store.index.put(key.clone(), summary);
+                store.touch(&key);
+            });
+            Some(key)
+        }
+        Source::Operation(type_) => {
+            let meta = Meta::of(json.get().as_bytes()).ok()?;
+            let (key, summary) = (meta.key(resource), type_.summarize(&meta, json.get()));
+            shared.write(|store| {
+                store.operations.insert(key.clone(), summary);
+                store.touch(&key);
+            });
+            Some(key)
+        }
+    }
+}
+
+/// A server that is starting also refuses, so what has been seen is then kept, and called stale.
+fn failed(store: &Store, source: &Source, error: &ApiError) -> Link {
+    let Kind { kind, resource, .. } = source.kind();
+    let is_empty = (store.contents.iter())
+        .all(|(scope, (names, _))| scope.resource != *resource || names.is_empty());
+    let notice = |cause| Link::Skipped(format!("{kind} objects are left out: {cause}"));
+    match (error.code().filter(|_| is_empty), source) {
+        (Some(403 | 404), Source::Operation(_)) => Link::SkippedOperation(kind.clone()),
+        (Some(404), _) => notice("their CRD is missing; `fedhub install` creates fedhub's own"),
+        (Some(403), _) => notice("the dashboard's own credentials may not list and watch them"),
+        _ => Link::Lost(format!("cannot read from the hub's cluster: {error}")),
+    }
+}

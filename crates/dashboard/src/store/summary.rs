@@ -1,0 +1,192 @@
+//! What is kept of a federated object or a KubeFedCluster.
+
+use std::collections::HashSet;
+
+use fedhub_api::federated::{
+    ClusterCode, ClusterStatus, FederatedStatus, Health, READY, RolloutPhase, RolloutStatus,
+    STALLED, reasons,
+};
+use fedhub_api::{KubeFedClusterStatus, Taint};
+use fedhub_plan::Name;
+use fedhub_view::{FederatedType, Meta, Record, is_placement_only};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::model::{
+    ClusterCopy, CopyState, Identity, Member, Resource, ResourceState, RolloutSummary,
+};
+
+/// Shares the names that every object repeats.
+#[derive(Default)]
+pub(crate) struct Names(HashSet<Name>);
+
+impl Names {
+    const MOST: usize = 10_000;
+
+    fn share(&mut self, text: &str) -> Name {
+        self.0.get(text).cloned().unwrap_or_else(|| {
+            if self.0.len() >= Self::MOST {
+                self.0.clear();
+            }
+            let name = Name::from(text);
+            self.0.insert(name.clone());
+            name
+        })
+    }
+}
+
+/// The metadata and status of a federated object. An unreadable status is as good as none.
+pub(crate) fn read(json: &RawValue) -> Option<(Meta, FederatedStatus)> {
+    #[derive(Deserialize)]
+    struct Parts<'a> {
+        metadata: Meta,
+        #[serde(borrow)]
+        status: Option<&'a RawValue>,
+    }
+    let parts: Parts<'_> = serde_json::from_str(json.get()).ok()?;
+    let status = (parts.status).and_then(|raw| serde_json::from_str(raw.get()).ok());
+    Some((parts.metadata, status.unwrap_or_default()))
+}
+
+/// What a stored status says of the object's current generation.
+pub(crate) fn resource(
+    type_: &FederatedType,
+    meta: &Meta,
+    status: &FederatedStatus,
+    system: &str,
+    names: &mut Names,
+) -> Resource {
+    let generation = meta.generation;
+    let only_limits = type_.target.is_namespace() && is_placement_only(&meta.name, system);
+    let is_reported =
+        status.observed_generation == Some(generation) && type_.idle.is_none() && !only_limits;
+    // KubeFed's own CRDs drop a condition's generation.
+    let current = |type_| {
+        let found = status.condition(type_).filter(|_| is_reported);
+        found.filter(|it| it.observed_generation.is_none_or(|seen| seen == generation))
+    };
+    let ready = current(READY);
+    let words = (ready.and_then(|it| it.message.clone().or(it.reason.clone()))).unwrap_or_default();
+    let (state, message) = match (ready, &type_.idle) {
+        _ if meta.is_deleting() => (ResourceState::Deleting, "it is being deleted".to_owned()),
+        _ if only_limits => (
+            ResourceState::PlacementOnly,
+            "it limits where its contents go, and has no copies of its own".to_owned(),
+        ),
+        (_, Some(cause)) => (
+            ResourceState::Stale,
+            format!("its type is not propagated: {cause}"),
+        ),
+        (None, _) => (
+            ResourceState::Stale,
+            format!("the hub has not reported on generation {generation}"),
+        ),
+        (Some(ready), _) if ready.status == "True" => (ResourceState::Ready, words),
+        _ if current(STALLED).is_some_and(|it| it.status == "True") => {
+            (ResourceState::Stalled, words)
+        }
+        _ => (ResourceState::Progressing, words),
+    };
+    let copy = |entry: &ClusterStatus| match ready {
+        Some(_) => copy(entry, state == ResourceState::Ready, names),
+        None => unknown(names.share(&entry.name)),
+    };
+    Resource {
+        identity: Identity {
+            kind: type_.federated.kind.clone(),
+            plural: type_.federated.plural.clone(),
+            group: type_.federated.group.clone(),
+            namespace: meta.namespace.clone(),
+            name: meta.name.clone(),
+        },
+        labels: meta.labels.clone(),
+        state,
+        reason: match state {
+            ResourceState::Deleting => Some(reasons::DELETING.to_owned()),
+            _ => ready.and_then(|it| it.reason.clone()),
+        },
+        message,
+        since: ready.and_then(|it| it.last_transition_time.clone()),
+        copies: status.clusters.iter().map(copy).collect(),
+        rollout: ready.and(status.rollout.as_ref()).and_then(rollout),
+    }
+}
+
+fn unknown(cluster: Name) -> ClusterCopy {
+    ClusterCopy {
+        cluster,
+        state: CopyState::Unknown,
+        reason: None,
+        message: None,
+        replicas: None,
+        ready_replicas: None,
+    }
+}
+
+fn copy(entry: &ClusterStatus, object_is_ready: bool, names: &mut Names) -> ClusterCopy {
+    use ClusterCode as Code;
+    // KubeFed's own CRDs drop `health`, but a ready object vouches for its copies.
+    let vouched = (object_is_ready && entry.status.is_none()).then_some(Health::Healthy);
+    let health = entry.health.or(vouched).unwrap_or(Health::Unknown);
+    let state = match (&entry.status, health) {
+        (None, Health::Healthy) => CopyState::Healthy,
+        (Some(Code::ClusterNotReady), _) => CopyState::Unreachable,
+        (Some(Code::Paused | Code::RemovalHeld | Code::Drifted | Code::AlreadyExists), _)
+        | (Some(Code::ManagedLabelFalse | Code::ManagedByOtherHub), _) => CopyState::Held,
+        (Some(Code::RolloutWaiting | Code::RolledBack), _) => CopyState::Waiting,
+        (Some(Code::Pending | Code::WaitingForRemoval), _) | (None, Health::Progressing) => {
+            CopyState::Progressing
+        }
+        (Some(Code::PlacementUnknown), _) => CopyState::Unknown,
+        (Some(_), _) | (None, Health::Degraded) => CopyState::Failing,
+        (None, _) => CopyState::Unknown,
+    };
+    let (reason, message) = match &entry.status {
+        Some(code) => (Some(code.to_string()), &entry.message),
+        None if state == CopyState::Healthy => (None, &entry.message),
+        None => (Some(health.to_string()), &entry.health_message),
+    };
+    let count = |amount: Option<i64>| amount.and_then(|amount| amount.try_into().ok());
+    ClusterCopy {
+        cluster: names.share(&entry.name),
+        state,
+        reason: reason.map(|reason| names.share(&reason)),
+        message: message.as_deref().map(|message| names.share(message)),
+        replicas: count(entry.replicas),
+        ready_replicas: count(entry.ready_replicas),
+    }
+}
+
+fn rollout(status: &RolloutStatus) -> Option<RolloutSummary> {
+    (status.phase != RolloutPhase::Complete).then(|| RolloutSummary {
+        phase: format!("{:?}", status.phase),
+        stage: status.stage.clone(),
+        message: status.message.clone().or(status.failure.clone()),
+        done: status.clusters().filter(|cluster| cluster.healthy).count(),
+        total: status.clusters().count(),
+    })
+}
+
+/// It takes nothing from the spec but the taints, since a proxy's URL may hold a password.
+pub(crate) fn member(record: &Record) -> Member {
+    let stored: Value = record.parse().unwrap_or_default();
+    let status = KubeFedClusterStatus::deserialize(&stored["status"]).unwrap_or_default();
+    let ready = status.condition(READY).cloned().unwrap_or_default();
+    Member {
+        ready: (!ready.status.is_empty()).then(|| ready.status == "True"),
+        reason: ready.reason,
+        message: ready.message,
+        since: ready.last_transition_time,
+        paused: record.meta.is_paused(),
+        conditions: status.conditions,
+        kubernetes_version: status.kubernetes_version,
+        region: status.region,
+        zones: status.zones,
+        labels: record.meta.labels.clone(),
+        taints: Vec::<Taint>::deserialize(&stored["spec"]["taints"]).unwrap_or_default(),
+        capacity: status.capacity,
+        held_removals: status.held_removals.unwrap_or(0),
+        stray_copies: status.stray_copies.unwrap_or(0),
+    }
+}

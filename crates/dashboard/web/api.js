@@ -1,0 +1,69 @@
+// Requests to the API, and the addresses of pages.
+
+/** @typedef {Record<string, string | number | null | undefined>} Query */
+
+export class Refusal extends Error {
+  /**
+   * @param {number} status The HTTP status, or 0 if there was no answer.
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+const PATIENCE_MS = 15_000;
+
+/**
+ * @param {string} path
+ * @param {RequestInit} [options]
+ */
+export async function request(path, options) {
+  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const response = await fetch(path, { signal, ...options }).catch(() => {
+    throw new Refusal(0, 'the dashboard does not answer');
+  });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, body.message ?? `the answer was ${response.status}`);
+}
+
+/**
+ * @param {string} path Below `/api/v1`.
+ * @param {Query} [query]
+ */
+export async function get(path, query = {}) {
+  return (await request(link(`/api/v1${path}`, query))).json();
+}
+
+/**
+ * @param {string} path
+ * @param {Query} query Empty values are left out.
+ */
+export function link(path, query) {
+  const given = Object.entries(query).filter(([, value]) => value);
+  const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+  return search.size > 0 ? `${path}?${search}` : path;
+}
+
+/**
+ * The page that is open, with some parameters changed.
+ * @param {Query} changes
+ */
+export function here(changes) {
+  const query = Object.fromEntries(new URLSearchParams(location.search));
+  return link(location.pathname, { ...query, ...changes });
+}
+
+/** @typedef {Pick<Api['Resource'], 'plural' | 'namespace' | 'name'>} Address */
+
+/** @param {Address} resource */
+export function resourcePath({ plural, namespace, name }) {
+  return `/resources/${[plural, namespace ?? '-', name].map(encodeURIComponent).join('/')}`;
+}
+
+/** @param {string} name */
+export function clusterPath(name) {
+  return `/clusters/${encodeURIComponent(name)}`;
+}

@@ -1,0 +1,215 @@
+// One federated object.
+
+import { get, here, link, Refusal } from '../api.js';
+import { h } from '../dom.js';
+import {
+  ago,
+  card,
+  chips,
+  clusterLink,
+  commands,
+  conditions,
+  count,
+  empty,
+  fullName,
+  pairs,
+  replicas,
+  table,
+} from '../parts.js';
+import { split, stages } from '../pictures.js';
+import { badge, COPY_STATES, icon, tone } from '../states.js';
+
+/** Beyond this many clusters, those with nothing wrong are folded away. */
+const UNFOLDED = 8;
+
+/** @type {Page} */
+export async function resource({ cluster }) {
+  const path = location.pathname;
+  /** @type {[Api['ResourceDetail'], Api['Rendering'] | Refusal | null]} */
+  const [detail, rendering] = await Promise.all([
+    get(path),
+    cluster ? get(`${path}/renderings/${encodeURIComponent(cluster)}`).catch((error) => error) : null,
+  ]);
+  const { resource: it, rollout, schedule, generation, observedGeneration } = detail;
+  const isCurrent = generation === observedGeneration;
+  const age = !isCurrent && observedGeneration && `about generation ${observedGeneration}, not ${generation}`;
+  const shares = schedule?.split?.clusters ?? [];
+  const crumbs = [
+    h('a', { href: link('/matrix', { kind: it.kind }) }, it.kind),
+    it.namespace && [' in ', h('a', { href: link('/matrix', { namespace: it.namespace }) }, it.namespace)],
+  ];
+  return {
+    title: fullName(it),
+    content: [
+      h(
+        'div.title',
+        {},
+        h('p.muted', {}, crumbs),
+        h('div.line', {}, h('h1', {}, it.name), badge(it.state), ago(it.since)),
+        h('p', {}, it.message),
+        detail.notes.map((note) => h('p.note', {}, note)),
+        Object.keys(it.labels).length > 0 && chips(pairs(it.labels)),
+      ),
+      h(
+        'div.columns',
+        {},
+        h(
+          'div.stack',
+          {},
+          rollout &&
+            card(
+              'Rollout',
+              age || `revision ${rollout.revision}`,
+              h(
+                'div.body',
+                {},
+                h('div.line', {}, badge(rollout.phase), rollout.message),
+                rollout.failure && h('p', {}, rollout.failure),
+                stages(rollout, it.copies),
+              ),
+            ),
+          shares.length > 0 &&
+            card(
+              'Replica split',
+              age ||
+                count(
+                  shares.reduce((sum, share) => sum + share.target, 0),
+                  'replica',
+                ),
+              h('div.body', {}, split(shares, it.copies)),
+            ),
+          card('Clusters', count(it.copies.length, 'copy', 'copies'), placements(detail, cluster, rendering)),
+          moves(schedule?.moves ?? []),
+          card('Conditions', age, conditions(detail.conditions, isCurrent)),
+        ),
+        h(
+          'div.stack',
+          {},
+          card('Next steps', null, h('div.body', {}, commands(detail.commands))),
+          card('Events', null, events(detail.events)),
+        ),
+      ),
+    ],
+  };
+}
+
+/**
+ * @param {Api['ResourceDetail']} detail
+ * @param {string | undefined} opened
+ * @param {Api['Rendering'] | Refusal | null} rendering
+ */
+function placements({ resource: { copies }, choices }, opened, rendering) {
+  const names = new Set([...copies, ...(choices ?? [])].map((it) => it.cluster));
+  const all = [...names].map((name) => {
+    const copy = copies.find((it) => it.cluster === name);
+    const choice = choices?.find((it) => it.cluster === name);
+    const rank = copy ? COPY_STATES.indexOf(copy.state) : COPY_STATES.length;
+    return { name, copy, choice, rank };
+  });
+  if (all.length === 0)
+    return empty('It is in no cluster', 'Join a member, or check its placement.', 'fedhub clusters');
+  const rows = all
+    .sort((one, other) => one.rank - other.rank)
+    .map(({ name, copy, choice }) => {
+      const isOpen = name === opened;
+      const toggle = {
+        href: here({ cluster: isOpen ? null : name }),
+        'aria-expanded': String(isOpen),
+        'data-stay': true,
+      };
+      const uncopied = choice?.selected === false ? badge('NotChosen') : badge('Unknown');
+      return h(
+        'li.placement',
+        { 'data-key': name, 'aria-current': isOpen && 'true' },
+        h(
+          'div.line',
+          {},
+          h('h3', {}, clusterLink(name)),
+          copy ? badge(copy.state) : uncopied,
+          copy?.reason && copy.reason !== copy.state && h('span.chip', {}, copy.reason),
+          replicas(copy) && h('span', {}, `${replicas(copy)} ready`),
+          choice?.selected && h('a.button.end', toggle, 'Rendering', icon(isOpen ? 'up' : 'down')),
+        ),
+        copy?.message && h(`p.cause.${tone(copy.state)}`, {}, copy.message),
+        choice && h('p.muted', {}, `${verdict(choice)}: ${choice.message}`),
+        choice?.overrides.map((words) => h('p.muted', {}, words)),
+        isOpen && choice?.selected && rendering && difference(rendering),
+      );
+    });
+  const isCalm = all.map(({ name, copy }) => name !== opened && (!copy || copy.state === 'Healthy'));
+  const isFolded = (/** @type {unknown} */ _, /** @type {number} */ at) => at >= UNFOLDED && isCalm[at];
+  const folded = rows.filter(isFolded);
+  const summary = h('summary', {}, `${folded.length} more, healthy or not chosen`);
+  return [
+    h(
+      'ul.rows',
+      {},
+      rows.filter((row, at) => !isFolded(row, at)),
+    ),
+    folded.length > 0 && h('details', {}, summary, h('ul.rows', {}, folded)),
+  ];
+}
+
+/** @param {Api['Choice']} choice */
+function verdict({ selected }) {
+  if (selected === null) return 'Undecided';
+  return selected ? 'Chosen' : 'Not chosen';
+}
+
+/** @param {Api['Rendering'] | Refusal} rendering */
+function difference(rendering) {
+  if (rendering instanceof Error) return h('p.note', {}, rendering.message);
+  if (rendering.problem) return h('p.note', {}, `It cannot be rendered: ${rendering.problem}`);
+  /** @type {Record<string, string>} */
+  const tags = { '+': 'ins', '-': 'del' };
+  const hunks = rendering.hunks.map((lines) =>
+    h(
+      'pre',
+      { tabindex: 0 },
+      lines.map(({ sign, text }) => h(tags[sign] ?? 'span', {}, `${sign} ${text}\n`)),
+    ),
+  );
+  const isPlain = hunks.length === 0;
+  return h(
+    'div.diff',
+    {},
+    h('p.muted', {}, isPlain ? 'The same as the template.' : 'From the template (-) to this cluster (+)'),
+    hunks,
+    h(
+      'details',
+      { open: isPlain },
+      h('summary', {}, 'The whole object'),
+      h('pre', { tabindex: 0 }, h('span', {}, rendering.yaml)),
+    ),
+    rendering.truncated && h('p.muted', {}, 'It is cut short here; `fedhub render` prints all of it.'),
+  );
+}
+
+/** @param {Api['Move'][]} all */
+function moves(all) {
+  const rows = all.map(({ from, to, node, arrived, plan }, at) => ({
+    key: String(at),
+    cells: [
+      from,
+      node ? `${to}/${node}` : to,
+      arrived ? badge('Completed', 'Arrived') : badge('Running', 'Arriving'),
+      plan,
+    ],
+  }));
+  return all.length > 0 && card('Moves', null, table(['From', 'To', 'State', 'Plan'], rows));
+}
+
+/** @param {Api['Event'][] | null} all */
+function events(all) {
+  if (all === null) return empty('Events cannot be read', 'They need the right to list events in this namespace.');
+  if (all.length === 0) return empty('No recent events', 'Kubernetes keeps them for about an hour.');
+  const rows = all.map(({ warning, reason, message, time }) =>
+    h(
+      'li',
+      {},
+      h('div.line.spread', {}, warning ? badge('Warning', reason) : h('strong', {}, reason), ago(time)),
+      h('p.muted', {}, message),
+    ),
+  );
+  return h('ul.rows', {}, rows);
+}

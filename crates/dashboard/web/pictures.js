@@ -1,0 +1,72 @@
+// Bars, the replica split and the rollout's stages. Each says in words what it draws.
+
+import { h } from './dom.js';
+import { badge, spaced, stateIcon, tone } from './states.js';
+
+/**
+ * @param {number} total
+ * @param {[number, string][]} parts Each amount and its tone, from the left.
+ */
+export function meter(total, parts) {
+  let start = 0;
+  const bars = parts.map(([amount, shade]) => {
+    const width = (100 * Math.max(amount, 0)) / Math.max(total, 1);
+    start += width;
+    return h(`rect.${shade}`, { x: `${start - width}%`, width: `${width}%`, height: '100%' });
+  });
+  return h('svg.meter', { 'aria-hidden': 'true' }, bars);
+}
+
+/**
+ * @param {Api['Share'][]} shares
+ * @param {Api['ClusterCopy'][]} copies
+ */
+export function split(shares, copies) {
+  const total = shares.reduce((sum, share) => sum + share.target, 0);
+  const longest = Math.max(...shares.flatMap((share) => [share.target, share.replicas]));
+  const rows = shares.map(({ name, target, replicas, reason }) => {
+    const ready = copies.find((copy) => copy.cluster === name)?.readyReplicas ?? 0;
+    const percent = Math.round((100 * target) / Math.max(total, 1));
+    const extra = replicas > target ? `, ${replicas} asked for now` : '';
+    return h(
+      'li',
+      { 'data-key': name },
+      h('strong', {}, name),
+      meter(longest, [
+        [ready, 'good'],
+        [Math.max(target, replicas) - ready, 'awaited'],
+      ]),
+      h('span', {}, `${ready} ready of ${target} (${percent}%)${extra}`),
+      reason && h('span.muted.why', {}, reason),
+    );
+  });
+  return h('ul.split', {}, rows);
+}
+
+/**
+ * @param {Api['RolloutStatus']} rollout
+ * @param {Api['ClusterCopy'][]} copies
+ */
+export function stages(rollout, copies) {
+  /** @param {Api['StagedCluster']} cluster */
+  const place = ({ name, revision, healthy }) => {
+    const copy = copies.find((it) => it.cluster === name)?.state;
+    let [state, words] = ['Waiting', revision ? `on ${revision}` : 'not started'];
+    if (revision === rollout.revision) [state, words] = healthy ? ['Healthy', 'updated'] : ['Progressing', 'updating'];
+    if (copy === 'Failing' || copy === 'Unreachable') [state, words] = [copy, copy.toLowerCase()];
+    return h('li', {}, h(`span.mark.${tone(state)}`, {}, stateIcon(state)), name, h('span.muted', {}, words));
+  };
+  const drawn = (rollout.stages ?? []).map(({ name, passed, clusters = [] }) => {
+    const isDone = passed || rollout.phase === 'Complete';
+    const isCurrent = !isDone && name === rollout.stage;
+    let state = isDone ? 'Completed' : 'Pending';
+    if (isCurrent) state = rollout.phase;
+    return h(
+      `li.stage.${tone(state)}`,
+      { 'aria-current': isCurrent && 'step' },
+      h('div.line', {}, h('strong', {}, name), badge(state, isDone ? 'Passed' : spaced(state))),
+      h('ul', {}, clusters.length > 0 ? clusters.map(place) : h('li.muted', {}, 'no cluster')),
+    );
+  });
+  return h('ol.stages', {}, drawn);
+}

@@ -1,0 +1,226 @@
+// The dashboard's pages, in Chromium, against `fedhub demo --busy`.
+// With SCREENSHOTS=FOLDER, a picture of each page in each size is left there.
+
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { after, before, test } from 'node:test';
+import axe from 'axe-core';
+import { launchBrowser, startDemo } from './world.js';
+
+/** @import { Browser, BrowserContextOptions, Page as Tab } from 'playwright-core' */
+/** @import { TestContext } from 'node:test' */
+
+/** Only a failing test waits this long. */
+const DEADLINE_MS = 60_000;
+const MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>';
+
+/** @type {Awaited<ReturnType<typeof startDemo>>} */
+let demo;
+/** @type {Browser} */
+let browser;
+
+before(async () => {
+  [demo, browser] = await Promise.all([startDemo(), launchBrowser()]);
+});
+after(async () => {
+  demo?.stop();
+  await browser?.close();
+});
+
+/**
+ * Opens a tab. The test fails if a script throws, breaks the content security policy, or reloads.
+ * @param {TestContext} t
+ * @param {string} url
+ * @param {BrowserContextOptions} [options]
+ */
+async function open(t, url, options) {
+  const tab = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+  tab.setDefaultTimeout(DEADLINE_MS);
+  /** @type {string[]} */
+  const faults = [];
+  tab.on('pageerror', (error) => faults.push(String(error)));
+  tab.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
+  await tab.goto(url);
+  tab.on('load', () => faults.push('the page was reloaded'));
+  t.after(async () => {
+    await tab.close();
+    assert.deepEqual(faults, []);
+  });
+  return tab;
+}
+
+/**
+ * Waits for an element that has this text.
+ * @param {Tab} tab
+ * @param {string} selector
+ * @param {string | RegExp} hasText
+ */
+function see(tab, selector, hasText) {
+  return tab.locator(selector, { hasText }).first().waitFor();
+}
+
+/** @param {object} object */
+function apply(object) {
+  demo.kubectl(['apply', '-f', '-'], { apiVersion: 'types.kubefed.io/v1beta1', ...object });
+}
+
+test('a failure is followed from the overview to its cause, by keyboard', async (t) => {
+  const tab = await open(t, demo.url);
+  await tab
+    .locator('.problem', { hasText: 'Copies are failing' })
+    .getByRole('link', { name: 'recommender' })
+    .press('Enter');
+  await see(tab, '.placement[aria-current] .cause', 'progress');
+  await see(tab, '.placement[aria-current]', 'region=us-east');
+  await see(tab, 'del', 'recommender:4.1');
+  await see(tab, 'ins', 'recommender:broken');
+  await see(tab, '.command', 'fedhub explain federateddeployment/recommender -n shop');
+
+  const shared = await open(t, tab.url());
+  await see(shared, 'ins', 'recommender:broken');
+});
+
+test('the matrix is filtered through its address, and walked with the arrow keys', async (t) => {
+  const tab = await open(t, `${demo.url}/matrix?kind=FederatedDeployment`);
+  await see(tab, '.pager', '4 resources');
+  await tab.keyboard.press('/');
+  await tab.keyboard.type('recomm');
+  await see(tab, '.pager', /^1 resource$/);
+  await tab.keyboard.type('ender');
+  await tab.waitForURL('**/matrix?q=recommender&kind=FederatedDeployment');
+
+  await tab.locator('tbody th a').press('ArrowRight');
+  await tab.keyboard.press('ArrowRight');
+  assert.match((await tab.locator(':focus').getAttribute('aria-label')) ?? '', /^birch: Failing/);
+
+  await tab.getByLabel('State').selectOption('Failing');
+  await tab.getByLabel('Cluster label').fill('region=eu-west');
+  await see(tab, '.empty', 'Nothing matches');
+});
+
+test('the split and the stages are drawn, and the next step is offered', async (t) => {
+  const search = await open(t, `${demo.url}/resources/federateddeployments/shop/search`);
+  await see(search, '.split li', /^ash\d+ ready of \d+/);
+  const checkout = await open(t, `${demo.url}/resources/federateddeployments/shop/checkout`);
+  await see(checkout, '.stage', /staging.*Passed.*cedar/);
+  await see(checkout, '.stage', /production.*Awaiting promotion/);
+  await see(checkout, '.command', 'fedhub rollout promote federateddeployment/checkout -n shop');
+});
+
+test('markup in a label or a message stays text', async (t) => {
+  const template = { metadata: { labels: { team: MARKUP } } };
+  const metadata = { name: 'markup', namespace: 'shop' };
+  apply({ kind: 'FederatedConfigMap', metadata, spec: { template, placement: { clusters: [{ name: 'ash' }] } } });
+  t.after(() => demo.kubectl(['-n', 'shop', 'delete', 'federatedconfigmap', 'markup']));
+  for (const [path, selector] of Object.entries({
+    '/': '.examples p',
+    '/clusters/ash': 'td',
+    '/resources/federatedconfigmaps/shop/markup?cluster=ash': 'pre',
+    [`/clusters/${encodeURIComponent(MARKUP)}`]: '.empty',
+  })) {
+    const tab = await open(t, demo.url + path);
+    await see(tab, selector, '<b>bold</b>');
+    assert.equal(await tab.locator('main img, main b').count(), 0, path);
+  }
+});
+
+test('every page passes an accessibility check and fits, light or dark, wide or narrow', async (t) => {
+  const pages = {
+    overview: '/',
+    matrix: '/matrix',
+    failure: '/resources/federateddeployments/shop/recommender?cluster=birch',
+    rollout: '/resources/federateddeployments/shop/checkout',
+    split: '/resources/federateddeployments/shop/search',
+    clusters: '/clusters',
+    cluster: '/clusters/birch',
+    operations: '/operations',
+  };
+  for (const [name, path] of Object.entries(pages)) {
+    const tab = await open(t, demo.url + path);
+    await tab.locator('main .card').first().waitFor();
+    await see(tab, '#tools', 'Live');
+    await tab.evaluate(axe.source);
+    for (const [colorScheme, width] of /** @type {const} */ ([
+      ['light', 1280],
+      ['dark', 375],
+    ])) {
+      await tab.emulateMedia({ colorScheme });
+      await tab.setViewportSize({ width, height: 800 });
+      const folder = process.env.SCREENSHOTS;
+      if (folder) await tab.screenshot({ path: `${folder}/${name}-${colorScheme}.png`, fullPage: true });
+      /** @type {axe.AxeResults} */
+      const { violations } = await tab.evaluate('axe.run({ preload: false })');
+      const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0]?.html}`);
+      assert.deepEqual(found, [], `${name}, ${colorScheme}`);
+      assert.equal(await tab.evaluate(() => document.documentElement.scrollWidth), width, name);
+    }
+    await tab.close();
+  }
+});
+
+test('a viewer limited to one namespace signs in, and sees no other', async (t) => {
+  demo.kubectl(['create', 'namespace', 'lab']);
+  const inLab = (/** @type {string} */ words) => demo.kubectl(['-n', 'lab', ...words.split(' ')]);
+  inLab('create serviceaccount viewer');
+  inLab('create role viewer --verb=list --resource=federatedconfigmaps,federateddeployments');
+  inLab('create rolebinding viewer --role=viewer --serviceaccount=lab:viewer');
+  const { child, url } = await demo.dashboard('--listen=127.0.0.1:0', '--auth=token');
+  t.after(() => child.kill());
+
+  const tab = await open(t, `${url}/matrix`);
+  const signIn = async (/** @type {string} */ token) => {
+    await tab.getByLabel('Kubernetes token').fill(token);
+    await tab.keyboard.press('Enter');
+  };
+  await signIn('wrong');
+  await see(tab, '.signin [role=alert]', 'does not accept the token');
+  await signIn(inLab('create token viewer'));
+  await see(tab, '.empty', 'No federated resources');
+
+  apply({ kind: 'FederatedConfigMap', metadata: { name: 'notes', namespace: 'lab' }, spec: { template: {} } });
+  await see(tab, 'tbody', 'lab/notes');
+  await see(tab, '.pager', /^1 resource$/);
+  assert.doesNotMatch(await tab.content(), /shop|birch/);
+  await tab.getByRole('link', { name: 'Overview' }).click();
+  await see(tab, '.problem', 'Namespaces are not federated');
+  await see(tab, '.figure', '0 / 1');
+  assert.doesNotMatch(await tab.content(), /shop|birch/);
+
+  await tab.getByRole('button', { name: 'Sign out' }).click();
+  await see(tab, 'h1', 'Sign in');
+});
+
+test('a lost connection is obvious, and heals by itself', async (t) => {
+  const first = await demo.dashboard('--listen=127.0.0.1:0');
+  const tab = await open(t, first.url);
+  await see(tab, '#tools', 'Live');
+  await see(tab, '.problem', 'Copies are failing');
+  // Frozen, it closes no connection: only the missing heartbeat tells.
+  first.child.kill('SIGSTOP');
+  await see(tab, '.stale .banner', /Not live.*as of/);
+  first.child.kill('SIGKILL');
+  await once(first.child, 'exit');
+  await see(tab, '.problem', 'Copies are failing');
+
+  const second = await demo.dashboard(`--listen=${new URL(first.url).host}`);
+  t.after(() => second.child.kill());
+  await tab.locator('.banner').waitFor({ state: 'detached' });
+  await see(tab, 'body:not(.stale) #tools', /^Live/);
+});
+
+test('a member that stops becomes one problem, with no reload', async (t) => {
+  const probes = JSON.stringify({ spec: { clusterHealthCheck: { period: '1s', failureThreshold: 2 } } });
+  demo.kubectl(['-n', 'kube-federation-system', 'patch', 'kubefedconfig', 'kubefed', '--type=merge', '-p', probes]);
+  const tab = await open(t, demo.url);
+  await see(tab, '.figure', '3 / 3clusters ready');
+  await tab.getByRole('link', { name: 'Copies are failing' }).focus();
+
+  process.kill(demo.server('cedar'), 'SIGKILL');
+  await see(tab, '.problem', /cedar is not ready.*7 resources/);
+  await see(tab, '.figure', '2 / 3clusters ready');
+  assert.equal(await tab.locator('.problem', { hasText: 'cedar' }).count(), 1);
+  assert.equal(await tab.locator(':focus').textContent(), 'Copies are failing');
+
+  process.kill(demo.server('hub'), 'SIGKILL');
+  await see(tab, '.stale .banner', "cannot read from the hub's cluster");
+});
