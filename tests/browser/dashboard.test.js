@@ -138,7 +138,7 @@ test('every page passes an accessibility check and fits, light or dark, wide or 
   for (const [name, path] of Object.entries(pages)) {
     const tab = await open(t, demo.url + path);
     await tab.locator('main .card').first().waitFor();
-    await see(tab, '#tools', 'Live');
+    await see(tab, '#tools', /^Live/);
     await tab.evaluate(axe.source);
     for (const [colorScheme, width] of /** @type {const} */ ([
       ['light', 1280],
@@ -193,7 +193,7 @@ test('a viewer limited to one namespace signs in, and sees no other', async (t) 
 test('a lost connection is obvious, and heals by itself', async (t) => {
   const first = await demo.dashboard('--listen=127.0.0.1:0');
   const tab = await open(t, first.url);
-  await see(tab, '#tools', 'Live');
+  await see(tab, '#tools', /^Live/);
   await see(tab, '.problem', 'Copies are failing');
   // Frozen, it closes no connection: only the missing heartbeat tells.
   first.child.kill('SIGSTOP');

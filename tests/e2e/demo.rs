@@ -117,6 +117,16 @@ fn the_printed_commands_work_and_nothing_outlives_kill_9() {
     assert_eq!(status.matches(" Ready ").count(), 5, "{shown}");
 
     let printed = demo.read_until("Ctrl-C");
+    let url = printed.split_whitespace().find(|it| it.starts_with("http"));
+    let agent = ureq::Agent::config_builder()
+        .proxy(None)
+        .build()
+        .new_agent();
+    let clusters = || {
+        let answer = agent.get(format!("{}api/v1/clusters", url?)).call().ok()?;
+        answer.into_body().read_to_string().ok()
+    };
+    assert!(eventually_some("the dashboard", clusters).contains(r#""name":"ash""#));
     let commands: Vec<_> = printed
         .lines()
         .filter(|line| line.starts_with("  "))
@@ -140,11 +150,16 @@ fn a_signal_ends_it_cleanly_while_it_starts() {
 }
 
 #[test]
-fn the_number_of_members_is_limited() {
-    for members in ["0", "11"] {
+fn flags_that_cannot_work_are_refused() {
+    for (flags, named) in [
+        ("--members=0", "1..=10"),
+        ("--members=11", "1..=10"),
+        ("--members=2 --busy", "--members 3"),
+        ("--listen=0.0.0.0:0", "loopback"),
+    ] {
         let mut command = fedhub();
-        command.args(["demo", "--members", members]);
+        command.arg("demo").args(flags.split(' '));
         let refusal = run(command, "").failure();
-        assert!(refusal.contains("1..=10"), "{refusal}");
+        assert!(refusal.contains(named), "{refusal}");
     }
 }

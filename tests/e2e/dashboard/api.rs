@@ -85,7 +85,9 @@ spec:
         .wait_code("ash", "");
     let path = format!("/resources/federatedsecrets/{}/db", t.ns);
     let list = format!("/resources?kind=secret&namespace={}", t.ns);
-    dashboard.wait(&list, "", |it| it["items"][0]["state"] == "Stalled");
+    dashboard.wait(&list, "", |it| {
+        each(&it["items"][0]["copies"], "state") == ["Healthy", "Failing"]
+    });
 
     let renderings = ["ash", "birch"].map(|name| format!("{path}/renderings/{name}"));
     let routes = [&path, &list, &renderings[0], &renderings[1], "/overview"];

@@ -24,8 +24,8 @@ use crate::store::{Scope, Store};
 
 /// Stands in a path for the namespace of a cluster-scoped object.
 const NO_NAMESPACE: &str = "-";
-const UNEXPLAINED: &str = "reasons and renderings are left out: they need the right to list \
-    KubeFedClusters, and FederatedNamespaces in this namespace";
+const NEEDED_RIGHTS: &str =
+    "they need the right to list KubeFedClusters, and FederatedNamespaces here";
 
 /// A federated object, as a path names it.
 #[derive(serde::Deserialize)]
@@ -41,8 +41,8 @@ struct Case {
     key: ObjectKey,
     template: Value,
     source: Option<String>,
-    /// Whether the viewer may also list all that placement rests on.
-    is_explained: bool,
+    /// Why not all that placement rests on is at hand, if it is not.
+    unexplained: Option<String>,
 }
 
 pub(crate) async fn resource(
@@ -50,18 +50,20 @@ pub(crate) async fn resource(
     viewer: &Viewer,
     address: &Address,
 ) -> Result<ResourceDetail, Failure> {
-    let case = Case::load(app, &viewer.rights, address).await?;
+    let mut case = Case::load(app, &viewer.rights, address).await?;
     let meta = case.object()?.meta.clone();
     let events = events::of(&viewer.client, &meta).await;
     let adviser = app.store.read().adviser.clone();
     aside(move || {
+        let explained =
+            (case.unexplained.is_none()).then(|| planner::explain(&mut case.view, &case.key));
+        let (choices, notes) = explained.flatten().unzip();
         let object = case.object()?;
         let (type_, status, system) = (&object.federated_type, &object.status, &adviser.system);
         let resource = summary::resource(type_, &meta, status, system, &mut Names::default());
-        let (choices, mut notes) = match case.is_explained {
-            true => planner::explain(&case.view, object),
-            false => (Vec::new(), vec![UNEXPLAINED.to_owned()]),
-        };
+        let mut notes = notes.unwrap_or_default();
+        let left_out = |cause| format!("reasons and renderings are left out: {cause}");
+        notes.extend(case.unexplained.as_ref().map(left_out));
         notes.extend(meta.is_paused().then(|| "it is paused".to_owned()));
         let sourced = |name| format!("it also takes data from the Secret {name:?}");
         notes.extend(case.source.as_ref().map(sourced));
@@ -72,7 +74,7 @@ pub(crate) async fn resource(
             observed_generation: status.observed_generation.filter(|seen| *seen > 0),
             conditions: status.conditions.clone(),
             notes,
-            choices: case.is_explained.then_some(choices),
+            choices,
             schedule: status.schedule.clone(),
             rollout: status.rollout.clone(),
             events,
@@ -89,11 +91,18 @@ pub(crate) async fn rendering(
 ) -> Result<Rendering, Failure> {
     let case = Case::load(app, &viewer.rights, address).await?;
     aside(move || {
-        let found = case.view.fleet.get(&*cluster).filter(|_| case.is_explained);
+        let found = case
+            .view
+            .fleet
+            .get(&*cluster)
+            .filter(|_| case.unexplained.is_none());
         let found = found.ok_or_else(|| Failure::absent(format_args!("cluster {cluster:?}")))?;
         let bodies = planner::renderings(&case.view, case.object()?, &case.template, found);
         Ok(match bodies {
-            Ok((template, rendering)) => diff::between(template, rendering),
+            Ok((template, rendering)) => Rendering {
+                awaits_rollout: planner::is_behind(case.object()?, &cluster),
+                ..diff::between(template, rendering)
+            },
             Err(problem) => Rendering {
                 problem: Some(problem),
                 ..Rendering::default()
@@ -138,25 +147,32 @@ impl Case {
             let stand_in = json!({"metadata": {"name": name}});
             store(&mut view, &kinds::NAMESPACE.resource, &stand_in);
         }
-        if is_explained && let Some(object) = view.object(&key) {
-            for (kind, ground) in planner::grounds(&view, object) {
-                if let Some(found) = read(&app.hub, &kind, &ground).await? {
-                    store(&mut view, &kind.resource, &found);
-                }
-            }
-        }
+        let unexplained = match is_explained {
+            true => (add_grounds(&app.hub, &mut view, &key).await.err()).map(|it| it.message),
+            false => Some(NEEDED_RIGHTS.to_owned()),
+        };
         Ok(Self {
             view,
             key,
             template: object["spec"]["template"].clone(),
             source,
-            is_explained,
+            unexplained,
         })
     }
 
     fn object(&self) -> Result<&FederatedObject, Failure> {
         (self.view.object(&self.key)).ok_or_else(|| Failure::absent(&self.key))
     }
+}
+
+async fn add_grounds(hub: &Client, view: &mut View, key: &ObjectKey) -> Result<(), Failure> {
+    let grounds = view.object(key).map(|it| planner::grounds(view, it));
+    for (kind, ground) in grounds.unwrap_or_default() {
+        if let Some(found) = read(hub, &kind, &ground).await? {
+            store(view, &kind.resource, &found);
+        }
+    }
+    Ok(())
 }
 
 /// `plural` may have a group after it, as it must where two types share one.

@@ -1,69 +1,88 @@
 //! All that the dashboard asks of the planner.
 
-use fedhub_plan::{Blueprint, Cluster, Kind, NamespaceRule, ObjectKey};
-use fedhub_view::{FederatedObject, Ignored, View};
+use std::collections::BTreeSet;
+
+use fedhub_plan::{Blueprint, Cluster, Kind, ObjectKey, Tailor, Verdict};
+use fedhub_view::{FederatedObject, Ignored, Unobserved, View, kinds};
+use jiff::Timestamp;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use crate::model::Choice;
 
-/// The other hub objects that a plan of `object` rests on.
+/// The other hub objects that a plan of `object` rests on: its FederatedNamespace, the workloads
+/// that it follows, and their preferences and its own.
 pub(super) fn grounds(view: &View, object: &FederatedObject) -> Vec<(Kind, ObjectKey)> {
-    let mut grounds = Vec::new();
-    let mut add = |kind: &Kind, namespace: Option<&str>, name: &str| {
-        grounds.push((
-            kind.clone(),
-            ObjectKey::new(&kind.resource, namespace, name),
-        ));
+    let Some(namespace) = object.blueprint.key().namespace.as_deref() else {
+        return Vec::new();
     };
-    let namespace = object.blueprint.key().namespace.as_ref();
-    if let Some((type_, name)) = view.namespace_type().zip(namespace) {
-        add(&type_.federated, Some(name), name);
+    let mut grounds = Vec::from_iter(view.namespace_type().map(|it| (&it.federated, namespace)));
+    if object.blueprint.target().may_have_replicas() {
+        grounds.push((&kinds::PREFERENCE, &object.meta.name));
     }
-    grounds
+    let leaders = object.status.clusters.iter().flat_map(|it| &it.needed_by);
+    for (resource, name) in BTreeSet::from_iter(leaders.filter_map(|it| it.split_once('/'))) {
+        if let Some(type_) = view.types().find(|it| *it.target.resource == *resource) {
+            grounds.extend([(&type_.federated, name), (&*kinds::PREFERENCE, name)]);
+        }
+    }
+    let key = |kind: &Kind, name| ObjectKey::new(&kind.resource, Some(namespace), name);
+    (grounds
+        .into_iter()
+        .map(|(kind, name)| (kind.clone(), key(kind, name))))
+    .collect()
 }
 
 /// The choice for each cluster, and notes on what bears on all of them.
-pub(super) fn explain(view: &View, object: &FederatedObject) -> (Vec<Choice>, Vec<String>) {
-    let mut notes = Vec::new();
+pub(super) fn explain(view: &mut View, key: &ObjectKey) -> Option<(Vec<Choice>, Vec<String>)> {
+    let now = Timestamp::now();
+    view.note_all_needs(&Unobserved, now);
+    let object = view.object(key)?;
+    let plan = view.plan(object, &Unobserved, now)?;
+    let unknown = |name| format!("no KubeFedCluster is named {name:?}");
+    let mut notes: Vec<_> = plan.unknown_clusters.iter().take(10).map(unknown).collect();
     if let Some(Ignored::Invalid(_, cause)) = view.ignores(object) {
         notes.push(format!("the hub ignores it: {cause}"));
     }
-    let Some(input) = view.input(object) else {
-        return (Vec::new(), notes);
-    };
-    let choices = view.fleet.values().map(|cluster| {
-        let choice = input.choice(cluster);
-        let placement = match (choice, input.namespace) {
-            (fedhub_plan::Choice::OutsideNamespace, NamespaceRule::Within(limit)) => limit,
-            _ => input.blueprint,
-        };
+    let choice = |(cluster, verdict): (&Cluster, Verdict)| {
+        let is_chosen = verdict.choice.is_selected();
         Choice {
-            cluster: cluster.name.clone(),
-            selected: (choice != fedhub_plan::Choice::Undecided).then_some(choice.is_selected()),
-            reason: format!("{choice:?}"),
-            message: (placement.placement()).map_or_else(str::to_owned, |it| it.explain(cluster)),
-            overrides: match choice.is_selected() {
+            cluster: verdict.cluster,
+            selected: (verdict.choice != fedhub_plan::Choice::Undecided).then_some(is_chosen),
+            reason: verdict.choice.to_string(),
+            message: verdict.reason,
+            overrides: match is_chosen {
                 true => object.blueprint.describe_overrides(cluster),
                 false => Vec::new(),
             },
         }
-    });
-    (choices.collect(), notes)
+    };
+    let verdicts = view.fleet.values().zip(view.verdicts(object, &plan, now));
+    Some((verdicts.map(choice).collect(), notes))
 }
 
-/// What `cluster` would hold by the template alone, and what it is to hold.
+/// What `cluster` would hold by the template alone, and what it is to hold of this revision.
+/// Earlier revisions are not read, since some of them are kept in Secrets.
 pub(super) fn renderings(
-    _view: &View,
+    view: &View,
     object: &FederatedObject,
     template: &Value,
     cluster: &Cluster,
 ) -> Result<(Value, Value), String> {
     let own = &object.blueprint;
+    let tailor = Tailor::of(own, &view.fleet, object.status.schedule.as_ref(), None);
+    let rendering = tailor.rendering(cluster).map_err(|it| it.message)?;
     let spec = to_raw_value(&json!({"template": template})).ok();
     let plain = Blueprint::new(own.target(), own.key().clone(), spec.as_deref());
-    let rendering = own.rendering(cluster).map_err(|it| it.message)?;
     // Overrides can mend a template that is unusable by itself.
     let plain = (plain.rendering(cluster)).map_or(json!({}), |it| it.body().clone());
     Ok((plain, rendering.body().clone()))
+}
+
+/// Whether a rollout keeps `cluster` on another revision than the spec's.
+pub(super) fn is_behind(object: &FederatedObject, cluster: &str) -> bool {
+    object.status.rollout.as_ref().is_some_and(|rollout| {
+        let mut clusters = rollout.clusters();
+        clusters.any(|it| it.name == cluster && it.revision.as_ref() != Some(&rollout.revision))
+    })
 }

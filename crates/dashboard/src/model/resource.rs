@@ -178,6 +178,7 @@ pub(crate) struct Event {
 
 /// What one cluster should hold. A Secret's values are replaced.
 #[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Rendering {
     /// The object, as YAML.
     pub yaml: String,
@@ -185,6 +186,8 @@ pub(crate) struct Rendering {
     pub hunks: Vec<Vec<DiffLine>>,
     /// Whether `yaml` or `hunks` is cut short.
     pub truncated: bool,
+    /// Whether a rollout keeps the cluster on another revision, so that it does not have this yet.
+    pub awaits_rollout: bool,
     /// Why there is no rendering.
     pub problem: Option<String>,
 }

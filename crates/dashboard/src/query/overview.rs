@@ -177,7 +177,7 @@ fn severity(cause: &Cause) -> Option<Severity> {
 }
 
 fn example(resource: &Resource, reason: &Name) -> Example {
-    let copies = resource.copies.iter();
+    let copies = (resource.copies.iter()).filter(|it| it.state != CopyState::Waiting);
     let copies: Vec<_> = copies
         .filter(|it| it.reason.as_ref() == Some(reason))
         .collect();

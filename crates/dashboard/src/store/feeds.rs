@@ -111,9 +111,17 @@ impl Feeds<'_> {
     /// Watches what the settings and the FederatedTypeConfigs now call for, and nothing else.
     fn follow_configuration(&mut self) {
         let (types, is_confined) = self.store.write(|store| {
-            store.settings_problem = store.view.reload_settings().err();
+            let settings_problem = store.view.reload_settings().err();
+            let types = store.view.check_types();
+            let invalid = types.iter().filter_map(|(name, checked)| {
+                let cause = checked.as_ref().err()?;
+                Some(format!(
+                    "the hub ignores the FederatedTypeConfig {name}: {cause}"
+                ))
+            });
+            store.misconfigured = settings_problem.into_iter().chain(invalid).collect();
             let is_confined = store.view.settings().map(|it| it.is_namespaced());
-            (store.view.check_types(), is_confined)
+            (types, is_confined)
         });
         let types: Vec<_> = types.into_values().flatten().collect();
         let confined_to = (is_confined == Some(true)).then(|| self.system.clone());

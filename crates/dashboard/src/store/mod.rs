@@ -74,7 +74,7 @@ pub(crate) struct Store {
     links: BTreeMap<Name, Link>,
     /// Whether every type has been listed, or refused, once.
     pub has_loaded: bool,
-    settings_problem: Option<String>,
+    misconfigured: Vec<String>,
 }
 
 /// The store, for one writer and many readers.
@@ -121,7 +121,7 @@ impl Store {
             revision: 0,
             links: BTreeMap::new(),
             has_loaded: false,
-            settings_problem: None,
+            misconfigured: Vec::new(),
         };
         store.scopes = Arc::new([store.cluster_scope()].into());
         store
@@ -158,8 +158,8 @@ impl Store {
             Link::Skipped(notice) => Some(notice.clone()),
             _ => None,
         });
-        let settings = self.settings_problem.clone().filter(|_| self.has_loaded);
-        settings.into_iter().chain(skipped).collect()
+        let misconfigured = self.misconfigured.iter().filter(|_| self.has_loaded);
+        misconfigured.cloned().chain(skipped).collect()
     }
 
     pub fn unread_operations(&self) -> Vec<String> {

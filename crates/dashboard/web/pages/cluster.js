@@ -107,7 +107,7 @@ function capacity(room) {
     return card(
       'Capacity',
       null,
-      empty('Not measured', 'The hub measures it when it may list the member’s nodes and Pods.'),
+      empty('Not measured', 'The hub needs the right to list the member’s nodes and Pods.'),
     );
   /** @type {(label: string, all: number, free: number, unit: string) => Element} */
   const gauge = (label, all, free, unit) => {

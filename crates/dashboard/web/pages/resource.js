@@ -174,7 +174,9 @@ function difference(rendering) {
     'div.diff',
     {},
     h('p.muted', {}, isPlain ? 'The same as the template.' : 'From the template (-) to this cluster (+)'),
+    rendering.awaitsRollout && h('p', {}, 'It keeps an earlier revision until the rollout brings it this one.'),
     hunks,
+
     h(
       'details',
       { open: isPlain },
