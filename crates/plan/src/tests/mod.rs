@@ -6,6 +6,10 @@ mod health;
 mod placement;
 mod properties;
 mod rendering;
+mod replicas;
+mod rollouts;
+mod scheduling;
+mod simulation;
 mod status;
 mod variants;
 
@@ -174,8 +178,8 @@ impl World {
         self
     }
 
-    fn plan(&self) -> Plan {
-        let input = Input {
+    fn input(&self) -> Input<'_> {
+        Input {
             blueprint: &self.blueprint,
             marks: marks(),
             namespace: (self.namespace.as_ref())
@@ -187,8 +191,11 @@ impl World {
             generation: 1,
             record: &self.record,
             context: Context::default(),
-        };
-        plan(&input, &self.fleet, self, NOW)
+        }
+    }
+
+    fn plan(&self) -> Plan {
+        plan(&self.input(), &self.fleet, self, NOW)
     }
 
     /// The plan for one cluster in a word or two: its action, or else how it stands.
