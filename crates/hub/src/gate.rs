@@ -2,7 +2,8 @@
 
 use fedhub_api::federated::ClusterCode;
 
-use fedhub_plan::{Action, Brake, ObjectKey, Observations, Plan, Sight, State, Step};
+use fedhub_plan::{Action, Brake, Choice, Name, ObjectKey, Observations, Plan, Sight, State, Step};
+use fedhub_view::deployable::HUB_CLUSTER;
 use fedhub_view::{Ground, View, kinds};
 use jiff::Timestamp;
 
@@ -49,7 +50,8 @@ impl Gate<'_> {
         let mut wants = Wants::default();
         for step in &mut plan.steps {
             if let Some(state) = self
-                .brake(step, &mut wants)
+                .anothers(source, step, plan.deleting)
+                .or_else(|| self.brake(step, &mut wants))
                 .or_else(|| unstored(step).filter(|_| plan.is_unstored))
             {
                 step.hold(state);
@@ -62,6 +64,7 @@ impl Gate<'_> {
         let grounds = source.grounds(self.view);
 
         let is_moving = !plan.deleting && self.is_moving(plan);
+        let kept = self.kept_uids(plan);
         for step in plan.steps.iter_mut().filter(|step| writes(step)) {
             let hold = (self.view.pause(&grounds, step))
                 .or_else(|| self.order(step))
@@ -76,6 +79,7 @@ impl Gate<'_> {
                         .inspect(|_| wants.needs = true)
                 })
                 .or_else(|| self.other_owner(source, step))
+                .or_else(|| self.alias(step, &kept))
                 .or_else(|| last_copy(step).filter(|_| is_moving))
                 .or_else(|| {
                     (self
@@ -130,6 +134,31 @@ impl Gate<'_> {
             .then(|| State::working(ClusterCode::Pending, message))
     }
 
+    /// The copies that the plan wants in the hub's own cluster, or in a member beside that.
+    fn kept_uids(&self, plan: &Plan) -> Vec<Name> {
+        let has_hub = !plan.deleting && plan.steps.iter().any(|step| *step.cluster == *HUB_CLUSTER);
+        let selected = plan
+            .steps
+            .iter()
+            .filter(|step| has_hub && step.choice.is_selected());
+        selected
+            .filter_map(|step| self.uid(step).cloned())
+            .collect()
+    }
+
+    /// The hub can also be a member, and then one copy shows under two names.
+    fn alias(&self, step: &Step, kept: &[Name]) -> Option<State> {
+        (step.action.as_ref()?.is_removal() && kept.contains(self.uid(step)?))
+            .then_some(State::Gone)
+    }
+
+    fn uid(&self, step: &Step) -> Option<&Name> {
+        match self.seen.observe(&step.cluster, &step.object).sight {
+            Sight::Present(copy) => Some(&copy.version.uid),
+            _ => None,
+        }
+    }
+
     /// Whether no selected cluster has the object, and one that can be reached is meant to get it.
     fn is_moving(&self, plan: &Plan) -> bool {
         let selected = || plan.steps.iter().filter(|step| step.choice.is_selected());
@@ -147,6 +176,20 @@ impl Gate<'_> {
         !selected().any(has_it) && !selected().all(is_down)
     }
 
+    /// A copy that another owner wrote is not this one's to remove, nor to report as left over.
+    fn anothers(&self, source: &dyn Source, step: &Step, deleting: bool) -> Option<State> {
+        let owners = self.claims.owners(&step.object);
+        if (step.choice.is_selected() && !deleting) || owners.len() < 2 {
+            return None;
+        }
+        let Sight::Present(copy) = self.seen.observe(&step.cluster, &step.object).sight else {
+            return None;
+        };
+        let mut others = owners.iter().filter_map(|owner| self.view.meta(owner));
+        (others.any(|other| other.uid != source.meta().uid && copy.is_owned_by(&other.uid)))
+            .then_some(State::Gone)
+    }
+
     /// A copy stays while any of its owners wants it, and is then no longer this one's concern.
     fn other_owner(&self, source: &dyn Source, step: &Step) -> Option<State> {
         step.action.as_ref().filter(|action| action.is_removal())?;
@@ -155,7 +198,8 @@ impl Gate<'_> {
             .filter(|other| other.meta().uid != source.meta().uid);
         let keeps = |theirs: &Step| {
             (theirs.cluster == step.cluster && theirs.object == step.object)
-                && theirs.choice.is_selected()
+                && (theirs.choice.is_selected()
+                    || (theirs.choice == Choice::Undecided && theirs.state != State::Gone))
         };
         let wanted = others.any(|other| {
             (other.plan(self.view, self.seen, self.now))

@@ -5,6 +5,7 @@ use std::time::Duration;
 use fedhub_api::ClusterCapacity;
 use fedhub_fleet::{ApiError, Health, WatchEvent};
 use fedhub_plan::{Name, ObjectKey};
+use fedhub_view::deployable::Lookout;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use futures::{FutureExt, Stream, StreamExt};
 use tokio::task::JoinError;
@@ -28,6 +29,8 @@ pub(crate) enum Event {
     /// From the watch on a workload's unscheduled Pods in a member.
     Pods(Name, ObjectKey, WatchEvent),
     Health(Name, Health),
+    /// From a watch that a Deployable asked for.
+    Sighted(Lookout, WatchEvent),
     /// A member's free capacity has been measured.
     Surveyed(Name, Result<ClusterCapacity, ApiError>),
     /// A request to a member has ended.

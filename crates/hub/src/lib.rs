@@ -101,6 +101,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
         leadership,
         Publisher::new(options.outlook),
         options.removal_limit,
+        options.deployables,
     );
     let ended = tokio::select! {
             served = http::serve(options.listener, ask) => served.map_err(Error::from),

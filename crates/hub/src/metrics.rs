@@ -177,6 +177,19 @@ impl Metrics {
         ];
         let types = [&self.max_workers, &self.active_workers, &self.rollouts];
         members.into_iter().chain(types).for_each(Family::clear);
+        for phase in [
+            "Progressing",
+            "Soaking",
+            "AwaitingPromotion",
+            "Paused",
+            "Halted",
+            "RolledBack",
+            "Complete",
+        ] {
+            self.rollouts
+                .get_or_create(&vec![("phase", phase.to_owned())])
+                .set(0);
+        }
     }
 
     pub fn show_member(&self, cluster: &str, health: Option<&Health>, queue_depth: usize) {

@@ -38,6 +38,11 @@ impl Deletion {
             deadline: deadline.transpose(),
         }
     }
+
+    /// When unreachable clusters stop blocking it, if ever.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.deadline.clone().ok()?
+    }
 }
 
 /// The options that delete exactly the object seen, and its dependents unless `asked` says not.

@@ -16,6 +16,7 @@ mod decide;
 mod deletion;
 mod digest;
 mod drift;
+mod export;
 mod fields;
 mod health;
 mod input;
@@ -51,14 +52,17 @@ pub use choice::Choice;
 pub use cluster::{Cluster, Fleet, Outage, Outages, Readiness};
 pub use deletion::Deletion;
 pub use digest::Digest;
+pub use export::template_of;
 pub use fields::handover;
 pub use input::{Context, Input, NamespaceRule};
 pub use key::{Name, ObjectKey};
 pub use kind::Kind;
 pub use needs::{Footprint, Leader};
-pub use observed::{Lens, Observation, Observations, Observed, Sight, Unschedulable, Version};
+pub use observed::{
+    Lens, Observation, Observations, Observed, Sight, Unobserved, Unschedulable, Version,
+};
 pub use placement::Placement;
-pub use planner::plan;
+pub use planner::{plan, plan_copy};
 pub use pods::has_volume_claims;
 pub use record::Record;
 pub use render::{MARK_ANNOTATIONS, Marks, Rendering, SERVER_METADATA};

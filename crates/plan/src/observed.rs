@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fedhub_api::federated::{DriftPolicy, Health};
 use fedhub_api::keys;
+use fedhub_api::operations::hybrid;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -139,7 +140,9 @@ impl Observed {
             is_source: lens.target.is_secret() && metadata["labels"][keys::SOURCE_LABEL] == "true",
             scale: scale(live, lens, &vitals),
             vitals,
-            status: lens.collects_status.then(|| remote_status(live)).flatten(),
+            status: (lens.collects_status || annotation(hybrid::HOSTING).is_some())
+                .then(|| remote_status(live))
+                .flatten(),
         };
         Self {
             version: Version::of(live),
@@ -175,6 +178,11 @@ impl Observed {
     /// Whether it was written for the hub object with this UID.
     pub fn is_owned_by(&self, uid: &str) -> bool {
         self.facts.owner.as_deref() == Some(uid)
+    }
+
+    /// The UID of the hub object that it was written for.
+    pub fn owner(&self) -> Option<&str> {
+        self.facts.owner.as_deref()
     }
 
     /// The value of `fedhub.io/accepted` that would excuse its differences, if it has any.
@@ -257,6 +265,15 @@ pub struct Unschedulable {
     pub count: i64,
     /// When the first of them was found to be so.
     pub earliest: Option<Timestamp>,
+}
+
+/// No member is asked, so plans go by the records alone.
+pub struct Unobserved;
+
+impl Observations for Unobserved {
+    fn observe(&self, _: &str, _: &ObjectKey) -> Observation<'_> {
+        Observation::default()
+    }
 }
 
 /// The planner's window on the members.

@@ -11,8 +11,8 @@ use crate::clock::Alarm;
 use crate::decide::Case;
 use crate::schedule::{Draft, TooEarly};
 use crate::{
-    Action, Choice, Digest, Fleet, Footprint, Input, NamespaceRule, Observations, Placement, Plan,
-    Problem, Record, State, Step, Tailor, rollout, shorten,
+    Action, Choice, Cluster, Digest, Fleet, Footprint, Input, NamespaceRule, Observations,
+    Placement, Plan, Problem, Record, State, Step, Tailor, rollout, shorten,
 };
 
 /// Why there is no placement to carry out: a condition's reason, and its message.
@@ -39,11 +39,7 @@ pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Time
         }
         crate::aliases::protect(&mut steps, input.record, seen);
     }
-    if let Some(deadline) = input
-        .deletion
-        .as_ref()
-        .and_then(|it| it.deadline.clone().ok()?)
-    {
+    if let Some(deadline) = input.deletion.as_ref().and_then(crate::Deletion::deadline) {
         draft.alarm.has_passed(deadline);
     }
     let choices: Vec<_> = draft.cases.iter().map(|case| case.choice).collect();
@@ -67,6 +63,32 @@ pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Time
     }
 }
 
+/// The decision for one copy in one cluster, for a source that makes its own `choice` of clusters.
+/// `input.record` has an entry for the cluster if the copy may be there.
+pub fn plan_copy(
+    input: &Input<'_>,
+    cluster: &Cluster,
+    (choice, is_edited): (Choice, bool),
+    seen: &dyn Observations,
+    now: Timestamp,
+) -> Option<Step> {
+    let mut case = Case::new(
+        input,
+        cluster,
+        input.record.cluster(&cluster.name),
+        seen,
+        now,
+    );
+    let barrier = || crate::schedule::barrier(&case, &mut Alarm { now, wake_at: None });
+    case.choice = match placement(input) {
+        Err(_) => Choice::Undecided,
+        Ok(_) if choice.is_selected() => barrier().unwrap_or(choice),
+        Ok(_) => choice,
+    };
+    case.is_edited = is_edited;
+    case.decide()
+}
+
 pub(crate) fn draft<'a>(
     input: &'a Input<'a>,
     fleet: &'a Fleet,
@@ -76,17 +98,14 @@ pub(crate) fn draft<'a>(
     let recorded: HashMap<_, _> = (input.record.clusters.iter())
         .map(|entry| (entry.name.as_str(), entry))
         .collect();
-    let cases = fleet.values().map(|cluster| Case {
-        input,
-        cluster,
-        choice: Choice::Undecided,
-        recorded: recorded.get(&*cluster.name).copied(),
-        seen: seen.observe(&cluster.name, input.blueprint.key()),
-        now,
-        tailored: None,
-        needed_by: Vec::new(),
-        kept: false,
-        is_edited: false,
+    let cases = (fleet.values()).map(|cluster| {
+        Case::new(
+            input,
+            cluster,
+            recorded.get(&*cluster.name).copied(),
+            seen,
+            now,
+        )
     });
     Draft {
         input,
@@ -135,6 +154,18 @@ pub(crate) fn placement<'a>(input: &Input<'a>) -> Result<&'a Placement, Halt> {
 
 fn decide(draft: &mut Draft<'_>, own: &Placement) -> Result<Record, TooEarly> {
     let input = draft.input;
+    let hash = input.blueprint.placement_hash;
+    let hash = match input.context.preference {
+        Some(Ok(preference)) => Digest::of(&(hash.short(), preference.intersects())),
+        _ => hash,
+    };
+    let placement_hash = Some(hash.short());
+    let is_edited =
+        input.record.placement_hash.is_some() && input.record.placement_hash != placement_hash;
+    draft
+        .cases
+        .iter_mut()
+        .for_each(|case| case.is_edited = is_edited);
     draft.schedule(own)?;
     if input.deletion.is_some() {
         return Ok(Record::of(input.record));
@@ -160,18 +191,6 @@ fn decide(draft: &mut Draft<'_>, own: &Placement) -> Result<Record, TooEarly> {
             ))
         }
     };
-    let hash = input.blueprint.placement_hash;
-    let hash = match input.context.preference {
-        Some(Ok(preference)) => Digest::of(&(hash.short(), preference.intersects())),
-        _ => hash,
-    };
-    let placement_hash = Some(hash.short());
-    let is_edited =
-        input.record.placement_hash.is_some() && input.record.placement_hash != placement_hash;
-    draft
-        .cases
-        .iter_mut()
-        .for_each(|case| case.is_edited = is_edited);
     Ok(Record {
         placement_hash,
         schedule,

@@ -90,7 +90,7 @@ pub struct Step {
     /// How the Job ended here, if it is one and has.
     pub finished: Option<String>,
     /// A hash of the spec that it ended with.
-    pub(crate) finished_spec: Option<String>,
+    pub finished_spec: Option<String>,
     /// The rendered fields that the cluster does not store.
     pub(crate) dropped: Option<String>,
     pub(crate) remote_status: Option<Arc<RemoteStatus>>,
@@ -108,6 +108,11 @@ impl Step {
     /// How the copy is doing on what it should be.
     pub fn health(&self) -> Health {
         crate::status::health(self).0
+    }
+
+    /// The copy's own status, where that is kept.
+    pub fn remote_status(&self) -> Option<&serde_json::Value> {
+        self.remote_status.as_ref().map(|status| &status.value)
     }
 
     /// Why it is not as it should be, or not healthy.

@@ -4,9 +4,10 @@ use fedhub_api::TaintEffect;
 use jiff::Timestamp;
 
 use crate::clock::Alarm;
+use crate::decide::Case;
 use crate::planner::{draft, placement};
 use crate::schedule::barrier;
-use crate::{Choice, Cluster, Fleet, Input, Name, NamespaceRule, Observations, Plan};
+use crate::{Choice, Cluster, Fleet, Input, Name, NamespaceRule, Observations, Plan, Unobserved};
 
 /// Why one cluster is or is not to hold a copy.
 #[derive(Clone, Debug)]
@@ -29,7 +30,7 @@ pub fn verdicts(input: &Input<'_>, fleet: &Fleet, plan: &Plan, now: Timestamp) -
         .map(|(cluster, choice)| Verdict {
             cluster: cluster.name.clone(),
             choice: *choice,
-            reason: reason(input, plan, cluster, *choice, now),
+            reason: reason(input, fleet, plan, cluster, *choice, now),
             details: details(plan, &cluster.name),
         });
     verdicts.collect()
@@ -48,11 +49,19 @@ pub fn obstacle(
     let fleet = Fleet::from([(cluster.name.clone(), cluster.clone())]);
     let mut draft = draft(input, &fleet, seen, now);
     let choice = barrier(draft.cases.first()?, &mut draft.alarm)?;
-    Some(reason(input, &Plan::default(), cluster, choice, now))
+    Some(reason(
+        input,
+        &fleet,
+        &Plan::default(),
+        cluster,
+        choice,
+        now,
+    ))
 }
 
 fn reason(
     input: &Input<'_>,
+    fleet: &Fleet,
     plan: &Plan,
     cluster: &Cluster,
     choice: Choice,
@@ -93,7 +102,10 @@ fn reason(
         .is_some_and(|it| it.preference.is_none());
     match choice {
         Choice::Listed | Choice::Matched => match max {
-            Some(max) => format!("{}, and it was chosen under maxClusters {max}", own()),
+            Some(max) => format!(
+                "it was chosen under maxClusters {max}{}",
+                why_it_stays(input, fleet, cluster, now)
+            ),
             None => own(),
         },
         Choice::NotListed if has_leftover => {
@@ -140,6 +152,26 @@ fn reason(
             .halted
             .as_ref()
             .map_or(String::new(), |(_, cause)| cause.clone()),
+    }
+}
+
+/// For a chosen cluster that is down, why it has not been replaced.
+fn why_it_stays(
+    input: &Input<'_>,
+    fleet: &Fleet,
+    cluster: &Cluster,
+    now: Timestamp,
+) -> &'static str {
+    let case = Case::new(input, cluster, None, &Unobserved, now);
+    match input.blueprint.constraints.failover_after {
+        _ if cluster.down_since.is_none() => "",
+        None => "; it is down, and there is no placement.failoverAfter",
+        Some(_) if !case.may_fail_over(fleet) => {
+            "; it is down, but its data would stay behind; placement.allowDataLoss lets it fail over"
+        }
+        Some(_) => {
+            "; it is down, and is replaced after failoverAfter if another is ready, unless most members are down"
+        }
     }
 }
 

@@ -2,22 +2,13 @@
 
 use fedhub_api::keys;
 use fedhub_plan::{
-    Cluster, Context, Deletion, Input, Marks, NamespaceRule, ObjectKey, Observation, Observations,
-    Plan, Problem, Rendering, Tailor, Verdict,
+    Cluster, Context, Deletion, Input, Marks, NamespaceRule, Observations, Plan, Problem,
+    Rendering, Tailor, Unobserved, Verdict,
 };
 use jiff::Timestamp;
 use std::sync::Arc;
 
 use crate::{FederatedObject, View, kinds, pauses};
-
-/// No member is asked, so plans go by the records alone.
-pub struct Unobserved;
-
-impl Observations for Unobserved {
-    fn observe(&self, _: &str, _: &ObjectKey) -> Observation<'_> {
-        Observation::default()
-    }
-}
 
 impl View {
     /// The planner's input for `object`; `None` until all that it depends on has been seen.

@@ -92,6 +92,25 @@ impl View {
                 }
             }
         });
-        holds.min_by_key(State::is_unsettled)
+        let applications =
+            self.applications(Some(&step.object.name))
+                .filter_map(|(key, inside)| {
+                    let is_held = inside.recorded(cluster).map(|copy| copy.held).max()?;
+                    let message = format!(
+                        "the Namespace stays until Deployable {:?} has left it",
+                        key.name
+                    );
+                    match () {
+                        () if inside.meta.is_paused() => {
+                            Some(State::blocked(ClusterCode::Paused, message))
+                        }
+                        () if owner.is_deleting() => None,
+                        () if !approved && (is_held || brake.engaged().contains(cluster)) => {
+                            Some(Brake::held_in(cluster))
+                        }
+                        () => Some(State::working(ClusterCode::WaitingForRemoval, message)),
+                    }
+                });
+        holds.chain(applications).min_by_key(State::is_unsettled)
     }
 }

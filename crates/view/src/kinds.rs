@@ -51,6 +51,18 @@ pub static REVISION: LazyLock<Kind> = LazyLock::new(|| {
     )
 });
 
+/// Deployable.
+pub static DEPLOYABLE: LazyLock<Kind> = LazyLock::new(|| hybrid("Deployable", "deployables"));
+/// Deployer.
+pub static DEPLOYER: LazyLock<Kind> = LazyLock::new(|| hybrid("Deployer", "deployers"));
+/// PlacementRule.
+pub static PLACEMENT_RULE: LazyLock<Kind> =
+    LazyLock::new(|| hybrid("PlacementRule", "placementrules"));
+
+fn hybrid(kind: &str, plural: &str) -> Kind {
+    Kind::new("core.hybridapp.io", "v1alpha1", kind, plural, true)
+}
+
 /// The label that the hub's objects of `kind` must have to count, if there is one.
 pub fn label_selector(kind: &Kind) -> Option<String> {
     match kind {

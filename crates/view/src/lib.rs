@@ -1,6 +1,7 @@
 //! Internal to fedhub: the hub's objects, checked and indexed for the planner.
 
 mod context;
+pub mod deployable;
 mod federated_type;
 mod holds;
 pub mod kinds;
@@ -13,8 +14,8 @@ mod settings;
 mod sources;
 mod view;
 
-pub use context::Unobserved;
 pub use federated_type::FederatedType;
+pub use fedhub_plan::Unobserved;
 pub use holds::Ground;
 pub use meta::{Meta, Record, pauses};
 pub use object::FederatedObject;

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use fedhub_api::federated::FederatedStatus;
@@ -6,6 +6,7 @@ use fedhub_api::keys;
 use fedhub_plan::{Fleet, Kind, Name, ObjectKey};
 use serde_json::value::RawValue;
 
+use crate::deployable::{Application, Lookout, Sighting};
 use crate::needs::Needs;
 use crate::object::Parts;
 use crate::preferences::Preferences;
@@ -41,6 +42,9 @@ pub struct View {
     pub(crate) preferences: Preferences,
     pub(crate) histories: Histories,
     pub(crate) needs: Needs,
+    pub(crate) applications: BTreeMap<ObjectKey, Application>,
+    /// What the watches that Deployables asked for have seen.
+    pub sightings: HashMap<Lookout, Sighting>,
 }
 
 /// What storing an object did.
@@ -76,6 +80,8 @@ impl View {
             preferences: Preferences::new(),
             histories: Histories::default(),
             needs: Needs::default(),
+            applications: BTreeMap::new(),
+            sightings: HashMap::new(),
         }
     }
 
@@ -110,6 +116,7 @@ impl View {
             self.link_history(&key);
             self.read_preference(&key);
         }
+        self.read_application(&key);
         self.link_sources(&key);
         Ok(Some(Change { key, edited }))
     }
@@ -131,6 +138,7 @@ impl View {
         self.objects.remove(key);
         self.records.remove(key);
         self.preferences.remove(key);
+        self.applications.remove(key);
         self.link_history(key);
         self.link_sources(key);
     }
@@ -246,6 +254,11 @@ impl View {
         self.objects.keys()
     }
 
+    /// The keys of everything that wants copies: federated objects and Deployables.
+    pub fn source_keys(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.objects.keys().chain(self.applications.keys())
+    }
+
     /// The federated objects whose copies live in `namespace`.
     pub fn contents<'a>(
         &'a self,
@@ -295,7 +308,7 @@ impl View {
 }
 
 /// The entries of one resource, in one namespace or in all.
-fn range<'a, T>(
+pub(crate) fn range<'a, T>(
     map: &'a BTreeMap<ObjectKey, T>,
     resource: &'a Name,
     namespace: Option<&'a Name>,

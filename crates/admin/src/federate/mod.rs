@@ -6,7 +6,6 @@ mod kinds;
 mod live;
 mod members;
 mod placement;
-mod template;
 
 #[cfg(test)]
 mod tests;
@@ -47,7 +46,8 @@ impl Wrapper {
         if let Some(namespace) = namespace {
             metadata["namespace"] = namespace.into();
         }
-        let (mut template, losses) = template::of(source, &self.target);
+        let (mut template, losses) =
+            fedhub_plan::template_of(source, &self.target.group, &self.target.kind);
         // Read as another version, the same fields could mean something else, or nothing.
         if !self.is_enabled || source["apiVersion"] != self.target.api_version() {
             template.insert("apiVersion".to_owned(), source["apiVersion"].clone());

@@ -172,7 +172,30 @@ pub struct PerDeployerStatus {
         deserialize_with = "or_default",
         skip_serializing_if = "Vec::is_empty"
     )]
-    pub copies: Vec<String>,
+    pub copies: Vec<CopyRecord>,
+}
+
+/// An object that the hub has, or may have, put on a deployer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CopyRecord {
+    /// Its plural and group, such as `deployments.apps`.
+    pub resource: String,
+    /// Its name.
+    pub name: String,
+    /// The Deployable whose output it is a copy of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_of: Option<String>,
+    /// Whether its removal is held until `fedhub approve`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub held: bool,
+    /// For a Job that has ended, `Complete` or `Failed`. It is not created again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished: Option<String>,
+    /// A hash of the spec that the finished Job had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_spec: Option<String>,
 }
 
 /// How far a deployer has come.

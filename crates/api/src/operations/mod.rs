@@ -12,7 +12,7 @@ pub use adoption::{
     ClusterAdoptionSpec, ClusterAdoptionStatus, StaticAdoption, StrategyType, TargetApi,
 };
 pub use deployable::{
-    Deployable, DeployablePlacement, DeployableSpec, DeployableStatus, DeployerPhase,
+    CopyRecord, Deployable, DeployablePlacement, DeployableSpec, DeployableStatus, DeployerPhase,
     HybridTemplate, PerDeployerStatus, hybrid,
 };
 pub use deployer::{

@@ -57,7 +57,7 @@ impl Engine {
     pub(super) fn sync_cluster(&mut self, name: &Name) {
         self.connect(name);
         self.assess_outages();
-        self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
+        self.dirty.mark_all(self.view.source_keys(), Priority::Bulk);
     }
 
     pub(super) fn on_secret_change(&mut self, secret: &str) {
@@ -77,7 +77,7 @@ impl Engine {
             self.clusters.remove(name);
             self.view.fleet.remove(name);
             self.ledger.books.remove(name);
-            return;
+            return self.drop_lookouts_without_client(name);
         };
         let (secret, access) = self.access(record);
         let state = self.clusters.entry(name.clone()).or_default();
@@ -101,6 +101,7 @@ impl Engine {
         }
         follow(&mut cluster, book.health.as_ref());
         self.view.fleet.insert(name.clone(), cluster);
+        self.drop_lookouts_without_client(name);
         self.dirty.mark(
             &self.view.record_key(&kinds::CLUSTER, name),
             Priority::Fresh,
@@ -139,11 +140,12 @@ impl Engine {
         self.outlook.is_stale = true;
         if *cluster != before {
             self.assess_outages();
-            self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
+            self.dirty.mark_all(self.view.source_keys(), Priority::Bulk);
         }
         let key = self.view.record_key(&kinds::CLUSTER, name);
         self.dirty.mark(&key, Priority::Fresh);
         self.watch_members(Some(name));
+        self.drop_lookouts_without_client(name);
     }
 
     fn assess_outages(&mut self) {

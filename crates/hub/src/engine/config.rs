@@ -70,12 +70,13 @@ impl Engine {
         }
         let config = self.view.record_key(&kinds::CONFIG, CONFIG_NAME);
         self.dirty.mark(&config, Priority::Fresh);
-        self.watch_preferences();
+        self.watch_hub(&kinds::PREFERENCE);
+        self.watch_deployables();
         self.dirty
             .mark_all(self.view.keys(&kinds::PREFERENCE.resource), Priority::Bulk);
         self.sync_clusters();
         self.sync_types();
-        self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
+        self.dirty.mark_all(self.view.source_keys(), Priority::Bulk);
     }
 
     pub(super) fn reconcile_identity(&mut self) -> Option<HubWrite> {

@@ -131,7 +131,7 @@ impl Engine {
                 tracing::info!("leading");
                 self.owners.values_mut().for_each(|owner| owner.take_over());
                 self.braking.take_over();
-                self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
+                self.dirty.mark_all(self.view.source_keys(), Priority::Bulk);
                 for kind in [
                     &kinds::CONFIG,
                     &kinds::TYPE_CONFIG,

@@ -4,6 +4,7 @@ mod braking;
 mod cluster_status;
 mod clusters;
 mod config;
+mod deployables;
 mod history;
 mod leadership;
 mod outlook;
@@ -69,6 +70,7 @@ pub(crate) struct Engine {
     view: View,
     config: config::ConfigState,
     types: types::TypeStates,
+    deployables: deployables::Deployables,
 
     fleet: Fleet,
     clusters: HashMap<Name, clusters::ClusterState>,
@@ -106,7 +108,10 @@ impl Engine {
         leadership: Leadership,
         outlook: Publisher,
         removal_limit: usize,
+        serves_deployables: bool,
     ) -> Self {
+        let mut deployables = deployables::Deployables::default();
+        deployables.is_served = serves_deployables;
         Self {
             notices: Notices::start(hub.clone()),
             hub,
@@ -126,6 +131,7 @@ impl Engine {
             view: View::new(namespace),
             config: config::ConfigState::default(),
             types: types::TypeStates::default(),
+            deployables,
             fleet: Fleet::default(),
             clusters: HashMap::new(),
             ledger: Ledger::default(),
@@ -179,6 +185,7 @@ impl Engine {
                 event,
             } => self.on_member_event(&cluster, &resource, event),
             Event::Pods(cluster, workload, event) => self.on_pod_event(&cluster, &workload, event),
+            Event::Sighted(lookout, event) => self.on_sighted(lookout, event),
             Event::Surveyed(cluster, found) => self.on_surveyed(&cluster, found),
             Event::Health(cluster, health) => self.on_health(&cluster, health),
             Event::Executed(finished) => self.on_executed(*finished),
@@ -243,6 +250,9 @@ impl Engine {
         self.timers.cancel(key);
         self.read_sources_for(key);
         self.read_history_for(key);
+        if is(key, &kinds::DEPLOYABLE) {
+            self.lay_out(key);
+        }
         if !self.leadership.acting {
             // A standby only keeps its sight of the members, for which it must know what is whose.
             return self.sync_claims(key);
@@ -286,6 +296,9 @@ impl Engine {
     fn on_change(&mut self, Change { key, edited }: &Change, priority: Priority) {
         if self.view.federated_type(&key.resource).is_some() {
             return self.on_object_change(key, *edited, priority);
+        }
+        if deployables::is_hybrid(&key.resource) {
+            return self.on_hybrid_change(key, *edited, priority);
         }
         if is(key, &kinds::PREFERENCE) {
             return self.on_preference_change(key, *edited, priority);
@@ -358,10 +371,15 @@ impl Engine {
         notices.iter().for_each(|notice| self.publish(key, notice));
     }
 
-    /// Records an event on a federated object or a KubeFedCluster.
+    /// Records an event on a federated object, a Deployable or a KubeFedCluster.
     fn publish(&self, key: &ObjectKey, notice: &Notice) {
         let federated = self.view.federated_type(&key.resource);
-        let kind = federated.map_or(&*kinds::CLUSTER, |found| &found.federated);
+        let other = if is(key, &kinds::DEPLOYABLE) {
+            &*kinds::DEPLOYABLE
+        } else {
+            &*kinds::CLUSTER
+        };
+        let kind = federated.map_or(other, |found| &found.federated);
         if let Some(meta) = self.view.meta(key) {
             self.notices.publish(kind, meta, notice);
         }

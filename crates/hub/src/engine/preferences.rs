@@ -15,21 +15,6 @@ pub(super) fn feed() -> FeedId {
 }
 
 impl Engine {
-    pub(super) fn watch_preferences(&mut self) {
-        if let Some(settings) = self.view.settings().filter(|_| !self.feeds.has(&feed())) {
-            let namespace = settings
-                .is_namespaced()
-                .then_some(&*self.view.system_namespace);
-            (self.feeds).start(
-                feed(),
-                &kinds::PREFERENCE,
-                namespace,
-                &self.hub,
-                &mut self.inbox,
-            );
-        }
-    }
-
     /// A hub that cannot watch them goes on without, but for the workloads that are known to have one.
     pub(super) fn awaits_preference(&self, object: &FederatedObject) -> bool {
         let split = object

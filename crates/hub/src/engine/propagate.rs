@@ -32,33 +32,37 @@ impl Engine {
     ) -> Option<HubWrite> {
         self.sync_claims(key);
         self.wake_preference_of(key);
-        let object = self.view.object(key)?;
-        let (kind, meta) = (object.kind(), &object.meta);
+        let source = source::stored(&self.view, key)?;
+        let (kind, meta) = (source.kind(), source.meta());
         let has_finalizer = meta.has_finalizer(SYNC_FINALIZER);
-        let release = || HubWrite::finalizer(kind, meta, SYNC_FINALIZER, false);
+        let finalizer = |wanted| HubWrite::finalizer(kind, meta, SYNC_FINALIZER, wanted);
         let Some(owner) = self.owners.get_mut(key) else {
+            let object = self.view.object(key)?;
             return match (&object.federated_type.idle, meta.is_deleting()) {
-                (None, true) => has_finalizer.then(release),
+                (None, true) => has_finalizer.then(|| finalizer(false)),
                 (None, false) => self.acknowledge(object),
                 (Some(_), _) => None,
             };
         };
-        owner.saw(meta.generation, object.status.observed_generation, now);
+        owner.saw(meta.generation, source.observed_generation(), now);
         if matches!(owner.finding, Some(Finding::CrdDeleted)) {
-            (object.copies().iter()).for_each(|copy| self.ledger.forget(copy));
-            return Some(release());
+            (source.copies().iter()).for_each(|copy| self.ledger.forget(copy));
+            return Some(finalizer(false));
         }
-        if self.type_state(&object.federated_type) != FeedState::Current
-            || self.awaits_source(object)
-            || self.awaits_history(object)
-            || self.awaits_preference(object)
-        {
-            (object.copies().iter()).for_each(|copy| self.ledger.suspend(copy));
-            return None;
-        }
-        if !has_finalizer {
-            (object.copies().iter()).for_each(|copy| self.ledger.suspend(copy));
-            return Some(HubWrite::finalizer(kind, meta, SYNC_FINALIZER, true));
+        let is_early = match self.view.object(key) {
+            Some(object) => self.awaits_lists(object),
+            None => self.deployable_waits(has_finalizer),
+        };
+        if is_early || !has_finalizer {
+            let write = (!is_early).then(|| finalizer(true));
+            self.postponed.extend(
+                self.view
+                    .application(key)
+                    .filter(|_| self.is_loading)
+                    .map(|_| key.clone()),
+            );
+            self.suspend(key);
+            return write;
         }
         let (store_revision, is_quiet) = self.prepare_history(key).unzip();
         if is_quiet == Some(true) {
@@ -73,13 +77,20 @@ impl Engine {
             .or_else(|| self.prune_history(key, false))
     }
 
+    fn awaits_lists(&self, object: &FederatedObject) -> bool {
+        self.type_state(&object.federated_type) != FeedState::Current
+            || self.awaits_source(object)
+            || self.awaits_history(object)
+            || self.awaits_preference(object)
+    }
+
     fn suspend(&mut self, key: &ObjectKey) {
         let copies = self
             .owners
             .get(key)
             .into_iter()
             .flat_map(|owner| &owner.copies);
-        copies.for_each(|copy| self.ledger.suspend(copy));
+        copies.for_each(|copy| self.ledger.suspend(copy, self.claims.sharer(copy, key)));
     }
 
     /// Lets workloads and what they need follow each other.
@@ -129,7 +140,9 @@ impl Engine {
             self.braking.brake.note(key, None);
             for copy in &gone.copies {
                 self.claims.remove(copy, key);
-                self.note_needs(copy, None, Priority::Bulk);
+                if self.view.application(key).is_none() {
+                    self.note_needs(copy, None, Priority::Bulk);
+                }
                 self.ledger.watch_pods(copy, &[], &mut self.inbox);
                 self.ledger.forget(copy);
                 self.dirty
@@ -139,7 +152,11 @@ impl Engine {
             touched = gone.copies;
         }
         if let Some((uid, copies)) = wanted {
-            copies.iter().for_each(|copy| self.claims.add(copy, key));
+            for copy in &copies {
+                self.dirty
+                    .mark_all(self.claims.owners(copy), Priority::Bulk);
+                self.claims.add(copy, key);
+            }
             touched.extend(copies.clone());
             self.owners.insert(key.clone(), Owner::new(uid, copies));
         }
@@ -159,11 +176,12 @@ impl Engine {
         now: Instant,
     ) -> Option<Plan> {
         let (clock, started) = (Timestamp::now(), Instant::now());
-        let mut plan = source::find(&self.view, key)?.plan(&self.view, &self.ledger, clock)?;
-        if plan.chose_anew && self.awaits_surveys(key, now) {
+        let plan = source::find(&self.view, key)?.plan(&self.view, &self.ledger, clock);
+        let Some(mut plan) = plan.filter(|it| !it.chose_anew || !self.awaits_surveys(key, now))
+        else {
             self.suspend(key);
             return None;
-        }
+        };
         if let Some(copy) = self
             .view
             .object(key)
@@ -206,8 +224,15 @@ impl Engine {
 
         let planned_wake =
             (plan.wake_at).and_then(|at| now.checked_add(at.duration_since(clock).unsigned_abs()));
-        let retries = (source.copies().iter())
-            .filter_map(|copy| self.ledger.submit(copy, &mut plan, priority, now));
+        let retries = (source.copies().iter()).filter_map(|copy| {
+            self.ledger.submit(
+                copy,
+                self.claims.sharer(copy, key),
+                &mut plan,
+                priority,
+                now,
+            )
+        });
         if let Some(at) = retries
             .chain(reconfirm_at)
             .chain(planned_wake)
@@ -254,6 +279,9 @@ impl Engine {
         for inside in self.view.contents(namespace) {
             self.dirty.mark(&inside.key(), priority);
         }
+        let applications = self.view.applications(Some(namespace));
+        self.dirty
+            .mark_all(applications.map(|(key, _)| key), priority);
     }
 
     fn is_federated_namespace(&self, key: &ObjectKey) -> bool {
@@ -273,7 +301,7 @@ impl Engine {
             return None;
         }
         let pruned = self.types.is_pruned(&key.resource) == Some(true);
-        match source.report(plan, pruned, Timestamp::now()) {
+        match source.report(&self.view, plan, pruned, Timestamp::now()) {
             Some(mut report) => {
                 if let Some(turn) = self.pacer.delay(&mut owner.pace, report.weight, now) {
                     self.timers.wake(key, turn);
@@ -290,6 +318,7 @@ impl Engine {
     pub(super) fn on_object_change(&mut self, key: &ObjectKey, edited: bool, priority: Priority) {
         // An echo of a status says nothing about how urgent the object's queued work is.
         (self.dirty).mark(key, if edited { priority } else { Priority::Bulk });
+        self.wake_sharers(key);
         if !edited {
             return;
         }
@@ -302,9 +331,24 @@ impl Engine {
         }
     }
 
+    /// The owners of one copy take it over from each other as their plans change.
+    fn wake_sharers(&mut self, key: &ObjectKey) {
+        for copy in self
+            .owners
+            .get(key)
+            .into_iter()
+            .flat_map(|owner| &owner.copies)
+        {
+            self.dirty
+                .mark_all(self.claims.owners(copy), Priority::Bulk);
+        }
+    }
+
     pub(super) fn on_member_event(&mut self, cluster: &Name, resource: &Name, event: WatchEvent) {
         let patience = self.watch_patience();
-        let rendering = |copy: &ObjectKey| self.claims.rendering(&self.view, copy, cluster);
+        let rendering = |copy: &ObjectKey, owner: Option<&str>| {
+            self.claims.rendering(&self.view, copy, cluster, owner)
+        };
         let shelf = (self.ledger.books.get_mut(cluster)).and_then(|book| book.shelf(resource));
         match shelf.map(|shelf| shelf.apply(event, rendering, patience)) {
             None | Some(Affected::Nothing) => {}
@@ -315,6 +359,7 @@ impl Engine {
                     let keys = self.view.keys(&found.federated.resource);
                     self.dirty.mark_all(keys, Priority::Bulk);
                 }
+                self.wake_deployables(None);
                 self.recount_strays(cluster);
             }
         }
@@ -342,7 +387,9 @@ impl Engine {
 
     pub(super) fn dispatch_to_members(&mut self, now: Instant) {
         for (cluster, book) in &mut self.ledger.books {
-            let rendering = |copy: &ObjectKey| self.claims.rendering(&self.view, copy, cluster);
+            let rendering = |copy: &ObjectKey, owner: Option<&str>| {
+                self.claims.rendering(&self.view, copy, cluster, owner)
+            };
             while let Some(job) = book.next_job(rendering, now) {
                 (self.inbox).spawn(async { Event::Executed(Box::new(job.run().await)) });
             }

@@ -23,10 +23,15 @@ impl Engine {
     fn scrape(&self) -> String {
         let (metrics, books) = (&self.metrics, &self.ledger.books);
         let leads = self.leadership.mandate.holds();
-        metrics.reset_gauges(books.len());
+        let members = || {
+            books
+                .iter()
+                .filter(|(name, _)| self.view.fleet.contains_key(*name))
+        };
+        metrics.reset_gauges(members().count());
         metrics.leader.set(leads.into());
         (metrics.kubefed_running).set(self.leadership.is_kubefed_running().into());
-        for (name, book) in books {
+        for (name, book) in members() {
             let depth = if leads { book.depth() } else { 0 };
             metrics.show_member(name, book.health.as_ref(), depth);
         }
@@ -45,7 +50,7 @@ impl Engine {
             .set((leads && self.view.fleet.values().any(is_suspect)).into());
         if leads {
             let held = self.braking.brake.held();
-            (books.keys())
+            (self.view.fleet.keys())
                 .for_each(|name| metrics.show_held(name, held.get(name).copied().unwrap_or(0)));
             let staged = self
                 .view

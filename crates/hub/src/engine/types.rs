@@ -66,6 +66,7 @@ impl Engine {
             self.view.listed = listed;
             self.dirty.mark_all(&self.view.followers(), Priority::Bulk);
         }
+        self.wake_deployables(None);
         let configs = self.view.keys(&kinds::TYPE_CONFIG.resource);
         self.dirty.mark_all(configs, Priority::Fresh);
     }
@@ -97,7 +98,7 @@ impl Engine {
         let objects = self.view.remove_type(&found.federated.resource);
         self.dirty.mark_all(&objects, Priority::Bulk);
         if found.target.is_namespace() {
-            self.dirty.mark_all(self.view.object_keys(), Priority::Bulk);
+            self.dirty.mark_all(self.view.source_keys(), Priority::Bulk);
         }
         for book in self.ledger.books.values_mut() {
             book.drop_shelf(&found.target.resource);
@@ -126,6 +127,8 @@ impl Engine {
             return self.on_preferences_state();
         } else if *id == super::history::feed() {
             return self.on_history_state();
+        } else if super::deployables::is_hybrid(&id.resource) {
+            return self.wake_deployables(None);
         }
         self.sync_types();
         let concerned = self.view.types().filter(|found| {
@@ -134,7 +137,7 @@ impl Engine {
         });
         for found in concerned {
             match found.target.is_namespace() {
-                true => self.dirty.mark_all(self.view.object_keys(), Priority::Bulk),
+                true => self.dirty.mark_all(self.view.source_keys(), Priority::Bulk),
                 false => {
                     (self.dirty).mark_all(self.view.keys(&found.federated.resource), Priority::Bulk)
                 }

@@ -32,6 +32,8 @@ pub(crate) struct Book {
     pods: HashMap<ObjectKey, PendingPods>,
     queue: Queue<Action>,
     running: HashSet<ObjectKey>,
+    /// For a copy that has several owners, the one whose work is queued.
+    turns: HashMap<ObjectKey, ObjectKey>,
     /// Requests under way through an earlier client, which may have led to another cluster.
     disowned: HashSet<ObjectKey>,
 }
@@ -48,6 +50,7 @@ impl Book {
             pods: HashMap::new(),
             queue: Queue::default(),
             running: HashSet::new(),
+            turns: HashMap::new(),
             disowned: HashSet::new(),
         }
     }
@@ -164,6 +167,23 @@ impl Book {
         known.then(|| strays.count())
     }
 
+    /// Whether `sharer` may change the work on `object`. An owner with nothing to do must not call
+    /// off another's.
+    pub(super) fn takes_turn(
+        &mut self,
+        object: &ObjectKey,
+        sharer: Option<&ObjectKey>,
+        acts: bool,
+    ) -> bool {
+        match sharer {
+            Some(sharer) if acts => drop(self.turns.insert(object.clone(), sharer.clone())),
+            Some(sharer) if self.turns.get(object).is_some_and(|it| it != sharer) => return false,
+            _ if self.turns.is_empty() => {}
+            _ => drop(self.turns.remove(object)),
+        }
+        true
+    }
+
     /// Queues the step's action, or returns when it is due.
     pub(super) fn submit(
         &mut self,
@@ -205,7 +225,7 @@ impl Book {
     /// Takes the next job off the queue, if the member has room for one.
     pub fn next_job(
         &mut self,
-        rendering: impl Fn(&ObjectKey) -> Option<Arc<Rendering>>,
+        rendering: impl Fn(&ObjectKey, Option<&str>) -> Option<Arc<Rendering>>,
         now: Instant,
     ) -> Option<Job> {
         while self.running.len() < MEMBER_CONCURRENCY {
@@ -217,11 +237,15 @@ impl Book {
             };
             let slot = shelf.slots.entry(object.clone()).or_default();
             self.running.insert(object.clone());
+            let owner = match &action {
+                Action::Write(write) => Some(&*write.marks.owner),
+                _ => slot.present().and_then(|copy| copy.owner()),
+            };
             return Some(Job {
                 cluster: self.name.clone(),
                 client: client.clone(),
                 lens: shelf.lens.clone(),
-                rendering: rendering(&object),
+                rendering: rendering(&object, owner),
                 permit: slot.start(action.intent(), now),
                 object,
                 action,

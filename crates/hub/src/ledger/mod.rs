@@ -34,10 +34,12 @@ impl Observations for Ledger {
 
 impl Ledger {
     /// Makes the queues match `plan` for one of its objects, and gives its steps the failures of
-    /// earlier attempts. Returns when the next postponed attempt is due.
+    /// earlier attempts. `sharer` is the plan's owner, if the object has others too. Returns when the
+    /// next postponed attempt is due.
     pub fn submit(
         &mut self,
         object: &ObjectKey,
+        sharer: Option<&ObjectKey>,
         plan: &mut Plan,
         priority: Priority,
         now: Instant,
@@ -45,7 +47,10 @@ impl Ledger {
         let steps = plan.steps.iter_mut().filter(|step| step.object == *object);
         let mut steps = steps.peekable();
         let postponed = self.books.iter_mut().filter_map(|(cluster, book)| {
-            match steps.next_if(|step| step.cluster == *cluster) {
+            let step = steps.next_if(|step| step.cluster == *cluster);
+            let acts = step.as_ref().is_some_and(|step| step.action.is_some());
+            match step {
+                _ if !book.takes_turn(object, sharer, acts) => None,
                 Some(step) => book.submit(step, priority, now),
                 None => {
                     book.forget(object);
@@ -80,12 +85,19 @@ impl Ledger {
     }
 
     /// Calls off the work on an object that cannot be planned for now.
-    pub fn suspend(&mut self, object: &ObjectKey) {
-        (self.books.values_mut()).for_each(|book| book.suspend(object));
+    pub fn suspend(&mut self, object: &ObjectKey, sharer: Option<&ObjectKey>) {
+        for book in self.books.values_mut() {
+            if book.takes_turn(object, sharer, false) {
+                book.suspend(object);
+            }
+        }
     }
 
     /// Drops all work on an object that nothing wants any more.
     pub fn forget(&mut self, object: &ObjectKey) {
-        (self.books.values_mut()).for_each(|book| book.forget(object));
+        for book in self.books.values_mut() {
+            book.takes_turn(object, None, false);
+            book.forget(object);
+        }
     }
 }

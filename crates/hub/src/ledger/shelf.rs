@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use fedhub_api::keys::OWNER_ANNOTATION;
 use fedhub_fleet::{ApiError, WatchEvent};
 use fedhub_plan::{Lens, ObjectKey, Observation, Observed, Rendering, Sight};
 use serde_json::Value;
@@ -85,7 +86,7 @@ impl Shelf {
     pub fn apply(
         &mut self,
         event: WatchEvent,
-        rendering: impl Fn(&ObjectKey) -> Option<Arc<Rendering>>,
+        rendering: impl Fn(&ObjectKey, Option<&str>) -> Option<Arc<Rendering>>,
         patience: Duration,
     ) -> Affected {
         let now = Instant::now();
@@ -133,7 +134,7 @@ impl Shelf {
         &mut self,
         item: &RawValue,
         removed: bool,
-        rendering: &impl Fn(&ObjectKey) -> Option<Arc<Rendering>>,
+        rendering: &impl Fn(&ObjectKey, Option<&str>) -> Option<Arc<Rendering>>,
     ) -> Affected {
         let Some(live) = parse_member_object(item.get().as_bytes()) else {
             return Affected::Nothing;
@@ -141,7 +142,8 @@ impl Shelf {
         let text = |field| live["metadata"][field].as_str();
         let name = text("name").unwrap_or_default();
         let key = ObjectKey::new(&self.lens.target.resource, text("namespace"), name);
-        let observed = Observed::of(&live, &self.lens, rendering(&key).as_deref());
+        let owner = live["metadata"]["annotations"][OWNER_ANNOTATION].as_str();
+        let observed = Observed::of(&live, &self.lens, rendering(&key, owner).as_deref());
         let slot = self.slots.entry(key.clone()).or_default();
         // The end of a request brings a new plan anyway.
         match (slot.watched(observed, removed) || removed) && !slot.is_running() {

@@ -22,6 +22,10 @@ impl Source for FederatedObject {
         &self.meta
     }
 
+    fn observed_generation(&self) -> Option<i64> {
+        self.status.observed_generation
+    }
+
     fn copies(&self) -> &[ObjectKey] {
         std::slice::from_ref(self.blueprint.key())
     }
@@ -38,7 +42,7 @@ impl Source for FederatedObject {
         view.plan(self, seen, now)
     }
 
-    fn report(&self, plan: &Plan, pruned: bool, now: Timestamp) -> Option<Report> {
+    fn report(&self, _: &View, plan: &Plan, pruned: bool, now: Timestamp) -> Option<Report> {
         let generation = self.meta.generation;
         let status = fedhub_plan::status_of(plan, generation, &self.status, pruned, now)?;
         let mut warnings = new_failures(&self.status, &status);

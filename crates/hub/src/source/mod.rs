@@ -1,5 +1,6 @@
 //! What the hub needs from anything that wants copies in members.
 
+mod deployable;
 mod federated;
 
 use std::collections::HashMap;
@@ -18,6 +19,8 @@ pub(crate) trait Source {
 
     fn meta(&self) -> &Meta;
 
+    fn observed_generation(&self) -> Option<i64>;
+
     /// The member objects that it is concerned with.
     fn copies(&self) -> &[ObjectKey];
 
@@ -32,7 +35,7 @@ pub(crate) trait Source {
     fn plan(&self, view: &View, seen: &dyn Observations, now: Timestamp) -> Option<Plan>;
 
     /// The status that `plan` calls for, if that is not the one that it has.
-    fn report(&self, plan: &Plan, pruned: bool, now: Timestamp) -> Option<Report>;
+    fn report(&self, view: &View, plan: &Plan, pruned: bool, now: Timestamp) -> Option<Report>;
 }
 
 pub(crate) struct Report {
@@ -57,8 +60,16 @@ pub(crate) enum Weight {
     Detail,
 }
 
+/// The source with this key, even if it is ignored.
+pub(crate) fn stored<'a>(view: &'a View, key: &ObjectKey) -> Option<&'a dyn Source> {
+    find(view, key).or_else(|| Some(view.object(key)?))
+}
+
 /// The source with this key, if the view has it.
 pub(crate) fn find<'a>(view: &'a View, key: &ObjectKey) -> Option<&'a dyn Source> {
+    if let Some(application) = view.application(key) {
+        return Some(application);
+    }
     let object = view.object(key)?;
     view.ignores(object).is_none().then_some(object)
 }
@@ -85,13 +96,32 @@ impl Claims {
         }
     }
 
-    /// The rendering that a copy is judged against: that of its first owner.
+    /// The rendering that a copy is judged against: that of the owner with the UID that it is
+    /// marked with, or else of the first that has one.
     pub fn rendering(
         &self,
         view: &View,
         copy: &ObjectKey,
         cluster: &str,
+        marked: Option<&str>,
     ) -> Option<Arc<Rendering>> {
-        find(view, self.owners(copy).first()?)?.rendering(view, copy, view.fleet.get(cluster)?)
+        let cluster = view.target_cluster(cluster)?;
+        let owners = || {
+            self.owners(copy)
+                .iter()
+                .filter_map(|owner| find(view, owner))
+        };
+        let own = owners().find(|owner| Some(&*owner.meta().uid) == marked);
+        own.into_iter()
+            .chain(owners())
+            .find_map(|owner| owner.rendering(view, copy, cluster))
+    }
+
+    /// `owner`, if it is not the only one that is concerned with `copy`.
+    pub fn sharer<'a>(&self, copy: &ObjectKey, owner: &'a ObjectKey) -> Option<&'a ObjectKey> {
+        self.owners(copy)
+            .iter()
+            .any(|other| other != owner)
+            .then_some(owner)
     }
 }

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 
 use crate::blueprint::Rendered;
 use crate::{
-    Action, Choice, Cluster, Digest, Fleet, Input, Method, ObjectKey, Observation, Observed,
-    Problem, Readiness, Rendering, Sight, State, Step, Tailor, has_volume_claims,
+    Action, Choice, Cluster, Digest, Fleet, Input, Method, ObjectKey, Observation, Observations,
+    Observed, Problem, Readiness, Rendering, Sight, State, Step, Tailor, has_volume_claims,
 };
 
 /// What to request, and what to report meanwhile.
@@ -53,7 +53,34 @@ impl Blind {
     }
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    pub fn new(
+        input: &'a Input<'a>,
+        cluster: &'a Cluster,
+        recorded: Option<&'a ClusterStatus>,
+        seen: &'a dyn Observations,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            input,
+            cluster,
+            choice: Choice::Undecided,
+            recorded,
+            seen: seen.observe(&cluster.name, input.blueprint.key()),
+            now,
+            tailored: None,
+            needed_by: Vec::new(),
+            kept: false,
+            is_edited: false,
+        }
+    }
+
+    /// Whether the record shows its removal as held.
+    pub fn is_held(&self) -> bool {
+        self.recorded
+            .is_some_and(|entry| entry.status == Some(ClusterCode::RemovalHeld))
+    }
+
     /// `None` if the cluster has nothing to do with the object.
     pub fn decide(&self) -> Option<Step> {
         let (action, state) = match &self.input.deletion {

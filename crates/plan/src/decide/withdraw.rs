@@ -72,10 +72,8 @@ impl Case<'_> {
     pub(super) fn is_deselected_by_edit(&self) -> bool {
         let recorded = self.recorded;
         match self.choice {
-            _ if recorded.is_some_and(|entry| entry.status == Some(ClusterCode::RemovalHeld)) => {
-                false
-            }
-            Choice::NotMatched | Choice::Evicted if self.is_edited => true,
+            _ if self.is_held() => false,
+            Choice::NotMatched | Choice::Evicted | Choice::NotChosen if self.is_edited => true,
             // It only ever followed a workload there.
             Choice::NotMatched
                 if recorded.is_some_and(|entry| {
@@ -84,7 +82,7 @@ impl Case<'_> {
             {
                 true
             }
-            Choice::NotMatched | Choice::Evicted | Choice::Undecided => {
+            Choice::NotMatched | Choice::Evicted | Choice::Undecided | Choice::NotChosen => {
                 recorded.is_some_and(|entry| entry.deselected_by_edit)
             }
             _ => false,
@@ -92,9 +90,13 @@ impl Case<'_> {
     }
 
     /// What the brake needs to know, if the copy is to be deleted although nobody asked for that.
-    pub(super) fn stake(&self) -> Option<Stake> {
+    pub fn stake(&self) -> Option<Stake> {
         use Choice::{Evicted, NotMatched, OutsideNamespace};
-        let is_unasked = matches!(self.choice, NotMatched | Evicted | OutsideNamespace)
+        // The hub's own choices are not braked, but only a failover that was allowed to may lose data.
+        let loses_data =
+            || self.takes_data_along() && !self.input.blueprint.constraints.allow_data_loss;
+        let is_unasked = (matches!(self.choice, NotMatched | Evicted | OutsideNamespace)
+            || (self.choice == Choice::NotChosen && loses_data()))
             && self.input.deletion.is_none()
             && !self.is_deselected_by_edit()
             && !self.leaves_copy_behind()
@@ -107,9 +109,7 @@ impl Case<'_> {
         };
         (is_unasked && is_there()).then(|| Stake {
             is_precious: self.takes_data_along(),
-            is_shown: self
-                .recorded
-                .is_some_and(|it| it.status == Some(ClusterCode::RemovalHeld)),
+            is_shown: self.is_held(),
         })
     }
 

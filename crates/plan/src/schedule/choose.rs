@@ -10,6 +10,8 @@ use crate::{Choice, Digest};
 /// What a cluster's place rests on, the strongest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
+    /// Its removal was held, and the change that caused that has been undone.
+    Held,
     Arriving,
     Chosen,
     MovedHere,
@@ -40,6 +42,7 @@ impl Draft<'_> {
         let landings = landings(&self.record.moves, |_| false);
         let is_leaving = |name: &str| landings.get(name).is_some_and(|it| it.is_leaving);
 
+        let is_edited = self.cases.iter().any(|case| case.is_edited);
         let mut candidates = Vec::new();
         for case in self.cases.iter().filter(|case| case.choice.is_selected()) {
             let name = &*case.cluster.name;
@@ -52,6 +55,7 @@ impl Draft<'_> {
                 () if is_leaving(name) => continue,
                 () if landings.get(name).is_some_and(|it| it.is_arriving) => Claim::Arriving,
                 () if lost_at.is_some_and(|at| self.alarm.has_passed(at)) => Claim::Lost,
+                () if case.is_held() && case.copy().is_some() && !is_edited => Claim::Held,
                 () if was_chosen => Claim::Chosen,
                 () if is_early || !case.can_take_a_copy() => continue,
                 () if case.choice == Choice::MovedHere => Claim::MovedHere,

@@ -36,7 +36,9 @@ conditions:
   lastUpdateTime: "2027-01-15T08:00:00Z"
   lastTransitionTime: "2027-01-15T08:00:00Z""#,
     );
-    assert_eq!(json!(settled().record), expected);
+    let mut record = settled().record;
+    assert!(record.placement_hash.take().is_some());
+    assert_eq!(json!(record), expected);
 }
 
 #[test]
@@ -72,6 +74,7 @@ fn fields_that_a_crd_prunes_are_not_written_for_their_own_sake() {
         (condition.message, condition.observed_generation) = (None, None);
     }
     (world.record.clusters.iter_mut()).for_each(|entry| entry.health = None);
+    world.record.placement_hash = None;
     assert_eq!(status_of(&world.plan(), 3, &world.record, true, NOW), None);
     assert!(status_of(&world.plan(), 3, &world.record, false, NOW).is_some());
 }

@@ -1,8 +1,9 @@
 //! What of an object goes into a template.
 
-use fedhub_api::{ApiResource, keys};
-use fedhub_plan::{MARK_ANNOTATIONS, SERVER_METADATA};
+use fedhub_api::keys;
 use serde_json::{Map, Value};
+
+use crate::{MARK_ANNOTATIONS, SERVER_METADATA};
 
 /// Annotations that only record what happened in one cluster. The first repeats a Secret's values.
 const RECORDS: [&str; 13] = [
@@ -25,7 +26,7 @@ const RECORDS: [&str; 13] = [
 const JOB_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 
 /// The template, and the paths that were left out although a user may have set them.
-pub(super) fn of(source: &Value, target: &ApiResource) -> (Map<String, Value>, Vec<String>) {
+pub fn template_of(source: &Value, group: &str, kind: &str) -> (Map<String, Value>, Vec<String>) {
     let mut draft = Draft {
         object: source.clone(),
         losses: Vec::new(),
@@ -35,7 +36,7 @@ pub(super) fn of(source: &Value, target: &ApiResource) -> (Map<String, Value>, V
             .as_str()
             .is_some_and(|it| !it.is_empty())
     });
-    match (&*target.group, &*target.kind) {
+    match (group, kind) {
         ("", "Namespace") => draft.namespace(),
         ("", "Service") => draft.service(is_exported),
         // In a file that a person wrote, the rest is meant. Otherwise one cluster chose it.

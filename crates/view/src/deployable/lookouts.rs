@@ -1,0 +1,29 @@
+//! The watches that Deployables ask for: on their dependencies, and on members' outputs.
+
+use std::collections::BTreeMap;
+
+use fedhub_plan::Name;
+use serde_json::Value;
+
+/// One watch.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Lookout {
+    /// On one hub object.
+    Dependency(fedhub_plan::ObjectKey),
+    /// On all the objects of a resource in one cluster that are labelled as outputs.
+    Outputs {
+        /// The cluster.
+        cluster: Name,
+        /// The resource.
+        resource: Name,
+    },
+}
+
+/// What one watch has seen.
+#[derive(Default)]
+pub struct Sighting {
+    /// `None` until the list has arrived; otherwise whether it could be made.
+    pub state: Option<Result<(), String>>,
+    /// By namespace and name.
+    pub objects: BTreeMap<(String, String), Value>,
+}
