@@ -1,0 +1,116 @@
+//! What a Deployable needs first: hub objects, and other Deployables' outputs.
+
+use super::*;
+
+const SAMPLE: &str = "../../config/samples/operations/deployable.yaml";
+
+#[test]
+fn hub_objects_come_first_follow_their_source_and_are_shared() {
+    let t = shared();
+    let needs = json!([{"apiVersion": "v1", "kind": "Secret", "name": "login"}]);
+    let login = t
+        .hub
+        .apply("{kind: Secret, metadata: {name: login}, stringData: {word: one}}");
+    let first = deploy(&t.hub, "first", named(&["ash"]), note("one"), needs.clone());
+    assert_says(
+        &wait_entry(&first, "ash", "DependencyNotFound"),
+        "fedhub.io/federate",
+    );
+    assert!(!t.ash.object("ConfigMap", "first").exists());
+
+    let audit = t.ash.audit();
+    login.label("fedhub.io/federate", "true");
+    ready(&first);
+    assert_eq!(
+        Vec::from_iter(audit.writes().into_iter().map(|it| it.name)),
+        ["login", "first"]
+    );
+    let copy = t.ash.object("Secret", "login");
+    let origin = &copy.get()["metadata"]["annotations"][hybrid::DEPENDENCY_FROM_ANNOTATION];
+    assert_eq!(*origin, format!("{}/login", t.ns));
+
+    let second = deploy(&t.hub, "second", named(&["ash"]), note("one"), needs);
+    ready(&second);
+    assert_goes_quiet(&t);
+    let uid = copy.uid();
+    first.delete().disappears();
+    login.patch("stringData: {word: two}");
+    assert_eq!(copy.wait_for("/data/word", "dHdv")["metadata"]["uid"], uid);
+
+    login.delete();
+    wait_entry(&second, "ash", "DependencyNotFound");
+    t.barrier();
+    assert_eq!(copy.uid(), uid);
+    deploy(&t.hub, "second", named(&["ash"]), note("one"), json!([]));
+    copy.disappears();
+}
+
+#[test]
+fn a_cycle_is_reported_and_deploys_nothing() {
+    let t = shared();
+    let after = |name: &str, upstream: &str| {
+        deploy(
+            &t.hub,
+            name,
+            named(&["ash"]),
+            note("one"),
+            json!([{"kind": "Deployable", "name": upstream}]),
+        )
+    };
+    let (hen, _, _) = (
+        after("hen", "egg"),
+        after("egg", "nest"),
+        after("nest", "hen"),
+    );
+    assert_says(
+        &wait_entry(&hen, "ash", "DependencyCycle"),
+        "hen -> egg -> nest -> hen",
+    );
+    assert!(!t.ash.object("ConfigMap", "hen").exists());
+    deploy(&t.hub, "nest", named(&["ash"]), note("one"), json!([]));
+    ready(&hen);
+}
+
+#[test]
+fn a_secret_made_in_one_member_reaches_a_consumer_in_another() {
+    let t = shared_with_pods();
+    let login = t.birch.apply(json!({
+        "kind": "Secret",
+        "metadata": {"name": "db-login", "labels": {hybrid::OUTPUT_OF_LABEL: "db"}},
+        "stringData": {"word": "one"},
+    }));
+    let sample = std::fs::read_to_string(SAMPLE).unwrap();
+    let failing = sample.replace(
+        "postgres:17",
+        &format!("postgres:{}", fedhub_sandbox::BROKEN_IMAGE_TAG),
+    );
+    let [_, db, shop] = t.hub.apply_all(&failing).try_into().ok().unwrap();
+    wait_entry(&db, "birch", "Progressing");
+    assert_says(&wait_entry(&shop, "ash", "WaitingForDependency"), "\"db\"");
+    t.barrier();
+    assert!(!t.ash.object("Deployment", "shop").exists());
+
+    t.hub.apply_all(&sample);
+    ready(&shop);
+    let produced = wait_entry(&db, "birch", "Healthy");
+    assert_eq!(produced["resourceStatus"]["readyReplicas"], 1);
+    assert_eq!(
+        produced["outputs"],
+        json!([{"apiVersion": "v1", "kind": "Secret", "namespace": t.ns, "name": "db-login"}])
+    );
+    let copy = t.ash.object("Secret", "db-login");
+    assert_eq!(
+        copy.get()["metadata"]["labels"][hybrid::OUTPUT_OF_LABEL],
+        Value::Null
+    );
+    login.patch("stringData: {word: two}");
+    copy.wait_for("/data/word", "dHdv");
+
+    // Beside its maker, a consumer uses the original.
+    let original = login.get();
+    shop.patch("spec: {placement: {deployers: [{name: birch}]}}");
+    ready(&shop);
+    copy.disappears();
+    shop.delete().disappears();
+    assert_eq!(login.get(), original);
+}

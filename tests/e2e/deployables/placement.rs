@@ -1,0 +1,131 @@
+//! Which deployers a Deployable goes to.
+
+use super::*;
+use crate::stock::on;
+
+fn holders(t: &Test) -> Vec<String> {
+    let members = t
+        .members()
+        .into_iter()
+        .filter(|it| it.object("ConfigMap", "app").exists());
+    members.map(|member| member.name().to_owned()).collect()
+}
+
+#[track_caller]
+fn wait_holders(t: &Test, expected: &[&str]) {
+    eventually_some("the copies to be where they belong", || {
+        (holders(t) == expected).then_some(())
+    });
+}
+
+#[test]
+fn the_three_forms_count_in_order_and_what_is_missing_deletes_nothing() {
+    let t = shared();
+    let place = |placement: Value| deploy(&t.hub, "app", placement, note("one"), json!([]));
+    let mut placement = json!({"deployerLabels": {"matchLabels": {"region": "eu"}}});
+    let app = place(placement.clone());
+    wait_holders(&t, &["ash", "cedar"]);
+    placement["deployers"] = json!([{"kind": "KubeFedCluster", "name": "birch"}]);
+    place(placement.clone());
+    wait_holders(&t, &["birch"]);
+
+    placement["placementRef"] = json!({"name": "rule"});
+    place(placement);
+    app.wait(|it| condition(it, "Ready")["reason"] == "PlacementRuleNotFound");
+    t.barrier();
+    assert_eq!(holders(&t), ["birch"]);
+
+    let rule = t.hub.apply(
+        "{kind: PlacementRule, metadata: {name: rule},
+          spec: {replicas: 1, targetLabels: {matchLabels: {ring: early}}}}",
+    );
+    ready(&app);
+    assert_eq!(holders(&t), ["birch"], "the deployer that has it keeps it");
+    rule.patch_status(
+        "decisions: [{kind: KubeFedCluster, name: ash}, {kind: KubeFedCluster, name: cedar}]",
+    );
+    wait_holders(&t, &["ash", "cedar"]);
+
+    t.federated_namespace()
+        .patch(json!({"spec": {"placement": on(&["ash", "birch"])}}));
+    wait_holders(&t, &["ash"]);
+    wait_entry(&app, "cedar", "NotEligible");
+    ready(&app);
+}
+
+#[test]
+fn a_deployer_chooses_the_template_and_its_loss_keeps_the_copy() {
+    let t = shared();
+    let deployer = |name: &str, spec: Value| {
+        let metadata = json!({"name": name, "labels": {"pool": t.ns}});
+        t.hub
+            .apply(json!({"kind": "Deployer", "metadata": metadata, "spec": spec}))
+    };
+    let vm = deployer("vm", json!({"type": "vm", "cluster": "birch"}));
+    deployer("odd", json!({"type": "mainframe", "cluster": "cedar"}));
+    deployer("local", json!({"type": "vm"}));
+    let app = t.hub.apply(json!({
+        "kind": "Deployable",
+        "metadata": {"name": "app"},
+        "spec": {
+            "placement": {"deployerLabels": {"matchLabels": {"pool": t.ns}}},
+            "hybridtemplates": [{"template": note("pod")}, {"deployerType": "vm", "template": note("vm")}],
+        },
+    }));
+    let key = |name| format!("{}/{name}", t.ns);
+    wait_entry(&app, &key("vm"), "Healthy");
+    assert_eq!(
+        t.birch.object("ConfigMap", "app").get()["data"]["text"],
+        "vm"
+    );
+    assert_says(&wait_entry(&app, &key("odd"), "NoTemplate"), "mainframe");
+    assert_says(
+        &wait_entry(&app, &key("local"), "DeployerNotFound"),
+        "may stand for the hub",
+    );
+    assert!(!t.hub.object("ConfigMap", "app").exists());
+
+    let audit = t.birch.audit();
+    vm.delete();
+    wait_entry(&app, &key("vm"), "DeployerNotFound");
+    assert_goes_quiet(&t);
+    assert_nothing_deleted(&[audit]);
+    app.delete().disappears();
+    assert_eq!(holders(&t), [""; 0]);
+}
+
+#[test]
+fn the_hub_is_a_target_through_a_system_deployer_and_a_members_label_is_its_type() {
+    let t = exclusive();
+    let local = t
+        .hub
+        .system()
+        .apply("{kind: Deployer, metadata: {name: local}, spec: {type: vm}}");
+    t.cluster("ash").label(hybrid::DEPLOYER_TYPE_LABEL, "vm");
+    let settings = t
+        .hub
+        .apply("{kind: ConfigMap, metadata: {name: settings}, data: {a: b}}");
+    let source = settings.get();
+    let app = t.hub.apply(json!({
+        "kind": "Deployable",
+        "metadata": {"name": "app"},
+        "spec": {
+            "placement": {"deployers": [{"name": "ash"}, {"name": "birch"}, {"namespace": SYSTEM_NAMESPACE, "name": "local"}]},
+            "hybridtemplates": [{"template": note("pod")}, {"deployerType": "vm", "template": note("vm")}],
+            "dependencies": [{"kind": "ConfigMap", "name": "settings"}],
+        },
+    }));
+    ready(&app);
+    let texts = [&t.hub, &t.ash, &t.birch]
+        .map(|it| it.object("ConfigMap", "app").get()["data"]["text"].take());
+    assert_eq!(texts, ["vm", "vm", "pod"]);
+    t.hub
+        .object("ConfigMap", "app")
+        .patch("data: {text: edited}")
+        .wait_for("/data/text", "vm");
+
+    app.delete().disappears();
+    assert!(!t.hub.object("ConfigMap", "app").exists());
+    assert_eq!(settings.get(), source);
+    local.delete();
+}
