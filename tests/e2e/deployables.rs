@@ -7,7 +7,7 @@ use fedhub_api::operations::hybrid;
 
 use crate::copies::assert_goes_quiet;
 use crate::harness::*;
-use crate::stock::{Federated, assert_nothing_deleted, assert_says, price_list};
+use crate::stock::{Federated,  assert_says, price_list};
 
 fn note(text: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"text": text}})
@@ -180,7 +180,7 @@ fn a_federated_object_of_the_same_name_wins_where_it_is_placed_and_nowhere_else(
         t.ash.object("ConfigMap", "app").get()["data"],
         json!({"text": "ours"})
     );
-    assert_nothing_deleted(&audits);
+    assert!(audits.iter().all(|audit| audit.deletions().is_empty()));
 }
 
 #[test]

@@ -89,7 +89,7 @@ fn a_deployer_chooses_the_template_and_its_loss_keeps_the_copy() {
     vm.delete();
     wait_entry(&app, &key("vm"), "DeployerNotFound");
     assert_goes_quiet(&t);
-    assert_nothing_deleted(&[audit]);
+    assert!(audit.deletions().is_empty());
     app.delete().disappears();
     assert_eq!(holders(&t), [""; 0]);
 }
