@@ -6,6 +6,7 @@ mod dependencies;
 mod failover;
 mod history;
 mod kit;
+mod orphans;
 mod rebalancing;
 mod rollouts;
 mod samples;

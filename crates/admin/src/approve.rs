@@ -4,14 +4,16 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 
 use fedhub_api::{
     ApiResource, Scope,
-    federated::{Approval, ClusterCode, FederatedStatus},
+    federated::{Approval, ClusterCode, ClusterStatus},
     keys::APPROVAL_ANNOTATION,
+    operations::{Deployable, PerDeployerStatus},
 };
+use fedhub_view::deployable::HUB_CLUSTER;
 use kube::{
-    Api, Client, ResourceExt,
+    Api, Client, Resource, ResourceExt,
     api::{ListParams, NotUsed, Object, Patch, PatchParams},
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -21,8 +23,16 @@ use crate::{
     steering::Members,
 };
 
-/// A federated object without its spec, which may hold a Secret's values.
-type Federated = Object<NotUsed, FederatedStatus>;
+/// A federated object or a Deployable without its spec, which may hold a Secret's values.
+type Federated = Object<NotUsed, Status>;
+
+/// What either kind's status says of its copies.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    clusters: Option<Vec<ClusterStatus>>,
+    per_deployer_status: Option<BTreeMap<String, PerDeployerStatus>>,
+}
 
 const PAGE: u32 = 500;
 /// A cluster counts its held removals a moment before the objects show them.
@@ -34,16 +44,16 @@ const LOOK_AGAIN: Duration = Duration::from_millis(500);
 pub struct Approve {
     /// The namespace of the hub's configuration.
     pub namespace: String,
-    /// The name of the KubeFedCluster.
+    /// The name of the KubeFedCluster, or `(hub)` for Deployables' copies on the hub itself.
     pub cluster: String,
     /// Find the removals, but approve none.
     pub dry_run: bool,
 }
 
-/// A federated object whose removal from the cluster is held.
+/// A federated object or Deployable whose removal from the cluster is held.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Held {
-    /// The federated kind.
+    /// Its kind.
     pub kind: String,
     /// The object's namespace, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,10 +101,14 @@ impl Approve {
         // no approval half done.
         let deadline = Instant::now() + CATCH_UP;
         let (removals, unseen) = loop {
-            let status = members.get(&self.cluster).await?.status;
+            let status = match self.cluster == HUB_CLUSTER {
+                true => None,
+                false => members.get(&self.cluster).await?.status,
+            };
             let counted = status.and_then(|status| usize::try_from(status.held_removals?).ok());
             let removals = self.find(client, scope).await?;
-            let unseen = counted.unwrap_or(0).saturating_sub(removals.len());
+            let shown = removals.iter().map(|it| self.held_copies(&it.object)).sum();
+            let unseen = counted.unwrap_or(0).saturating_sub(shown);
             if unseen == 0 || Instant::now() > deadline {
                 break (removals, unseen);
             }
@@ -132,16 +146,24 @@ impl Approve {
         Ok(removals)
     }
 
-    /// The federated kinds that a hub of this scope works on, each once.
+    /// The kinds with copies that a hub of this scope works on, each once.
     async fn federated_kinds(
         &self,
         client: &Client,
         scope: Scope,
     ) -> Result<BTreeMap<String, ApiResource>, Error> {
         let configs = hub::type_configs(client, &self.namespace).await?;
+        let deployables = ApiResource::new(
+            &Deployable::group(&()),
+            &Deployable::version(&()),
+            &Deployable::kind(&()),
+            &Deployable::plural(&()),
+            Scope::Namespaced,
+        );
         Ok(configs
             .into_iter()
             .map(|config| config.spec.federated_type)
+            .chain([deployables])
             .filter(|kind| scope == Scope::Cluster || kind.scope == Scope::Namespaced)
             .map(|kind| (kind.qualified_name(), kind))
             .collect())
@@ -183,10 +205,19 @@ impl Approve {
     }
 
     fn is_held(&self, object: &Federated) -> bool {
-        let status = object.status.as_ref();
-        status
-            .and_then(|status| status.cluster(&self.cluster))
-            .is_some_and(|entry| entry.status == Some(ClusterCode::RemovalHeld))
+        self.held_copies(object) > 0
+    }
+
+    fn held_copies(&self, object: &Federated) -> usize {
+        let Some(status) = &object.status else {
+            return 0;
+        };
+        let entries = (status.clusters.iter().flatten())
+            .filter(|it| it.name == self.cluster && it.status == Some(ClusterCode::RemovalHeld));
+        let copies = (status.per_deployer_status.iter().flat_map(BTreeMap::values))
+            .filter(|deployer| deployer.cluster.as_ref() == Some(&self.cluster))
+            .flat_map(|deployer| &deployer.copies);
+        entries.count() + copies.filter(|copy| copy.held).count()
     }
 }
 

@@ -5,11 +5,11 @@ use crate::{connection::Connection, output, present::Format};
 
 /// Let the removals that are held for a cluster go ahead
 ///
-/// This approves every federated object whose status shows RemovalHeld for the cluster. The hub
-/// then deletes their copies there.
+/// This approves every federated object whose status shows RemovalHeld for the cluster, and every
+/// Deployable with a copy held there. The hub then deletes those copies.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The name of the KubeFedCluster
+    /// The name of the KubeFedCluster, or (hub) for Deployables' copies on the hub itself
     cluster: String,
     /// Only list what would be approved
     #[arg(long)]

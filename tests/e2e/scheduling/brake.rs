@@ -2,7 +2,7 @@
 
 use super::kit::*;
 use crate::harness::*;
-use crate::stock::{CRD, Federated, PRICE, assert_nothing_deleted, is_labelled};
+use crate::stock::{CRD, Federated, PRICE, assert_nothing_deleted};
 
 const EARLY: &str = "{clusterSelector: {matchLabels: {ring: early}}}";
 const LOW_LIMIT: [&str; 2] = ["--removal-limit", "2"];
@@ -33,10 +33,6 @@ fn wait_clear(t: &Test, cluster: &str) {
     (t.cluster(cluster)).wait(|it| {
         condition(it, "RemovalsHeld").is_null() && it["status"]["heldRemovals"].is_null()
     });
-}
-
-fn is_active(t: &Test, member: &Kube) -> bool {
-    member.object("Namespace", &t.ns).get()["status"]["phase"] == "Active"
 }
 
 #[test]
@@ -198,60 +194,6 @@ fn a_change_is_held_for_a_member_that_is_down_when_it_is_made() {
 }
 
 #[test]
-fn an_orphaned_copy_keeps_its_namespace() {
-    let t = exclusive();
-    let kept = config_map(&t.hub, "kept", "onDeselect: Orphan").landed();
-    let plain = config_map(&t.hub, "plain", "{}").landed();
-
-    t.federated_namespace().move_to(&["birch", "cedar"]);
-    kept.copy_at(&t.ash).wait(|copy| !is_labelled(copy));
-    plain.wait_holders(&t, &["birch", "cedar"]);
-    t.federated_namespace().propagated();
-    t.process.restart(&[]);
-    outwait_removals(&t);
-    assert!(is_active(&t, &t.ash));
-
-    // One that was left behind earlier counts too.
-    kept.move_to(&["cedar"]);
-    kept.copy_at(&t.birch).wait(|copy| !is_labelled(copy));
-    kept.propagated();
-    t.process.restart(&[]);
-    t.federated_namespace().move_to(&["cedar"]);
-    plain.wait_holders(&t, &["cedar"]);
-    outwait_removals(&t);
-    assert!(is_active(&t, &t.birch));
-    assert_eq!(kept.holders(&t), ["ash", "birch", "cedar"]);
-}
-
-#[test]
-fn undoing_a_held_change_returns_a_choice_to_where_it_was() {
-    let t = exclusive();
-    say(&t, "enable persistentvolumeclaims");
-    let data = claim(&t.hub, "data", merged(EARLY.into_value(), "maxClusters: 1")).landed();
-    let home = data.holders(&t).remove(0);
-    let audits = t.members().into_iter().filter(|it| it.name() == home);
-    let audits: Vec<_> = audits.map(Kube::audit).collect();
-
-    t.cluster(&home).label("ring", "erly");
-    wait_held(&t, &home, std::slice::from_ref(&data));
-    t.barrier();
-    for copy in t
-        .members()
-        .map(|it| data.copy_at(it))
-        .iter()
-        .filter(|it| it.exists())
-    {
-        copy.patch_status("phase: Bound");
-    }
-    t.cluster(&home).label("ring", "early");
-    wait_clear(&t, &home);
-
-    outwait_removals(&t);
-    assert_nothing_deleted(&audits);
-    data.wait_code(&home, "");
-}
-
-#[test]
 fn a_member_that_is_registered_again_without_its_labels_loses_nothing() {
     let t = exclusive();
     t.process.restart(&LOW_LIMIT);
@@ -264,6 +206,58 @@ fn a_member_that_is_registered_again_without_its_labels_loses_nothing() {
     }
     t.hub.system().join("ash", &t.ash);
 
+    wait_held(&t, "ash", &lists);
+    assert_nothing_deleted(&audits);
+}
+
+#[test]
+fn undoing_a_held_change_returns_a_choice_to_where_it_was() {
+    let t = exclusive();
+    say(&t, "enable persistentvolumeclaims");
+    let eu = "{clusterSelector: {matchLabels: {region: eu}}, maxClusters: 1}";
+    say(&t, "cordon cedar");
+    t.barrier_on(&[&t.ash]);
+    let held = [
+        claim(&t.hub, "data", eu).landed(),
+        config_map(&t.hub, "prices", format!("placement: {eu}")).landed(),
+    ];
+    let [data, prices] = &held;
+    say(&t, "uncordon cedar");
+    let audit = t.ash.audit();
+
+    t.cluster("ash").label("region", "ue");
+    wait_held(&t, "ash", &held);
+    prices.wait_holders(&t, &["ash", "cedar"]);
+    assert_eq!(data.holders(&t), ["ash"]);
+    t.cluster("ash").label("region", "eu");
+    prices.wait_holders(&t, &["ash"]);
+    data.wait_code("ash", "");
+    wait_clear(&t, "ash");
+    assert_nothing_deleted(&[audit]);
+
+    t.cluster("ash").label("region", "us");
+    wait_held(&t, "ash", &held);
+    say(&t, "approve ash");
+    data.copy_at(&t.cedar).appears();
+}
+
+#[test]
+fn an_approval_lapses_if_the_change_is_undone_before_it_is_used() {
+    let t = exclusive();
+    t.process.restart(&LOW_LIMIT);
+    let lists = lists(&t, 3);
+    let audits = t.members().map(Kube::audit);
+    t.cluster("ash").label("ring", "late");
+    wait_held(&t, "ash", &lists);
+
+    t.process.kill();
+    say(&t, "approve ash");
+    t.cluster("ash").label("ring", "early");
+    t.process.restart(&LOW_LIMIT);
+    wait_clear(&t, "ash");
+    t.barrier();
+
+    t.cluster("ash").label("ring", "late");
     wait_held(&t, "ash", &lists);
     assert_nothing_deleted(&audits);
 }

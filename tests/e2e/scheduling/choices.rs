@@ -96,3 +96,24 @@ fn a_choice_prefers_free_capacity() {
         assert_eq!(kiosk.holders(&t), ["birch"]);
     }
 }
+
+#[test]
+fn a_restore_that_lowers_max_clusters_deletes_nothing_and_settles() {
+    let t = exclusive();
+    let prices = config_map(&t.hub, "prices", "placement: {maxClusters: 2}").landed();
+    let holders = prices.holders(&t);
+    let audits = t.members().map(Kube::audit);
+
+    t.process.kill();
+    prices.edit("placement: {maxClusters: 1}").restore();
+    t.process.restart(&[]);
+
+    let is_held = |it: &Value, name: &String| entry(it, name)["status"] == "RemovalHeld";
+    let held = prices.wait(|it| holders.iter().any(|name| is_held(it, name)));
+    assert_settled(&t);
+    assert_eq!(
+        prices.get()["status"]["schedule"],
+        held["status"]["schedule"]
+    );
+    assert_nothing_deleted(&audits);
+}

@@ -1,8 +1,10 @@
 //! What a workload takes along, with `withDependencies`.
 
+use fedhub_api::keys::ORPHAN_ANNOTATION;
+
 use super::kit::*;
 use crate::harness::*;
-use crate::stock::{Federated, PRICE, federate, on};
+use crate::stock::{Federated, PRICE, federate, on, wait_controller};
 
 const NEEDY: &str = "
     withDependencies: true
@@ -154,4 +156,74 @@ fn a_dependency_that_will_not_come_does_not_stall_its_workload() {
 
     prices.wait_code("ash", "AlreadyExists");
     assert!(keys.holders(&t).is_empty());
+}
+
+#[test]
+fn a_dependency_stays_for_as_long_as_its_workloads_copy_does() {
+    let t = exclusive();
+    let prices = config_map(&t.hub, "prices", placed(&[]));
+    let kiosk = deployment(
+        &t.hub,
+        "kiosk",
+        merged(NEEDY.into_value(), placed(&["ash"])),
+    )
+    .landed();
+    prices.wait_holders(&t, &["ash"]);
+    let audit = t.ash.audit();
+    let assert_stays = || {
+        t.barrier();
+        t.process.restart(&[]);
+        outwait_removals(&t);
+        assert_eq!(
+            order(&audit, "delete"),
+            [] as [&str; 0],
+            "{:#}",
+            prices.get()
+        );
+    };
+
+    kiosk
+        .edit("placement: {spreadBy: region}")
+        .wait_condition("Stalled", "True");
+    assert_stays();
+    kiosk.edit("placement: {spreadBy: null}").propagated();
+
+    let type_config = t.type_config("deployments.apps");
+    wait_controller(type_config.edit("propagation: Disabled"), "NotRunning");
+    assert_stays();
+    wait_controller(type_config.edit("propagation: Enabled"), "Running");
+
+    kiosk
+        .annotate(ORPHAN_ANNOTATION, "true")
+        .delete()
+        .disappears();
+    assert_stays();
+}
+
+#[test]
+fn a_claim_that_only_followed_a_workload_is_guarded_by_the_brake() {
+    let t = exclusive();
+    say(&t, "enable persistentvolumeclaims");
+    let data = claim(&t.hub, "data", on(&[])).landed();
+    let kiosk = deployment(
+        &t.hub,
+        "kiosk",
+        merged(NEEDY.into_value(), placed(&["ash"])),
+    )
+    .landed();
+    let audit = t.ash.audit();
+
+    t.federated_namespace().move_to(&["birch", "cedar"]);
+    data.wait_code("ash", "RemovalHeld");
+    kiosk.wait_code("ash", "RemovalHeld");
+    t.federated_namespace().move_to(&["ash", "birch", "cedar"]);
+    data.wait_code("ash", "");
+
+    // So it is when the workload has long gone, and an undo leaves it there.
+    kiosk.delete().disappears();
+    t.federated_namespace().move_to(&["birch", "cedar"]);
+    data.wait_code("ash", "RemovalHeld");
+    t.federated_namespace().move_to(&["ash", "birch", "cedar"]);
+    data.wait_code("ash", "");
+    assert_eq!(order(&audit, "delete"), ["deployments"]);
 }

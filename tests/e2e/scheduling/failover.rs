@@ -103,6 +103,7 @@ fn a_stopped_members_work_reappears_elsewhere_unless_it_has_data_there() {
     }
     assert_eq!(keeping.each_ref().map(|it| replicas_in(&rest, it)), [2, 2]);
     assert_has(&staying[3].verb("explain").success(), "allowDataLoss");
+    assert_has(&keeping[1].get()["status"].to_string(), "allowDataLoss");
 
     t.ash.resume();
     chosen.wait_holders(&t, &["birch"]);

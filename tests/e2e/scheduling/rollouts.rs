@@ -80,6 +80,7 @@ fn a_failure_in_a_later_stage_rolls_every_cluster_back_and_leaves_the_spec() {
 
     kiosk.set_image("kiosk:2").edit(broken);
     kiosk.wait_across(&t, IMAGE, images(["2", "2", "broken"]));
+    kiosk.wait_for("/status/rollout/stages/1/clusters/0/healthy", true);
     let spec = kiosk.edit("rollout: {timeout: 1s}").get()["spec"].take();
     kiosk.wait_phase("RolledBack");
     t.process.restart(&[]);

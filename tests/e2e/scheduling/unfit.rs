@@ -52,7 +52,10 @@ fn a_preference_for_a_kind_without_replicas_moves_nothing() {
 /// Removes fields, given as `part/field`, from a CRD's schema.
 fn prune(hub: &Kube, crd: &str, fields: &[&str]) {
     let remove = |field: &&str| {
-        let field = field.replace('/', "/properties/");
+        let field = field
+            .replace('/', "/properties/")
+            .replace("clusters/", "clusters/items/")
+            .replace("conditions/", "conditions/items/");
         let path = format!("/spec/versions/0/schema/openAPIV3Schema/properties/{field}");
         json!({ "op": "remove", "path": path })
     };
@@ -68,20 +71,18 @@ fn on_crds_like_kubefeds_a_split_works_quietly_and_a_taint_is_refused() {
         "kubefedclusters.core.kubefed.io",
         &["spec/taints", "status/capacity", "status/heldRemovals"],
     );
-    prune(
-        &t.hub,
-        "federateddeployments.types.kubefed.io",
-        &["status/schedule", "status/placementHash"],
-    );
-    prune(
-        &t.hub,
-        "replicaschedulingpreferences.scheduling.kubefed.io",
-        &[
-            "status/clusters",
-            "status/conditions",
-            "status/observedGeneration",
-        ],
-    );
+    for plural in ["federatednamespaces", "federateddeployments"] {
+        let added = [
+            "status/schedule",
+            "status/placementHash",
+            "status/clusters/health",
+            "status/conditions/message",
+        ];
+        prune(&t.hub, &format!("{plural}.types.kubefed.io"), &added);
+    }
+    (t.hub
+        .object(CRD, "replicaschedulingpreferences.scheduling.kubefed.io"))
+    .patch("[{op: remove, path: /spec/versions/0/subresources}]");
     let preference = prefer(&t.hub, "kiosk", "{totalReplicas: 3, rebalance: true}");
     let kiosk = deployment(&t.hub, "kiosk", "{}");
     kiosk.wait_running(&t, [1, 1, 1]);

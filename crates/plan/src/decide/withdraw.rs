@@ -93,10 +93,9 @@ impl Case<'_> {
     pub fn stake(&self) -> Option<Stake> {
         use Choice::{Evicted, NotMatched, OutsideNamespace};
         // The hub's own choices are not braked, but only a failover that was allowed to may lose data.
-        let loses_data =
-            || self.takes_data_along() && !self.input.blueprint.constraints.allow_data_loss;
+
         let is_unasked = (matches!(self.choice, NotMatched | Evicted | OutsideNamespace)
-            || (self.choice == Choice::NotChosen && loses_data()))
+            || (self.choice == Choice::NotChosen && self.would_lose_data()))
             && self.input.deletion.is_none()
             && !self.is_deselected_by_edit()
             && !self.leaves_copy_behind()
@@ -111,6 +110,11 @@ impl Case<'_> {
             is_precious: self.takes_data_along(),
             is_shown: self.is_held(),
         })
+    }
+
+    /// Whether data would go with the copy, and the placement does not allow that.
+    pub fn would_lose_data(&self) -> bool {
+        self.takes_data_along() && !self.input.blueprint.constraints.allow_data_loss
     }
 
     fn takes_data_along(&self) -> bool {

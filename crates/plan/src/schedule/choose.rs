@@ -42,7 +42,6 @@ impl Draft<'_> {
         let landings = landings(&self.record.moves, |_| false);
         let is_leaving = |name: &str| landings.get(name).is_some_and(|it| it.is_leaving);
 
-        let is_edited = self.cases.iter().any(|case| case.is_edited);
         let mut candidates = Vec::new();
         for case in self.cases.iter().filter(|case| case.choice.is_selected()) {
             let name = &*case.cluster.name;
@@ -55,7 +54,7 @@ impl Draft<'_> {
                 () if is_leaving(name) => continue,
                 () if landings.get(name).is_some_and(|it| it.is_arriving) => Claim::Arriving,
                 () if lost_at.is_some_and(|at| self.alarm.has_passed(at)) => Claim::Lost,
-                () if case.is_held() && case.copy().is_some() && !is_edited => Claim::Held,
+                () if !was_chosen && is_returning(case) => Claim::Held,
                 () if was_chosen => Claim::Chosen,
                 () if is_early || !case.can_take_a_copy() => continue,
                 () if case.choice == Choice::MovedHere => Claim::MovedHere,
@@ -64,9 +63,20 @@ impl Draft<'_> {
             };
             candidates.push(Candidate::new(case, claim));
         }
+        // Data does not move, so a cluster keeps its place until the loss of that is approved.
+        let seated = self.cases.iter().filter(|case| {
+            case.stake().is_some()
+                && case.would_lose_data()
+                && (stored.as_ref()).is_none_or(|all| all.contains(&*case.cluster.name))
+        });
+        let seated: Vec<_> = seated.map(|case| case.cluster.name.to_string()).collect();
+        let staying = candidates
+            .iter()
+            .filter(|it| it.claim <= Claim::Chosen)
+            .count();
         let chosen = pick(
             candidates,
-            max,
+            max.saturating_sub(seated.len()).max(staying.min(max)),
             constraints.spread_by.is_some(),
             &mut self.chose_anew,
         );
@@ -85,9 +95,17 @@ impl Draft<'_> {
         let was_chosen = |name: &str| stored.as_ref().is_some_and(|all| all.contains(name));
         let names = selected.map(|case| case.cluster.name.to_string());
         let names = names.filter(|name| !is_arriving(name) || was_chosen(name));
-        self.record.chosen = Some(names.collect());
+        let names: BTreeSet<_> = names.chain(seated).collect();
+        self.record.chosen = Some(names.into_iter().collect());
         Ok(())
     }
+}
+
+/// Copies from before a restore, and surplus ones with data, are held too, but for no change that
+/// could be undone. If those returned, two clusters would take the place from each other for ever.
+fn is_returning(case: &Case<'_>) -> bool {
+    let is_owned = (case.copy()).is_some_and(|copy| copy.is_owned_by(&case.input.marks.owner));
+    case.is_held() && is_owned && !case.is_edited && !case.would_lose_data()
 }
 
 impl<'a> Candidate<'a> {

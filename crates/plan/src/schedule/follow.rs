@@ -33,17 +33,19 @@ impl Draft<'_> {
             }
             case.needed_by.truncate(LEADERS_ON_RECORD);
 
-            let is_barred = |case: &crate::decide::Case<'_>, alarm: &mut _| {
-                matches!(
-                    super::barrier(case, alarm),
-                    Some(Choice::Excluded | Choice::OutsideNamespace)
-                )
-            };
+            let barrier = super::barrier(case, &mut self.alarm);
             let is_deleted = matches!(case.seen.sight, Sight::Unlisted | Sight::Absent);
             case.choice = match (case.choice, pull) {
                 (choice, _) if choice.is_selected() => continue,
                 (Choice::Cordoned, Some(Pull::Uses)) => Choice::Needed,
-                _ if is_barred(case, &mut self.alarm) => continue,
+                _ if barrier == Some(Choice::Excluded) => continue,
+                // It was there for a workload, so its leaving is the namespace's doing, and braked.
+                _ if barrier == Some(Choice::OutsideNamespace) => {
+                    match was_kept || !recorded.is_empty() {
+                        true => Choice::OutsideNamespace,
+                        false => continue,
+                    }
+                }
                 (_, Some(Pull::Brings)) => Choice::Needed,
                 (Choice::Evicted, _) => continue,
                 _ if was_kept && !is_deleted => Choice::Kept,
