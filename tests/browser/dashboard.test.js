@@ -59,6 +59,15 @@ function see(tab, selector, hasText) {
   return tab.locator(selector, { hasText }).first().waitFor();
 }
 
+/**
+ * @param {Tab} tab
+ * @param {string} name
+ */
+async function picture(tab, name) {
+  const folder = process.env.SCREENSHOTS;
+  if (folder) await tab.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
+}
+
 /** @param {object} object */
 function apply(object) {
   demo.kubectl(['apply', '-f', '-'], { apiVersion: 'types.kubefed.io/v1beta1', ...object });
@@ -91,7 +100,7 @@ test('the matrix is filtered through its address, and walked with the arrow keys
 
   await tab.locator('tbody th a').press('ArrowRight');
   await tab.keyboard.press('ArrowRight');
-  assert.match((await tab.locator(':focus').getAttribute('aria-label')) ?? '', /^birch: Failing/);
+  assert.match((await tab.locator(':focus').getAttribute('title')) ?? '', /^birch: Failing/);
 
   await tab.getByLabel('State').selectOption('Failing');
   await tab.getByLabel('Cluster label').fill('region=eu-west');
@@ -100,7 +109,7 @@ test('the matrix is filtered through its address, and walked with the arrow keys
 
 test('the split and the stages are drawn, and the next step is offered', async (t) => {
   const search = await open(t, `${demo.url}/resources/federateddeployments/shop/search`);
-  await see(search, '.split li', /^ash\d+ ready of \d+/);
+  await see(search, '.split li', 'ash6 ready of 6 (50%)');
   const checkout = await open(t, `${demo.url}/resources/federateddeployments/shop/checkout`);
   await see(checkout, '.stage', /staging.*Passed.*cedar/);
   await see(checkout, '.stage', /production.*Awaiting promotion/);
@@ -146,8 +155,7 @@ test('every page passes an accessibility check and fits, light or dark, wide or 
     ])) {
       await tab.emulateMedia({ colorScheme });
       await tab.setViewportSize({ width, height: 800 });
-      const folder = process.env.SCREENSHOTS;
-      if (folder) await tab.screenshot({ path: `${folder}/${name}-${colorScheme}.png`, fullPage: true });
+      await picture(tab, `${name}-${colorScheme}`);
       /** @type {axe.AxeResults} */
       const { violations } = await tab.evaluate('axe.run({ preload: false })');
       const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0]?.html}`);
@@ -186,6 +194,7 @@ test('a viewer limited to one namespace signs in, and sees no other', async (t) 
   await see(tab, '.figure', '0 / 1');
   assert.doesNotMatch(await tab.content(), /shop|birch/);
 
+  await picture(tab, 'tenant');
   await tab.getByRole('button', { name: 'Sign out' }).click();
   await see(tab, 'h1', 'Sign in');
 });
@@ -198,6 +207,7 @@ test('a lost connection is obvious, and heals by itself', async (t) => {
   // Frozen, it closes no connection: only the missing heartbeat tells.
   first.child.kill('SIGSTOP');
   await see(tab, '.stale .banner', /Not live.*as of/);
+  await picture(tab, 'lost');
   first.child.kill('SIGKILL');
   await once(first.child, 'exit');
   await see(tab, '.problem', 'Copies are failing');

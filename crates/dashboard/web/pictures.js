@@ -57,8 +57,8 @@ export function stages(rollout, copies) {
     return h('li', {}, h(`span.mark.${tone(state)}`, {}, stateIcon(state)), name, h('span.muted', {}, words));
   };
   const drawn = (rollout.stages ?? []).map(({ name, passed, clusters = [] }) => {
-    const isDone = passed || rollout.phase === 'Complete';
-    const isCurrent = !isDone && name === rollout.stage;
+    const isCurrent = rollout.phase !== 'Complete' && name === rollout.stage;
+    const isDone = !isCurrent && (passed || rollout.phase === 'Complete');
     let state = isDone ? 'Completed' : 'Pending';
     if (isCurrent) state = rollout.phase;
     return h(

@@ -37,6 +37,7 @@ export async function cluster(query) {
     get('/resources', { cluster: name, continue: query.continue }),
     get('/resources', { ...removals, limit: HELD_SHOWN }),
   ]);
+  const unreachable = placed.items.flatMap((resource) => resource.copies).find((copy) => copy.state === 'Unreachable');
   const none = empty('Nothing is placed here', 'No placement selects this cluster. Check its labels and taints.');
   const allHeld = h('a', { href: link('/matrix', removals) }, `All ${held.total}`);
   const hidden = empty('Details are hidden', 'They need the right to list KubeFedClusters.');
@@ -48,7 +49,7 @@ export async function cluster(query) {
         {},
         h('p.muted', {}, h('a', { href: '/clusters' }, 'Clusters')),
         h('div.line', {}, h('h1', {}, name), clusterBadge(it), ago(member?.since)),
-        member?.ready === false && h('p', {}, member.message),
+        h('p', {}, member?.ready === false ? member.message : unreachable?.message),
       ),
       h(
         'div.columns',
@@ -79,7 +80,9 @@ export async function cluster(query) {
 function copies({ items }, name) {
   const rows = items.map((resource) => {
     const [copy] = resource.copies;
-    const cells = [resourceLink(resource, name), copy && badge(copy.state), replicas(copy), copy?.message];
+    // Why the cluster is down is said once, at the top.
+    const message = copy?.state !== 'Unreachable' && copy?.message;
+    const cells = [resourceLink(resource, name), copy && badge(copy.state), replicas(copy), message];
     return { key: `${resource.plural}/${fullName(resource)}`, cells };
   });
   return table(['Resource', 'State', 'Ready', 'Message'], rows);

@@ -109,7 +109,7 @@ function cell(path, copy, isDense) {
   if (!copy) return null;
   const { cluster, state, message } = copy;
   const words = [`${cluster}: ${state}`, replicas(copy), message].filter(Boolean).join(', ');
-  const anchor = { href: link(path, { cluster }), title: words, 'aria-label': words, tabindex: -1 };
+  const anchor = { href: link(path, { cluster }), title: words, tabindex: -1 };
   const caption = !isDense && [h('span.word', {}, state), replicas(copy) && h('span.amount', {}, replicas(copy))];
   return h(`a.cell.${tone(state)}${state === 'Failing' ? '.failing' : ''}`, anchor, stateIcon(state), caption);
 }
