@@ -71,16 +71,16 @@ fn no_route_gives_away_a_secrets_value() {
     t.hub
         .apply(
             "kind: FederatedSecret
-metadata: {name: db, annotations: {note: hunter2}}
+metadata: {name: db, annotations: {note: quince7}}
 spec:
   placement: {clusters: [{name: ash}, {name: birch}]}
   template:
-    metadata: {annotations: {copy: hunter2}}
-    data: {old: aHVudGVyMg==}
-    stringData: {password: hunter2}
+    metadata: {annotations: {copy: quince7}}
+    data: {old: cXVpbmNlNw==}
+    stringData: {password: quince7}
   overrides:
-  - {clusterName: ash, clusterOverrides: [{path: /stringData/password, value: hunter2b}]}
-  - {clusterName: birch, clusterOverrides: [{path: /data/old, value: hunter2 is not base64}]}",
+  - {clusterName: ash, clusterOverrides: [{path: /stringData/password, value: quince7b}]}
+  - {clusterName: birch, clusterOverrides: [{path: /data/old, value: quince7 is not base64}]}",
         )
         .wait_code("ash", "");
     let path = format!("/resources/federatedsecrets/{}/db", t.ns);
@@ -95,11 +95,11 @@ spec:
     assert!(said[2].contains("(hidden, changed)"), "{}", said[2]);
     for text in said.iter().chain([&dashboard.process.log()]) {
         assert!(
-            !text.contains("hunter2") && !text.contains("aHVudGVyM"),
+            !text.contains("quince7") && !text.contains("cXVpbmNlN"),
             "{text}"
         );
     }
-    let probe = dashboard.wait("/resources?q=hunter2", "", |_| true);
+    let probe = dashboard.wait(&format!("{list}&q=quince7"), "", |_| true);
     assert_eq!(probe["total"], 0);
 }
 

@@ -24,7 +24,11 @@ export async function clusters(query) {
   });
   const none = location.search
     ? empty('No cluster matches', h('a', { href: '/clusters' }, 'Show them all.'))
-    : empty('No clusters', 'Join one by its kubeconfig context:', 'fedhub join NAME');
+    : empty(
+        'No clusters',
+        'There is none that you may list. To join one, name its kubeconfig context:',
+        'fedhub join NAME',
+      );
   const list = table(['Cluster', 'State', 'Copies', 'Version', 'Labels and taints'], rows);
   return {
     title: 'Clusters',

@@ -148,7 +148,11 @@ function memberList({ items, total }) {
     const name = h('a.name', { href: clusterPath(cluster.name) }, cluster.name);
     return h('li.member', { 'data-key': cluster.name }, name, tally(cluster), clusterBadge(cluster));
   });
-  const none = empty('No clusters', 'Join one by its kubeconfig context:', 'fedhub join NAME');
+  const none = empty(
+    'No clusters',
+    'There is none that you may list. To join one, name its kubeconfig context:',
+    'fedhub join NAME',
+  );
   const all = total > items.length && h('a', { href: '/clusters' }, `All ${total}`);
   return card('Members', all, total > 0 ? h('ul.rows', {}, rows) : none);
 }
