@@ -242,7 +242,30 @@ spec:
                     copies:
                       description: The hub's record of the copies that may be there.
                       items:
-                        type: string
+                        description: An object that the hub has, or may have, put on a deployer.
+                        properties:
+                          finished:
+                            description: For a Job that has ended, `Complete` or `Failed`. It is not created again.
+                            type: string
+                          finishedSpec:
+                            description: A hash of the spec that the finished Job had.
+                            type: string
+                          held:
+                            description: Whether its removal is held until `fedhub approve`.
+                            type: boolean
+                          name:
+                            description: Its name.
+                            type: string
+                          outputOf:
+                            description: The Deployable whose output it is a copy of.
+                            type: string
+                          resource:
+                            description: Its plural and group, such as `deployments.apps`.
+                            type: string
+                        required:
+                        - name
+                        - resource
+                        type: object
                       type: array
                     lastUpdateTime:
                       description: When this entry last changed.

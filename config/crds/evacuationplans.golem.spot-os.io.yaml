@@ -150,6 +150,9 @@ spec:
                     to:
                       description: The cluster that it goes to.
                       type: string
+                    undo:
+                      description: Whether it takes back an earlier move.
+                      type: boolean
                     workload:
                       description: The key, as it was written.
                       type: string

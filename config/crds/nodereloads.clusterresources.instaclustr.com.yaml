@@ -162,6 +162,9 @@ spec:
                   name:
                     description: Its name there.
                     type: string
+                  operationId:
+                    description: The ID of the work on it, and the name of its Job.
+                    type: string
                   since:
                     description: When that step's time began to count.
                     format: date-time
@@ -178,6 +181,7 @@ spec:
                 required:
                 - cluster
                 - name
+                - operationId
                 - step
                 type: object
               currentOperationStatus:

@@ -160,25 +160,6 @@ rules:
   - events
   verbs:
   - create
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: fedhub-federation
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: fedhub-federation
-subjects:
-- kind: ServiceAccount
-  name: fedhub
-  namespace: kube-federation-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: fedhub-operations
-rules:
 - apiGroups:
   - coordination.ensure-stack.org
   resources:
@@ -219,6 +200,16 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ""
+  resources:
+  - configmaps
+  - persistentvolumeclaims
+  - serviceaccounts
+  - services
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - golem.spot-os.io
   resources:
   - evacuationplans
@@ -252,11 +243,11 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: fedhub-operations
+  name: fedhub-federation
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: fedhub-operations
+  name: fedhub-federation
 subjects:
 - kind: ServiceAccount
   name: fedhub

@@ -39,6 +39,7 @@ spec:
         - --listen=0.0.0.0:8080
         - --log-format=json
         - --log-level=info
+        - --removal-limit=50
         env:
         - name: POD_NAMESPACE
           valueFrom:

@@ -11,6 +11,8 @@ use std::sync::LazyLock;
 use crate::harness::*;
 
 const CRD: &str = "CustomResourceDefinition";
+/// Twenty CRDs, the namespace, the KubeFedConfig and ten types.
+const INSTALLED: usize = 32;
 
 /// An API server with the CRDs and no hub, within a new namespace.
 fn with_crds() -> Kube {
@@ -41,7 +43,11 @@ fn assert_all_end_with(output: &str, count: usize, change: &str) {
 #[test]
 fn the_kinds_work_at_once_and_a_second_install_writes_nothing() {
     let cluster = fresh_cluster();
-    assert_all_end_with(&cluster.fedhub(&["install"]).success(), 25, " created");
+    assert_all_end_with(
+        &cluster.fedhub(&["install"]).success(),
+        INSTALLED,
+        " created",
+    );
     let listed = cluster
         .system()
         .kubectl(&["get", "fedhub,fdeploy", "-o=name"])
@@ -49,7 +55,11 @@ fn the_kinds_work_at_once_and_a_second_install_writes_nothing() {
     assert_eq!(listed.lines().count(), 11, "{listed}");
 
     let audit = cluster.audit();
-    assert_all_end_with(&cluster.fedhub(&["install"]).success(), 25, " unchanged");
+    assert_all_end_with(
+        &cluster.fedhub(&["install"]).success(),
+        INSTALLED,
+        " unchanged",
+    );
     let mut writes = audit.requests();
     writes.retain(|it| it.user == "admin" && !["get", "list"].contains(&&*it.verb));
     assert!(writes.is_empty(), "{writes:#?}");
@@ -106,7 +116,11 @@ fn kubectl_applies_the_printed_objects_to_the_same_effect() {
     let apply = || system.kubectl(&["apply", "-f", &file]);
     eventually("kubectl to apply it all", apply, |it| it.code == Some(0));
 
-    assert_all_end_with(&system.fedhub(&["install"]).success(), 25, " unchanged");
+    assert_all_end_with(
+        &system.fedhub(&["install"]).success(),
+        INSTALLED,
+        " unchanged",
+    );
 }
 
 #[test]

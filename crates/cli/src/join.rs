@@ -36,6 +36,9 @@ pub struct Args {
     /// Grant only what the enabled types and scheduling need. Join again after enabling a type
     #[arg(long)]
     least_privilege: bool,
+    /// With --least-privilege, also let the hub cordon nodes, evict Pods and run Jobs, for NodeReloads
+    #[arg(long, requires = "least_privilege")]
+    allow_node_reloads: bool,
     /// Use tokens of this life, at least 10m, which the hub renews
     #[arg(long, value_name = "DURATION", value_parser = |text: &str| at_least(text, SHORTEST_TTL))]
     token_ttl: Option<GoDuration>,
@@ -92,6 +95,7 @@ impl Args {
                 true => Credentials::Kubeconfig,
                 false => Credentials::ServiceAccount {
                     least_privilege: self.least_privilege,
+                    node_reloads: self.allow_node_reloads,
                     token_ttl: self.token_ttl,
                 },
             },

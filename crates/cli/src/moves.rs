@@ -1,13 +1,92 @@
 //! `fedhub moves`.
 
-use crate::connection::Connection;
+use fedhub_admin::operations::{MoveRow, Survey};
+use fedhub_fleet::Client;
+use serde_json::json;
 
-/// Not built yet
+use crate::connection::{Connection, namespace_name};
+use crate::output;
+use crate::present::Format;
+use crate::selecting::Subject;
+
+/// List or clear the moves that evacuations have made
+///
+/// A move stays on its workload, and overrides its placement, until it is cleared or lapses.
+/// Clearing sends the workload back to its own placement at once; `fedhub evacuate CLUSTER --undo`
+/// does so with no downtime.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(group = clap::ArgGroup::new("target"))]
+pub struct Args {
+    /// Only this type or workload, such as deployment/web
+    #[arg(value_name = "TYPE[/NAME]", group = "target")]
+    subject: Option<Subject>,
+    /// Only this namespace [default: every namespace, or with a name the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = namespace_name)]
+    namespace: Option<String>,
+    /// Clear the moves of the workloads that are listed
+    #[arg(long, requires = "target")]
+    clear: bool,
+    /// With --clear, every workload
+    #[arg(long, group = "target", requires = "clear")]
+    all: bool,
+    /// List the moves as data
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
 
 impl Args {
-    pub async fn run(self, _: &Connection) -> anyhow::Result<()> {
-        anyhow::bail!("not built yet")
+    pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
+        let name = self.subject.as_ref().and_then(|it| it.name.as_deref());
+        let namespace = match name {
+            Some(_) => Some(connection.namespace_or_default(self.namespace).await?),
+            None => self.namespace,
+        };
+
+        let hub = Client::for_hub(connection.config().await?)?;
+        let survey = Survey::take(&hub, connection.namespace()).await?;
+        let mut moved = Vec::from_iter(survey.moved(namespace.as_deref()));
+        if let Some(subject) = &self.subject {
+            let resource = survey
+                .resource_named(&connection.client().await?, &subject.type_name)
+                .await?;
+            moved.retain(|it| it.resource() == &*resource);
+        }
+        moved.retain(|it| name.is_none_or(|wanted| it.name() == wanted));
+
+        let rows: Vec<_> = moved.iter().flat_map(|it| &it.rows).collect();
+        match self.output {
+            Some(format) => format.value(&json!({ "moves": rows }))?,
+            None if rows.is_empty() => output::line("there are no moves"),
+            None => output::document(&table(&rows))?,
+        }
+        for workload in moved.iter().filter(|_| self.clear) {
+            workload.clear(&hub).await?;
+        }
+        if self.clear && self.output.is_none() && !rows.is_empty() {
+            output::line("cleared; each workload goes back to its own placement");
+        }
+        Ok(())
     }
+}
+
+fn table(rows: &[&MoveRow]) -> String {
+    let headings = ["NAMESPACE", "WORKLOAD", "FROM", "TO", "STATE", "PLAN"].map(str::to_owned);
+    let rows = rows.iter().map(
+        |MoveRow {
+             namespace,
+             kind,
+             name,
+             state,
+             step,
+         }| {
+            let node = step
+                .node
+                .as_ref()
+                .map_or(String::new(), |node| format!("/{node}"));
+            let (workload, to) = (format!("{kind}/{name}"), format!("{}{node}", step.to));
+            let plan = step.plan.as_deref().unwrap_or_default();
+            [&**namespace, &workload, &step.from, &to, state, plan].map(output::printable)
+        },
+    );
+    output::table("", &Vec::from_iter([headings].into_iter().chain(rows)))
 }

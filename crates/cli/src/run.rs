@@ -28,6 +28,18 @@ pub struct Args {
     /// placement, would remove more copies than this; 0 turns the brake off
     #[arg(long, value_name = "COPIES", default_value_t = 50)]
     removal_limit: usize,
+    /// Carry out EvacuationPlans
+    #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set)]
+    evacuation_plans: bool,
+    /// Carry out NodeReloads
+    #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set)]
+    node_reloads: bool,
+    /// Carry out ClusterAdoptions
+    #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set)]
+    cluster_adoptions: bool,
+    /// Propagate Deployables
+    #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set)]
+    deployables: bool,
     #[command(flatten)]
     logging: Logging,
 }
@@ -47,6 +59,7 @@ impl Args {
             }
         });
         let address = self.listen;
+        let (outlook, sight) = tokio::sync::watch::channel(None);
         let options = fedhub_hub::Options {
             config: connection.config().await?,
             namespace: connection.namespace().to_owned(),
@@ -55,10 +68,18 @@ impl Args {
             })?,
             leader_elect: self.leader_elect,
             removal_limit: self.removal_limit,
-            deployables: true,
-            outlook: tokio::sync::watch::Sender::new(None),
+            deployables: self.deployables,
+            outlook,
             plugins: self.allow_credential_plugin.into_iter().collect(),
         };
-        Ok(fedhub_hub::run(options, stop).await?)
+        let enabled = fedhub_operations::Enabled {
+            evacuation_plans: self.evacuation_plans,
+            node_reloads: self.node_reloads,
+            cluster_adoptions: self.cluster_adoptions,
+        };
+        let operations = tokio::spawn(fedhub_operations::run(sight, enabled));
+        let ended = fedhub_hub::run(options, stop).await;
+        operations.abort();
+        Ok(ended?)
     }
 }

@@ -161,7 +161,7 @@ impl Client {
 }
 
 /// A Kubernetes quantity, such as `500m`, `2Gi` or `1e3`.
-fn quantity(text: &str) -> Option<f64> {
+pub fn quantity(text: &str) -> Option<f64> {
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit = text.strip_prefix(number)?;
     let (base, power) = match unit.strip_suffix('i') {

@@ -18,6 +18,7 @@ mod tests;
 mod threshold;
 
 pub use access::{Access, AccessError, PluginPolicy, PluginRule, PluginRuleError};
+pub use capacity::quantity;
 pub use client::{Client, MEMBER_CONCURRENCY, Monitor, PatchKind, WatchEvent, WatchRequest};
 pub use error::{ApiError, Refusal};
 pub use health::{Health, HealthReason};

@@ -71,6 +71,7 @@ impl ClusterFolder {
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
+            "--allow-privileged=true",
             "--tls-cert-file=serving.crt",
             "--tls-private-key-file=serving.key",
             "--client-ca-file=ca.crt",

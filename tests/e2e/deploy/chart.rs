@@ -54,6 +54,37 @@ fn for_gitops_tools_nothing_that_holds_state_is_pruned_or_a_hook() {
 }
 
 #[test]
+fn an_operation_that_is_switched_off_has_no_rights() {
+    let switches = [
+        (
+            "clusterAdoption",
+            "--cluster-adoptions=false",
+            "clusteradoptions",
+        ),
+        ("deployable", "--deployables=false", "core.hybridapp.io"),
+        (
+            "evacuationPlan",
+            "--evacuation-plans=false",
+            "evacuationplans",
+        ),
+        ("nodeReload", "--node-reloads=false", "nodereloads"),
+    ];
+    for off in [&switches[..2], &switches[2..]] {
+        let values: serde_json::Map<_, _> = (off
+            .iter()
+            .map(|(name, ..)| (name.to_string(), json!(false))))
+        .collect();
+        let objects = rendered(json!({ "operations": values }));
+        let args = container(the(&objects, "Deployment"))["args"].to_string();
+        let roles = json!(all_of(&objects, "ClusterRole")).to_string();
+        for switch @ (_, flag, granted) in &switches {
+            assert_eq!(args.contains(flag), off.contains(switch), "{args}");
+            assert_eq!(roles.contains(granted), !off.contains(switch), "{granted}");
+        }
+    }
+}
+
+#[test]
 fn values_reach_their_objects() {
     let digest = format!("sha256:{}", "0".repeat(64));
     let objects = rendered(format!(
@@ -75,7 +106,7 @@ fn values_reach_their_objects() {
     assert_eq!(container["image"], format!("team/fedhub@{digest}"));
     assert_eq!(container["args"][2], "--listen=[::]:9000");
     assert_eq!(
-        container["args"][5],
+        container["args"][6],
         r#"--allow-credential-plugin=sign --as "a: $$(b)" {cluster}"#
     );
     assert_eq!(container["volumeMounts"][0]["mountPath"], "/tools");

@@ -123,8 +123,12 @@ fn alerts_use_exported_series(hub: &Hub) {
     let objects = rendered("alerts: {enabled: true}");
     let alerts = &the(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"];
     let (_, exported) = hub.http_get("/metrics");
-    for alert in alerts.as_array().unwrap() {
-        let expression = alert["expr"].as_str().unwrap();
+    let expressions = alerts
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|alert| alert["expr"].as_str().unwrap());
+    for expression in expressions.flat_map(|whole| whole.split("unless")) {
         let words = expression.split(['(', ' ', '\n']);
         let metrics: Vec<_> = (words.filter_map(|word| word.split_once('{'))).collect();
         assert!(!metrics.is_empty(), "{expression}");

@@ -56,7 +56,7 @@ pub fn check_hub(system: &Kube) {
         "delete federatedjobs.types.kubefed.io",
         "delete namespaces",
         "patch customresourcedefinitions.apiextensions.k8s.io",
-        "list configmaps",
+        "patch configmaps",
         "create pods",
     ];
     assert_denied(system, &account(system), &everywhere);
@@ -100,4 +100,23 @@ pub fn check_tenants(cluster: &Kube) {
         "create kubefedclusters.core.kubefed.io",
     ];
     assert_denied(&tenancy, "admin", &the_hubs);
+    for resource in [
+        "clusteradoptions.coordination.ensure-stack.org",
+        "deployables.core.hybridapp.io",
+        "deployers.core.hybridapp.io",
+        "evacuationplans.golem.spot-os.io",
+        "nodereloads.clusterresources.instaclustr.com",
+        "placementrules.core.hybridapp.io",
+    ] {
+        assert_denied(
+            &tenancy,
+            "admin",
+            &[&format!("create {resource}"), &format!("get {resource}")],
+        );
+    }
+    wait_allowed(
+        &tenancy,
+        "edit",
+        "create replicaschedulingpreferences.scheduling.kubefed.io",
+    );
 }

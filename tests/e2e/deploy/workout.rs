@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use fedhub_api::{FederatedTypeConfig, crds, keys};
+use fedhub_api::{FederatedTypeConfig, crds, keys, operations::FINISHED_ANNOTATION};
 use fedhub_sandbox::Login;
 
 use super::{container, rights};
@@ -36,6 +36,9 @@ pub fn workout(system: &Kube, apps: &Kube) -> Hub {
         |events| (events.iter()).any(|event| event["involvedObject"]["name"] == *prices.name),
     );
 
+    operate(system);
+    keep_revisions(apps);
+
     enable_limit_ranges(system);
     let limits = "{spec: {limits: [{type: Container, max: {cpu: '64'}}]}}";
     let limits = federate(apps, "LimitRange", limits);
@@ -55,6 +58,40 @@ pub fn workout(system: &Kube, apps: &Kube) -> Hub {
     requests.retain(|request| request.code == Some(403));
     assert!(requests.is_empty(), "forbidden: {requests:#?}");
     second
+}
+
+/// A rollout's revisions are ControllerRevisions, or Secrets for a FederatedSecret.
+fn keep_revisions(apps: &Kube) {
+    for kind in ["ConfigMap", "Secret"] {
+        let (object, copy) = federate(apps, kind, "{}");
+        object.patch("spec: {rollout: {stages: [{name: all}]}}");
+        object.wait(|it| it["status"]["rollout"].is_object());
+        object.patch("spec: {template: {data: {a: Yg==}}}");
+        copy.wait_for("/data/a", "Yg==");
+        object.delete().disappears();
+    }
+}
+
+/// Gives each operation something to report, which takes all of its rights on the hub.
+fn operate(system: &Kube) {
+    let plan = "{kind: EvacuationPlan, metadata: {name: a}, spec: {sequential-juggle-map: {}}}";
+    let reload = "{kind: NodeReload, metadata: {name: a}, spec: {nodes: [{nodeID: itself/none}]}}";
+    for operation in [plan, reload].map(|document| system.apply(document)) {
+        operation.wait(|it| it["metadata"]["annotations"][FINISHED_ANNOTATION].is_string());
+        operation.delete().disappears();
+    }
+    if system.object("KubeFedConfig", "kubefed").get()["spec"]["scope"] == "Cluster" {
+        let adoption = system.apply(
+            "
+            kind: ClusterAdoption
+            metadata: {name: members}
+            spec:
+              targetAPI: {group: core.kubefed.io, version: v1beta1, kind: KubeFedCluster}
+              strategy: {static: {labels: {ring: late}}}",
+        );
+        adoption.wait_for("/status/hub/adopted", 1);
+        adoption.delete().disappears();
+    }
 }
 
 /// Federates an object to every member, and returns it with its copy.

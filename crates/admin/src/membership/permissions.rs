@@ -146,6 +146,20 @@ pub(super) fn needed(hub: &Hub) -> Vec<Permission> {
     needed
 }
 
+/// What a NodeReload needs besides.
+pub(super) fn for_node_reloads() -> [Permission; 3] {
+    [
+        Permission::new(&["patch"], "", "nodes", None),
+        Permission::new(&["create"], "", "pods/eviction", None),
+        Permission::new(
+            &["get", "list", "watch", "create", "delete"],
+            "batch",
+            "jobs",
+            None,
+        ),
+    ]
+}
+
 /// What of `needed` the member does not allow.
 pub(super) async fn missing(member: &Remote, needed: &[Permission]) -> Result<Vec<Permission>> {
     if Permission::everything(None).denied(member).await?.is_none() {

@@ -1,6 +1,7 @@
 //! `fedhub uninstall`.
 
 use fedhub_api::keys::{SYNC_FINALIZER, TYPE_CONFIG_FINALIZER};
+use fedhub_api::operations::OPERATION_FINALIZER;
 use fedhub_fleet::Resource;
 use futures::{StreamExt, TryStreamExt, future::join_all, stream};
 use serde_json::json;
@@ -32,6 +33,7 @@ impl Hub {
             .list(&deployables, self.confinement(), "")
             .await?;
         self.free(&deployables).await?;
+        self.free_operations().await?;
         if !unreleased.is_empty() && !force {
             return Err(Error::Unreleased(unreleased.join(", ")));
         }
@@ -79,6 +81,27 @@ impl Hub {
             Some(cluster.name())
         });
         Ok(join_all(members).await.into_iter().flatten().collect())
+    }
+
+    async fn free_operations(&self) -> Result<()> {
+        for resource in [
+            Resource::new("golem.spot-os.io", "v1alpha1", "evacuationplans"),
+            Resource::new("clusterresources.instaclustr.com", "v1beta1", "nodereloads"),
+        ] {
+            for operation in self.remote.list(&resource, self.confinement(), "").await? {
+                let held = &operation.body["status"]["current"];
+                if let (Some(cluster), Some(node)) =
+                    (held["cluster"].as_str(), held["name"].as_str())
+                {
+                    let run = operation.name();
+                    self.warn(format!(
+                        "the NodeReload {run} may have left {node} in {cluster} cordoned"
+                    ));
+                }
+                self.drop_finalizer(&operation, OPERATION_FINALIZER).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn free(&self, sources: &[Item]) -> Result<()> {

@@ -124,6 +124,9 @@ pub struct MoveStatus {
     /// The `kubernetes.io/hostname` label of the node that it goes to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
+    /// Whether it takes back an earlier move.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undo: bool,
     /// What it is waiting for, or why it failed or was skipped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,

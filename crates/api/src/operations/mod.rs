@@ -6,6 +6,7 @@ mod deployable;
 mod deployer;
 mod evacuation;
 mod reload;
+mod whereabouts;
 
 pub use adoption::{
     ACTIVE, AdoptionCounts, AdoptionPhase, AdoptionPlacement, AdoptionStrategy, ClusterAdoption,
@@ -28,6 +29,7 @@ pub use reload::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use whereabouts::Whereabouts;
 
 use crate::GoDuration;
 

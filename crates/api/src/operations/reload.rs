@@ -180,6 +180,8 @@ pub struct CurrentNode {
     pub cluster: String,
     /// Its name there.
     pub name: String,
+    /// The ID of the work on it, and the name of its Job.
+    pub operation_id: String,
     /// `Claiming`, `Draining`, `Reloading`, `Returning` or `Releasing`.
     pub step: ReloadStep,
     /// When that step's time began to count.

@@ -43,6 +43,9 @@ fn operations() -> Value {
     };
     let mut deployable = served(HYBRID, "deployables");
     deployable.push(rule(HYBRID, "deployers placementrules", READ));
+    // The hub objects that a Deployable may depend on. Secrets come with `sourceSecrets`.
+    let dependencies = "configmaps persistentvolumeclaims serviceaccounts services";
+    deployable.push(rule("", dependencies, "list watch"));
     json!({
         "clusterAdoption": served("coordination.ensure-stack.org", "clusteradoptions"),
         "deployable": deployable,
@@ -99,11 +102,7 @@ pub(super) fn hub_objects() -> Vec<Value> {
     let mut objects =
         vec![json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": own })];
     objects.extend(bound(role("Role", own, "system")));
-    objects.extend(
-        ["crds", "federation", "operations"]
-            .into_iter()
-            .flat_map(cluster_wide),
-    );
+    objects.extend(["crds", "federation"].into_iter().flat_map(cluster_wide));
     objects
 }
 
@@ -117,15 +116,18 @@ pub(super) fn tenant_objects() -> [Value; 2] {
 }
 
 fn role(kind: &str, metadata: Value, name: &str) -> Value {
-    let rules = match rules()[name].take() {
-        Value::Object(parts) => parts
-            .values()
-            .filter_map(Value::as_array)
-            .flatten()
-            .cloned()
-            .collect(),
-        whole => whole,
-    };
+    let mut rules = rules()[name].take();
+    if let (Value::Array(rules), Value::Object(operations), "federation") =
+        (&mut rules, operations(), name)
+    {
+        rules.extend(
+            operations
+                .values()
+                .filter_map(Value::as_array)
+                .flatten()
+                .cloned(),
+        );
+    }
     json!({
         "apiVersion": format!("{RBAC}/v1"),
         "kind": kind,

@@ -142,9 +142,13 @@ impl<B> Policy<Request, Response<B>, ApiError> for RetryAfter {
 
     fn retry(
         &mut self,
-        _: &mut Request,
+        request: &mut Request,
         outcome: &mut Result<Response<B>, ApiError>,
     ) -> Option<Sleep> {
+        // That is a disruption budget speaking for one Pod, and not the server for itself.
+        if request.uri().path().ends_with("/eviction") && request.method() == http::Method::POST {
+            return None;
+        }
         let delay = requested_delay(outcome.as_ref().ok()?)?.min(self.cap);
         if let Some(hold_off) = &self.announce {
             hold_off.extend(delay);

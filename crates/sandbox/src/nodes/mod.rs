@@ -83,7 +83,11 @@ async fn register(client: &Client, name: &str, region: &str, zone: &str) -> kube
     let status = Patch::Merge(json!({ "status": {
         "capacity": room,
         "allocatable": room,
-        "nodeInfo": { "kubeletVersion": "simulated", "operatingSystem": "linux" },
+        "nodeInfo": {
+            "kubeletVersion": "simulated",
+            "operatingSystem": "linux",
+            "bootID": format!("{name}-first-boot"),
+        },
         "conditions": [{
             "type": "Ready",
             "status": "True",

@@ -132,6 +132,16 @@ operations:
     - get
     - list
     - watch
+  - apiGroups:
+    - ""
+    resources:
+    - configmaps
+    - persistentvolumeclaims
+    - serviceaccounts
+    - services
+    verbs:
+    - list
+    - watch
   evacuationPlan:
   - apiGroups:
     - golem.spot-os.io

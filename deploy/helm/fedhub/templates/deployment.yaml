@@ -38,6 +38,11 @@ spec:
         - --log-format={{ .Values.log.format }}
         - --log-level={{ .Values.log.level }}
         - --removal-limit={{ int .Values.removalLimit }}
+        {{- range $name, $isOn := .Values.operations }}
+        {{- if not $isOn }}
+        - --{{ kebabcase $name }}s=false
+        {{- end }}
+        {{- end }}
         {{- range .Values.credentialPlugins }}
         {{- /* The kubelet would expand $(NAME), and reads $$ as $. */}}
         - {{ print "--allow-credential-plugin=" . | replace "$" "$$" | toJson }}

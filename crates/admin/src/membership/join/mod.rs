@@ -51,6 +51,8 @@ pub enum Credentials {
     ServiceAccount {
         /// Grant only what the enabled types and scheduling need.
         least_privilege: bool,
+        /// With that, also what a NodeReload needs.
+        node_reloads: bool,
         /// The life of its tokens, which otherwise do not expire.
         token_ttl: Option<GoDuration>,
     },

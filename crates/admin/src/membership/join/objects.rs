@@ -36,6 +36,7 @@ impl Joining<'_> {
     pub(super) fn member_objects(&self) -> Vec<Item> {
         let Credentials::ServiceAccount {
             least_privilege,
+            node_reloads,
             token_ttl,
         } = self.join.credentials
         else {
@@ -46,6 +47,9 @@ impl Joining<'_> {
             true => permissions::needed(hub),
             false => vec![Permission::everything(hub.confinement())],
         };
+        if node_reloads && hub.confinement().is_none() {
+            granted.extend(permissions::for_node_reloads());
+        }
         let paths = match (least_privilege, hub.confinement()) {
             (false, None) => &["*"],
             _ => {

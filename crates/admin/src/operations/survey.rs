@@ -1,0 +1,76 @@
+//! One look at the hub's objects, without asking any member.
+
+use fedhub_api::{KubeFedCluster, federated::READY};
+use fedhub_fleet::Client;
+use fedhub_plan::{Kind, Name, Readiness};
+use fedhub_view::{FederatedObject, View, kinds};
+
+use crate::snapshot::{Origin, SnapshotError};
+use crate::{Error, types::Catalog};
+
+/// The hub's objects, with each member as ready as its status says.
+pub struct Survey {
+    pub(super) view: View,
+}
+
+impl Survey {
+    /// Reads the hub whose configuration is in `namespace`.
+    pub async fn take(hub: &Client, namespace: &str) -> Result<Self, SnapshotError> {
+        let mut view = Origin::new(Some(hub)).load(namespace).await?.view;
+        let is_ready = |name: &str| {
+            let cluster: KubeFedCluster = view.record(&kinds::CLUSTER, name)?.parse().ok()?;
+            Some(cluster.status?.condition(READY)?.status == "True")
+        };
+        let down: Vec<_> = (view.fleet.keys())
+            .filter(|name| is_ready(name) != Some(true))
+            .cloned()
+            .collect();
+        for cluster in view.fleet.values_mut().filter(|it| down.contains(&it.name)) {
+            cluster.readiness = Readiness::NotReady(String::new());
+        }
+        Ok(Self { view })
+    }
+
+    /// The federated resource that has this name, or whose target has.
+    pub async fn resource_named(&self, client: &kube::Client, name: &str) -> Result<Name, Error> {
+        // Discovery knows the short names, and a target that the hub does not serve has none.
+        let catalog = Catalog::discover(client).await?;
+        let served = catalog
+            .find(name, None)
+            .map(|it| it.resource.qualified_name());
+        let name = served.as_deref().unwrap_or(name);
+        let goes_by = |kind: &Kind| {
+            [&*kind.resource, &kind.kind, &kind.plural]
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case(name))
+        };
+        let found = (self.view.types()).find(|it| goes_by(&it.federated) || goes_by(&it.target));
+        found
+            .map(|it| it.federated.resource.clone())
+            .ok_or_else(|| {
+                Error::unfit(
+                    format!("{name:?} is not a federated type on this hub"),
+                    "check the name and --context",
+                )
+            })
+    }
+
+    /// The federated objects whose copies live in a namespace.
+    pub(super) fn objects(&self) -> impl Iterator<Item = &FederatedObject> {
+        let objects = self
+            .view
+            .object_keys()
+            .filter_map(|key| self.view.object(key));
+        objects.filter(|object| object.federated_type.target.namespaced)
+    }
+}
+
+/// The key that names an object in a plan.
+pub(super) fn title(object: &FederatedObject) -> String {
+    let (kind, meta) = (&object.federated_type.target.kind, &object.meta);
+    format!(
+        "{kind}/{}/{}",
+        meta.namespace.as_deref().unwrap_or_default(),
+        meta.name
+    )
+}

@@ -1,0 +1,271 @@
+//! One adoption's work in one cluster.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use fedhub_api::KubeFedCluster;
+use fedhub_api::operations::AdoptionCounts;
+use fedhub_fleet::{ApiError, Client, Resource, WatchEvent, WatchRequest};
+use fedhub_plan::Name;
+use fedhub_view::Meta;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use serde_json::json;
+use serde_json::value::RawValue;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::rule::{Rule, Standing};
+use super::{Site, Tallies, troubled};
+use crate::Sight;
+use crate::api::{self, Object, Problem, Snag};
+
+/// Leaves most of a member's requests to propagation.
+const AT_ONCE: usize = 4;
+const FIRST_DELAY: Duration = Duration::from_millis(250);
+/// Discovery cannot be watched, so this is also how late a new kind may be noticed.
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
+const LONGEST_RETRY: Duration = Duration::from_secs(120);
+
+/// A namespace, if the kind has them, and a name.
+type Key = (Option<Name>, Name);
+
+pub(super) struct Labeller {
+    site: Site,
+    rule: Arc<Rule>,
+    sight: Sight,
+    report: watch::Sender<Tallies>,
+}
+
+/// What a watch has shown.
+#[derive(Default)]
+struct Census {
+    standings: HashMap<Key, Standing>,
+    counts: AdoptionCounts,
+    /// The unclaimed objects that no request has been sent for, with their resourceVersions.
+    queue: BTreeMap<Key, String>,
+    /// Those whose request failed, with their resourceVersions and the cause.
+    refused: BTreeMap<Key, (String, String)>,
+    is_complete: bool,
+}
+
+impl Labeller {
+    pub fn new(
+        site: &Site,
+        rule: &Arc<Rule>,
+        sight: &Sight,
+        report: &watch::Sender<Tallies>,
+    ) -> Self {
+        Self {
+            site: site.clone(),
+            rule: rule.clone(),
+            sight: sight.clone(),
+            report: report.clone(),
+        }
+    }
+
+    pub async fn run(mut self) {
+        let mut delay = FIRST_DELAY;
+        loop {
+            let began = Instant::now();
+            let Err(snag) = self.follow().await;
+            match snag {
+                Snag::Refused(problem) => self.tell(troubled(problem)),
+                Snag::Unsure(cause) => self.tell(troubled(Problem::new("Unreachable", cause))),
+                Snag::Early => {}
+            }
+            if began.elapsed() > LONGEST_DELAY {
+                delay = FIRST_DELAY;
+            }
+            sleep(delay).await;
+            delay = LONGEST_DELAY.min(delay * 2);
+        }
+    }
+
+    /// Labels objects until the watch fails.
+    async fn follow(&mut self) -> Result<std::convert::Infallible, Snag> {
+        let (client, _) = self.access()?;
+        let resource = self.discover(&client).await?;
+        // The hub reads its own kinds only in the system namespace, and may do no more.
+        let is_own = self.site.is_none() && resource.group == KubeFedCluster::resource().group;
+        let namespace = is_own.then(|| self.sight.borrow().system_namespace.clone());
+        let mut events = client.watch(WatchRequest {
+            path: resource.collection(namespace.as_deref()),
+            metadata_only: true,
+            ..WatchRequest::default()
+        });
+        let (mut census, mut writes) = (Census::default(), FuturesUnordered::new());
+        let (mut retry_at, mut retry_delay) = (None, FIRST_DELAY);
+        loop {
+            let (client, is_paused) = self.access()?;
+            while !is_paused
+                && writes.len() < AT_ONCE
+                && let Some((key, version)) = census.queue.pop_first()
+            {
+                let (client, path) = (client.clone(), resource.object(key.0.as_deref(), &key.1));
+                let change = json!({"metadata": {"labels": self.rule.labels}});
+                // With the version that had none of the keys, so that a racing claim wins.
+                writes.push(async move {
+                    (
+                        api::patch(&client, &path, &version, change).await,
+                        key,
+                        version,
+                    )
+                });
+            }
+            if census.is_complete {
+                self.tell(census.tally(is_paused));
+            }
+            tokio::select! {
+                Some(event) = events.next() => census.take_in(event, &self.rule).map_err(|error| self.explain(error))?,
+                Some((outcome, key, version)) = writes.next() => match outcome {
+                    Err(error) if !error.is_conflict() && !error.is_not_found() => {
+                        if census.standings.get(&key) == Some(&Standing::Unclaimed) && !census.queue.contains_key(&key) {
+                            // The server's message may quote the object, which may be a Secret.
+                            census.refused.insert(key, (version, error.redacted()));
+                            retry_at.get_or_insert(Instant::now() + retry_delay);
+                        }
+                    }
+                    _ if census.refused.is_empty() => retry_delay = FIRST_DELAY,
+                    _ => {}
+                },
+                () = sleep_until(retry_at.unwrap_or_else(Instant::now)), if retry_at.is_some() => {
+                    census.retry();
+                    (retry_at, retry_delay) = (None, LONGEST_RETRY.min(retry_delay * 2));
+                }
+                Ok(()) = self.sight.changed() => {}
+                else => return Err(Snag::Early),
+            }
+        }
+    }
+
+    /// The site's present client, and whether it is paused.
+    fn access(&self) -> Result<(Client, bool), Snag> {
+        let outlook = self.sight.borrow();
+        let Some(name) = &self.site else {
+            return Ok((outlook.hub.clone(), false));
+        };
+        let member = api::member(&outlook, name)?;
+        Ok((api::client_of(member)?.clone(), member.paused))
+    }
+
+    async fn discover(&self, client: &Client) -> Result<Resource, Snag> {
+        let target = &self.rule.target;
+        let (root, api_version) = match target.group.as_str() {
+            "" => ("api", target.version.clone()),
+            group => ("apis", format!("{group}/{}", target.version)),
+        };
+        let served = api::get::<APIResourceList>(client, &format!("/{root}/{api_version}")).await?;
+        let mut resources = served.into_iter().flat_map(|list| list.resources);
+        let kind = &target.kind;
+        let Some(found) = resources.find(|it| it.kind == *kind && !it.name.contains('/')) else {
+            return Err(Snag::refused(
+                "KindNotServed",
+                format!("it serves no kind {kind} in {api_version}"),
+            ));
+        };
+        let mut needed = ["list", "watch", "patch"].into_iter();
+        match needed.find(|verb| !found.verbs.iter().any(|it| it == verb)) {
+            Some(verb) => Err(Snag::refused(
+                "KindNotLabellable",
+                format!("it cannot {verb} the kind {kind}"),
+            )),
+            None => Ok(Resource::new(&target.group, &target.version, &found.name)),
+        }
+    }
+
+    fn explain(&self, error: ApiError) -> Snag {
+        match error.code() {
+            Some(403) => {
+                let kind = &self.rule.target.kind;
+                let message =
+                    format!("grant fedhub list, watch and patch on the kind {kind}: {error}");
+                Snag::refused("Forbidden", message)
+            }
+            // Discovery is about to say that the kind has gone.
+            Some(404) => Snag::Early,
+            _ => error.into(),
+        }
+    }
+
+    fn tell(&self, counts: AdoptionCounts) {
+        self.report.send_if_modified(|all| {
+            all.insert(self.site.clone(), counts.clone()).as_ref() != Some(&counts)
+        });
+    }
+}
+
+impl Census {
+    fn take_in(&mut self, event: WatchEvent, rule: &Rule) -> Result<(), ApiError> {
+        match event {
+            WatchEvent::Listing => *self = Self::default(),
+            WatchEvent::Page(items) => items.iter().for_each(|item| self.note(item, Some(rule))),
+            WatchEvent::Synced => self.is_complete = true,
+            WatchEvent::Changed(item) => self.note(&item, Some(rule)),
+            WatchEvent::Removed(item) => self.note(&item, None),
+            WatchEvent::Failed(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Judges an object by the rule, or without one forgets it.
+    fn note(&mut self, item: &RawValue, rule: Option<&Rule>) {
+        let Ok(meta) = Meta::of(item.get().as_bytes()) else {
+            return;
+        };
+        let key = (meta.namespace, meta.name);
+        self.queue.remove(&key);
+        self.refused.remove(&key);
+        if let Some(was) = self.standings.remove(&key) {
+            *self.count(was) -= 1;
+        }
+        if let Some(standing) = rule.map(|rule| rule.judge(&meta.labels)) {
+            *self.count(standing) += 1;
+            if standing == Standing::Unclaimed {
+                self.queue.insert(key.clone(), meta.resource_version);
+            }
+            self.standings.insert(key, standing);
+        }
+    }
+
+    fn count(&mut self, standing: Standing) -> &mut i64 {
+        match standing {
+            Standing::Adopted => &mut self.counts.adopted,
+            Standing::Claimed => &mut self.counts.claimed,
+            Standing::Managed => &mut self.counts.managed,
+            Standing::Unclaimed => &mut self.counts.unclaimed,
+        }
+    }
+
+    /// Each stays among the refused until it changes, so that the status does not flap.
+    fn retry(&mut self) {
+        let again = self.refused.iter();
+        self.queue
+            .extend(again.map(|(key, (version, _))| (key.clone(), version.clone())));
+    }
+
+    fn tally(&self, is_paused: bool) -> AdoptionCounts {
+        let problem = match self.refused.first_key_value() {
+            _ if is_paused => Some(Problem::new(
+                "Paused",
+                "it is paused, so nothing is labelled",
+            )),
+            Some(((namespace, name), (_, cause))) => {
+                let place = namespace
+                    .as_ref()
+                    .map_or(String::new(), |it| format!("{it}/"));
+                Some(Problem::new(
+                    "LabellingFailed",
+                    format!("cannot label {place}{name}: {cause}"),
+                ))
+            }
+            None => None,
+        };
+        let mut counts = self.counts.clone();
+        counts.reason = problem.as_ref().map(|it| it.reason.to_owned());
+        counts.message = problem.map(|it| it.message);
+        counts
+    }
+}

@@ -1,0 +1,273 @@
+//! EvacuationPlan: moving workloads, one at a time, by the moves in their annotations.
+//!
+//! Nothing here writes to a member. The hub's planner does, going by those moves.
+
+mod agenda;
+mod collapse;
+mod journey;
+mod queue;
+mod route;
+mod workload;
+
+use fedhub_api::operations::{
+    DEFAULT_TIMEOUT, EvacuationPlan, EvacuationPlanStatus, MovePhase, MoveStatus, Phase,
+};
+use fedhub_plan::shorten;
+use serde::Serialize;
+
+use self::agenda::Item;
+use self::journey::Journey;
+use self::queue::{Queue, Ticket};
+use self::route::Route;
+use crate::Sight;
+use crate::api::{Problem, Snag};
+use crate::driver::{self, Operation, Patience, Summary, Turn, Verdict, is_overdue};
+use crate::report::{Event, now};
+
+pub(crate) async fn serve(sight: Sight) {
+    let queue = Queue::default();
+    let new = || Evacuation {
+        ticket: queue.ticket(),
+        patience: Patience::default(),
+    };
+    driver::serve(sight, new).await;
+}
+
+pub(crate) struct Evacuation {
+    ticket: Ticket,
+    /// With the search for a route.
+    patience: Patience,
+}
+
+impl Operation for Evacuation {
+    type Object = EvacuationPlan;
+    type Status = EvacuationPlanStatus;
+
+    fn spec(object: &EvacuationPlan) -> &impl Serialize {
+        &object.spec
+    }
+
+    fn status(object: &EvacuationPlan) -> Option<&EvacuationPlanStatus> {
+        object.status.as_ref()
+    }
+
+    fn summary(status: &mut EvacuationPlanStatus) -> Summary<'_> {
+        Summary {
+            phase: &mut status.phase,
+            observed_generation: &mut status.observed_generation,
+            conditions: &mut status.conditions,
+        }
+    }
+
+    fn has_leftovers(_: &EvacuationPlanStatus) -> bool {
+        false
+    }
+
+    /// What has been moved is found to be there already.
+    fn reopen(status: &mut EvacuationPlanStatus) {
+        (status.moves, status.progress) = (Vec::new(), None);
+    }
+
+    async fn step(&mut self, turn: &mut Turn<'_, Self>) -> Verdict {
+        let verdict = match turn
+            .status
+            .moves
+            .iter()
+            .find(|it| is_under_way(it))
+            .cloned()
+        {
+            Some(entry) => carry_on(turn, entry).await,
+            None => self.choose_next(turn).await,
+        };
+        let moves = &turn.status.moves;
+        let done = count(moves, MovePhase::Completed) + count(moves, MovePhase::Skipped);
+        turn.status.progress = Some(format!("{done}/{}", moves.len()));
+        verdict
+    }
+
+    async fn abandon(&mut self, turn: &mut Turn<'_, Self>) -> Result<(), String> {
+        let Some(entry) = turn
+            .status
+            .moves
+            .iter()
+            .find(|it| is_under_way(it))
+            .cloned()
+        else {
+            return Ok(());
+        };
+        let outcome = async { Journey::resume(turn, &entry).await?.abandon().await }.await;
+        match outcome {
+            Ok(()) | Err(Snag::Refused(_)) => Ok(()),
+            Err(Snag::Unsure(cause)) => {
+                Err(format!("waiting to take back {}: {cause}", entry.workload))
+            }
+            Err(Snag::Early) => Err(String::new()),
+        }
+    }
+}
+
+impl Evacuation {
+    async fn choose_next(&mut self, turn: &mut Turn<'_, Self>) -> Verdict {
+        let phase = turn.status.phase.unwrap_or_default();
+        let items = match agenda::read(turn.object, &turn.outlook.system_namespace) {
+            Ok(items) => items,
+            Err(Problem { reason, message }) => return Verdict::Is(Phase::Failed, reason, message),
+        };
+        turn.status.moves = items
+            .iter()
+            .map(|item| item.entry(&turn.status.moves))
+            .collect();
+        let is_pending = |(_, entry): &(&Item, &MoveStatus)| entry.phase == MovePhase::Pending;
+        let pending = items.iter().zip(&turn.status.moves).filter(is_pending);
+        let pending: Vec<_> = pending.map(|(item, entry)| (item, entry.clone())).collect();
+        let Some((item, entry)) = pending.first().cloned() else {
+            let moves = &turn.status.moves;
+            let (moved, skipped) = (
+                count(moves, MovePhase::Completed),
+                count(moves, MovePhase::Skipped),
+            );
+            return Verdict::Is(
+                Phase::Completed,
+                "Completed",
+                format!("{moved} moved, {skipped} skipped"),
+            );
+        };
+        if let Err(ahead) = self.ticket.admit(turn, &items) {
+            self.patience.renew();
+            return Verdict::Is(
+                phase,
+                "Queued",
+                format!("waiting for the plan {ahead}, which moves the same workload"),
+            );
+        }
+        if phase == Phase::Pending {
+            // A plan with any move that cannot be made changes nothing.
+            for (item, mut entry) in pending {
+                match route::find(turn, item, &mut entry).await {
+                    Ok(_) => store(turn, entry),
+                    Err(snag) => return self.balk(turn, entry, snag),
+                }
+            }
+            self.patience.renew();
+            let message = format!("every move can be made; starting with {}", entry.workload);
+            turn.events.push(Event::normal("Started", &message));
+            return Verdict::Is(Phase::InProgress, "Moving", message);
+        }
+        let mut entry = entry;
+        let (next, message) = match route::find(turn, item, &mut entry).await {
+            Ok(Route::Open) => (
+                MovePhase::Arriving,
+                format!("about to add {}", entry.destination),
+            ),
+            Ok(Route::Needless(why)) => (MovePhase::Skipped, why),
+            Err(snag) => return self.balk(turn, entry, snag),
+        };
+        self.patience.renew();
+        enter(turn, entry, next, &message)
+    }
+
+    /// Waits or gives up, when a move's route cannot be found.
+    fn balk(&mut self, turn: &mut Turn<'_, Self>, entry: MoveStatus, snag: Snag) -> Verdict {
+        let timeout = turn.object.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let problem = match snag {
+            Snag::Early => return Verdict::Unchanged,
+            Snag::Unsure(cause) if !self.patience.has_run_out(timeout) => {
+                let phase = turn.status.phase.unwrap_or_default();
+                return Verdict::Is(phase, "Checking", format!("{}: {cause}", entry.workload));
+            }
+            Snag::Unsure(cause) => {
+                Problem::new("TimedOut", format!("gave up after {timeout}: {cause}"))
+            }
+            Snag::Refused(problem) => problem,
+        };
+        fail(turn, entry, problem)
+    }
+}
+
+fn is_under_way(entry: &MoveStatus) -> bool {
+    matches!(
+        entry.phase,
+        MovePhase::Arriving | MovePhase::Leaving | MovePhase::Undoing
+    )
+}
+
+fn count(moves: &[MoveStatus], phase: MovePhase) -> usize {
+    moves.iter().filter(|entry| entry.phase == phase).count()
+}
+
+async fn carry_on(turn: &mut Turn<'_, Evacuation>, mut entry: MoveStatus) -> Verdict {
+    let timeout = turn.object.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
+    let is_late = is_overdue(entry.since.get_or_insert_with(now), timeout);
+    let outcome = async { Journey::resume(turn, &entry).await?.advance().await }.await;
+    let cause = entry.message.clone().unwrap_or_default();
+    let phase = entry.phase;
+    let gave_up = |awaited| format!("gave up after {timeout}: {awaited}");
+    match (phase, outcome) {
+        (_, Err(Snag::Early)) => Verdict::Unchanged,
+        (MovePhase::Undoing, Err(Snag::Unsure(_))) if !is_late => Verdict::Unchanged,
+        (MovePhase::Undoing, Err(Snag::Unsure(awaited))) => {
+            let message = format!("{cause}; undoing the move has not finished: {awaited}");
+            fail(turn, entry, Problem::new("UndoUnfinished", message))
+        }
+        (MovePhase::Undoing, _) => fail(
+            turn,
+            entry,
+            Problem::new("MoveUndone", format!("{cause}; the move was undone")),
+        ),
+        (_, Err(Snag::Unsure(awaited))) if !is_late => enter(turn, entry, phase, &awaited),
+        (MovePhase::Arriving, Ok(message)) => enter(turn, entry, MovePhase::Leaving, &message),
+        (MovePhase::Arriving, Err(Snag::Unsure(awaited))) => {
+            enter(turn, entry, MovePhase::Undoing, &gave_up(awaited))
+        }
+        (MovePhase::Arriving, Err(Snag::Refused(problem))) => {
+            enter(turn, entry, MovePhase::Undoing, &problem.message)
+        }
+        (_, Ok(message)) => enter(turn, entry, MovePhase::Completed, &message),
+        // It runs in its new place, and the old copy may be half gone, so the move stands.
+        (_, Err(Snag::Unsure(awaited))) => fail(
+            turn,
+            entry,
+            Problem::new("OldCopyRemains", gave_up(awaited)),
+        ),
+        (_, Err(Snag::Refused(problem))) => fail(turn, entry, problem),
+    }
+}
+
+fn enter(
+    turn: &mut Turn<'_, Evacuation>,
+    mut entry: MoveStatus,
+    phase: MovePhase,
+    message: &str,
+) -> Verdict {
+    let said = format!("{}: {message}", entry.workload);
+    if entry.phase != phase {
+        (entry.phase, entry.since) = (phase, Some(now()));
+        turn.events.extend(match phase {
+            MovePhase::Completed => Some(Event::normal("Moved", &said)),
+            MovePhase::Skipped => Some(Event::normal("Skipped", &said)),
+            MovePhase::Undoing => Some(Event::warning("Undoing", &said)),
+            _ => None,
+        });
+    }
+    entry.message = Some(shorten(message));
+    store(turn, entry);
+    let reason = if phase == MovePhase::Undoing {
+        "Undoing"
+    } else {
+        "Moving"
+    };
+    Verdict::Is(Phase::InProgress, reason, said)
+}
+
+fn fail(turn: &mut Turn<'_, Evacuation>, entry: MoveStatus, problem: Problem) -> Verdict {
+    let said = format!("{}: {}", entry.workload, problem.message);
+    enter(turn, entry, MovePhase::Failed, &problem.message);
+    Verdict::Is(Phase::Failed, problem.reason, said)
+}
+
+fn store(turn: &mut Turn<'_, Evacuation>, entry: MoveStatus) {
+    let mut moves = turn.status.moves.iter_mut();
+    if let Some(slot) = moves.find(|slot| slot.workload == entry.workload) {
+        *slot = entry;
+    }
+}

@@ -1,0 +1,101 @@
+//! Keeping plans that share a workload from running together.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use fedhub_api::operations::{EvacuationPlan, Phase};
+
+use super::agenda::{self, Item, Key};
+use super::{Evacuation, is_under_way};
+use crate::api::Object;
+use crate::driver::{Turn, has_finished};
+
+/// Namespaces and names. Two kinds of one name count as the same, which costs only time.
+type Workloads = BTreeSet<(String, String)>;
+
+/// The plans that have been let in, by UID, with their titles. It covers the moment in which a
+/// plan has started and the others have yet to see its status.
+#[derive(Clone, Default)]
+pub(super) struct Queue(Arc<Mutex<BTreeMap<String, (String, Workloads)>>>);
+
+/// One plan's place, which is given up when this is dropped.
+pub(super) struct Ticket {
+    queue: Queue,
+    uid: String,
+}
+
+impl Queue {
+    pub fn ticket(&self) -> Ticket {
+        let (queue, uid) = (self.clone(), String::new());
+        Ticket { queue, uid }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, (String, Workloads)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Ticket {
+    /// Lets the plan begin a move, or names a plan that is ahead of it.
+    pub fn admit(&mut self, turn: &Turn<'_, Evacuation>, items: &[Item]) -> Result<(), String> {
+        let plan = turn.object;
+        self.uid = plan.metadata.uid.clone().unwrap_or_default();
+        let wanted = workloads(items.iter().map(|item| item.key.clone()));
+        let mut admitted = self.queue.lock();
+        admitted.remove(&self.uid);
+        let is_new = turn.status.phase.unwrap_or_default() == Phase::Pending;
+        let system = &turn.outlook.system_namespace;
+        let is_ahead = |peer: &EvacuationPlan| {
+            let status = peer.status.clone().unwrap_or_default();
+            let moving = status.moves.iter().filter(|entry| is_under_way(entry));
+            let mut keys: Vec<_> = moving
+                .flat_map(|it| Key::read(&it.workload, peer, system))
+                .collect();
+            if is_new
+                && (status.phase == Some(Phase::InProgress) || seniority(peer) < seniority(plan))
+            {
+                keys.extend(
+                    agenda::read(peer, system)
+                        .into_iter()
+                        .flatten()
+                        .map(|item| item.key),
+                );
+            }
+            !workloads(keys).is_disjoint(&wanted)
+        };
+        let peers = turn.peers.iter().filter(|(uid, _)| **uid != self.uid);
+        let mut peers = peers
+            .map(|(_, peer)| peer)
+            .filter(|peer| !has_finished::<Evacuation>(peer));
+        if let Some(peer) = peers.find(|peer| is_ahead(peer)) {
+            return Err(peer.title());
+        }
+        if let Some((title, _)) = admitted
+            .values()
+            .find(|(_, held)| !held.is_disjoint(&wanted))
+        {
+            return Err(title.clone());
+        }
+        admitted.insert(self.uid.clone(), (plan.title(), wanted));
+        Ok(())
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.queue.lock().remove(&self.uid);
+    }
+}
+
+fn workloads(keys: impl IntoIterator<Item = Key>) -> Workloads {
+    keys.into_iter()
+        .map(|key| (key.namespace, key.name))
+        .collect()
+}
+
+fn seniority(plan: &EvacuationPlan) -> impl Ord + use<> {
+    (
+        plan.metadata.creation_timestamp.as_ref().map(|time| time.0),
+        plan.title(),
+    )
+}

@@ -1,0 +1,163 @@
+//! Working out where a move starts and ends, and whether it may be made.
+
+use fedhub_api::operations::{MoveStatus, Whereabouts};
+use fedhub_hub::Outlook;
+use fedhub_plan::has_volume_claims;
+
+use super::Evacuation;
+use super::agenda::Item;
+use super::workload::Workload;
+use crate::api::{Object, Snag};
+use crate::driver::Turn;
+use crate::nodes;
+
+pub(super) enum Route {
+    Open,
+    /// There is nothing to do, for this reason.
+    Needless(String),
+}
+
+/// Fills in the kind, the clusters and the node of `entry`.
+pub(super) async fn find(
+    turn: &mut Turn<'_, Evacuation>,
+    item: &Item,
+    entry: &mut MoveStatus,
+) -> Result<Route, Snag> {
+    let (outlook, spec) = (turn.outlook, &turn.object.spec);
+    let mut workload = Workload::find(outlook, &item.key).await?;
+    let object = workload.object()?;
+    let kind = Some(object.federated_type.federated.kind.clone());
+    let is_twin = |other: &&MoveStatus| {
+        let suffix = format!("/{}/{}", item.key.namespace, item.key.name);
+        other.kind == kind
+            && other.workload != entry.workload
+            && format!("/{}", other.workload).ends_with(&suffix)
+    };
+    if let Some(twin) = turn.status.moves.iter().find(is_twin) {
+        return Err(Snag::refused(
+            "InvalidPlan",
+            format!("{} is the same workload", twin.workload),
+        ));
+    }
+    if object.meta.is_deleting() {
+        return Err(Snag::refused("UnknownWorkload", "it is being deleted"));
+    }
+    workload.moves()?;
+    let (to, node) = destination(outlook, &item.destination).await?;
+    (entry.kind, entry.to, entry.node) = (kind, Some(to.clone()), node);
+    entry.undo = spec.undo == Some(true);
+
+    let place = workload.whereabouts().inspect_err(|_| {
+        (workload.watch_request().into_iter())
+            .for_each(|request| turn.bells.hang("", &outlook.hub, request));
+    })?;
+    let from = match entry.undo {
+        true => way_back(place, &to),
+        false => origin(place, spec.from.as_deref(), entry, &turn.object.title())?,
+    };
+    let Some(from) = from else {
+        return Ok(Route::Needless(match entry.undo {
+            true => format!("no move has taken it out of {to}"),
+            false => format!("it is already in {}", item.destination),
+        }));
+    };
+    if let Some(outcome) = place.holder(&from).and_then(|it| it.finished.as_ref()) {
+        return Ok(Route::Needless(format!(
+            "it has ended in {from} as {outcome}, and would only run again"
+        )));
+    }
+    let rendering =
+        (workload.view().fleet.get(from.as_str())).map(|it| object.blueprint.rendering(it));
+    let has_claims = rendering
+        .into_iter()
+        .flatten()
+        .any(|it| has_volume_claims(it.body()));
+    if has_claims && spec.allow_data_loss != Some(true) {
+        let message = "it has volume claims, whose data would stay behind; set spec.allowDataLoss to move it anyway";
+        return Err(Snag::refused("HasVolumeClaims", message));
+    }
+    if entry.node.is_some() && !object.blueprint.has_pods() {
+        return Err(Snag::refused(
+            "InvalidPlan",
+            "it has no Pod template, so it cannot be moved to a node",
+        ));
+    }
+    entry.from = Some(from);
+    workload.check_welcome(outlook, &to).await?;
+    Ok(Route::Open)
+}
+
+/// A cluster, and perhaps the hostname label of one of its nodes.
+async fn destination(outlook: &Outlook, written: &str) -> Result<(String, Option<String>), Snag> {
+    if outlook.members.contains_key(written) {
+        return Ok((written.to_owned(), None));
+    }
+    let node = nodes::find(outlook, written)
+        .await
+        .map_err(|snag| match snag {
+            Snag::Refused(problem) if problem.reason == "UnknownNode" && !written.contains('/') => {
+                Snag::refused(
+                    "UnknownDestination",
+                    format!("no member or node is named {written:?}"),
+                )
+            }
+            other => other,
+        })?;
+    match node.hostname {
+        Some(hostname) => Ok((node.cluster, Some(hostname))),
+        None => Err(Snag::refused(
+            "UnknownNode",
+            format!("the node {written} has no label kubernetes.io/hostname"),
+        )),
+    }
+}
+
+/// The cluster to leave, unless the workload is where it should be.
+fn origin(
+    place: Whereabouts<'_>,
+    given: Option<&str>,
+    entry: &MoveStatus,
+    plan: &str,
+) -> Result<Option<String>, Snag> {
+    let to = entry.to.as_deref().unwrap_or_default();
+    // A plan that was restored half done finds its own move under way.
+    let own = place
+        .moves()
+        .last()
+        .filter(|it| !it.arrived && it.to == to && it.plan.as_deref() == Some(plan));
+    if let Some(own) = own {
+        return Ok(Some(own.from.clone()));
+    }
+    let holders: Vec<_> = place.holders().map(|entry| entry.name.as_str()).collect();
+    let is_there = holders.contains(&to)
+        && (entry.node.as_deref()).is_none_or(|node| place.node_in(to) == Some(node));
+    let from = match (given, &holders[..]) {
+        (Some(from), _) if holders.contains(&from) => from,
+        (Some(_), _) if is_there => return Ok(None),
+        (Some(from), _) => {
+            return Err(Snag::refused(
+                "NotInCluster",
+                format!("it is not in {from}"),
+            ));
+        }
+        (None, [only]) => only,
+        (None, []) => return Err(Snag::refused("NotInCluster", "it is in no cluster")),
+        (None, several) => {
+            let message = format!(
+                "it is in {}; set spec.from to the cluster to leave",
+                several.join(", ")
+            );
+            return Err(Snag::refused("FromRequired", message));
+        }
+    };
+    Ok((from != to || !is_there).then(|| from.to_owned()))
+}
+
+/// Where the last move out of `home` led, if it still stands.
+fn way_back(place: Whereabouts<'_>, home: &str) -> Option<String> {
+    let last = place
+        .moves()
+        .iter()
+        .rfind(|it| it.from == home || it.to == home)?;
+    (last.from == home).then(|| last.to.clone())
+}

@@ -1,0 +1,223 @@
+//! A federated workload, read afresh, with what is needed to judge where it may go.
+
+use std::sync::Arc;
+
+use fedhub_api::federated::Move;
+use fedhub_api::keys::{CONFIG_NAME, MOVES_ANNOTATION};
+use fedhub_api::operations::Whereabouts;
+use fedhub_fleet::{Client, Resource, WatchRequest};
+use fedhub_hub::Outlook;
+use fedhub_plan::{Kind, ObjectKey};
+use fedhub_view::{FederatedObject, FederatedType, View, kinds};
+use futures::future::try_join_all;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::agenda::Key;
+use crate::api::{self, Snag};
+
+/// A view of one workload, its FederatedNamespace and the fleet.
+pub(super) struct Workload {
+    view: View,
+    key: ObjectKey,
+    pub retains_replicas: bool,
+}
+
+impl Workload {
+    /// The one workload that `key` means.
+    pub async fn find(outlook: &Outlook, key: &Key) -> Result<Self, Snag> {
+        let Key {
+            kind,
+            namespace,
+            name,
+        } = key;
+        if outlook.is_namespaced && *namespace != *outlook.system_namespace {
+            return Err(Snag::refused(
+                "OtherNamespace",
+                "this hub works only in its own namespace",
+            ));
+        }
+        if outlook.types.is_empty() {
+            return Err(Snag::Unsure("the hub propagates no type".to_owned()));
+        }
+        let types = outlook.types.iter().filter(|it| it.target.namespaced);
+        let types: Vec<_> = types
+            .filter(|it| kind.as_ref().is_none_or(|kind| goes_by(it, kind)))
+            .collect();
+        if let (Some(kind), []) = (kind, &types[..]) {
+            return Err(Snag::refused(
+                "UnknownKind",
+                format!("no enabled, namespaced type is named {kind:?}"),
+            ));
+        }
+        let reads = types
+            .iter()
+            .map(|it| read(&outlook.hub, &it.federated, namespace, name));
+        let stored = try_join_all(reads).await?;
+        let mut found = Vec::new();
+        for (type_, json) in types.into_iter().zip(stored) {
+            let workload = json
+                .map(|json| Self::new(outlook, type_, key, &json))
+                .transpose()?;
+            let has_pods = |it: &Self| it.object().is_ok_and(|object| object.blueprint.has_pods());
+            found.extend(
+                workload
+                    .filter(|it| kind.is_some() || has_pods(it))
+                    .map(|it| (type_, it)),
+            );
+        }
+        match (found.pop(), found.pop()) {
+            (Some((_, workload)), None) => Ok(workload),
+            (None, _) => Err(Snag::refused(
+                "UnknownWorkload",
+                "there is no such federated workload",
+            )),
+            (Some((one, _)), Some((other, _))) => {
+                let (one, other) = (&one.target.kind, &other.target.kind);
+                let message = format!(
+                    "both a {other} and a {one} have that name; write {other}/{namespace}/{name}"
+                );
+                Err(Snag::refused("AmbiguousWorkload", message))
+            }
+        }
+    }
+
+    fn new(
+        outlook: &Outlook,
+        type_: &Arc<FederatedType>,
+        key: &Key,
+        json: &RawValue,
+    ) -> Result<Self, Snag> {
+        let mut view = View::new(&outlook.system_namespace);
+        let members = outlook.members.iter();
+        view.fleet = members
+            .map(|(name, member)| (name.clone(), member.cluster.clone()))
+            .collect();
+        view.add_type(type_.clone());
+        store(&mut view, &type_.federated, json)?;
+        let whole: Value = serde_json::from_str(json.get()).unwrap_or_default();
+        Ok(Self {
+            view,
+            key: ObjectKey::new(&type_.federated.resource, Some(&key.namespace), &key.name),
+            retains_replicas: whole["spec"]["retainReplicas"] == true,
+        })
+    }
+
+    pub fn object(&self) -> Result<&FederatedObject, Snag> {
+        self.view.object(&self.key).ok_or(Snag::Early)
+    }
+
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// Where it is, provided that the hub has reported on its present spec.
+    pub fn whereabouts(&self) -> Result<Whereabouts<'_>, Snag> {
+        let object = self.object()?;
+        match object.status.observed_generation == Some(object.meta.generation) {
+            true => Ok(Whereabouts::of(&object.status)),
+            false => Err(Snag::Unsure(
+                "waiting for the hub to report on it".to_owned(),
+            )),
+        }
+    }
+
+    /// Fails if its namespace's placement, an exclusion or a taint keeps it out of `cluster`.
+    pub async fn check_welcome(&mut self, outlook: &Outlook, cluster: &str) -> Result<(), Snag> {
+        api::member(outlook, cluster)?;
+        // Read directly, since a plan may follow an uncordon faster than the hub's watch does.
+        let registered = read(
+            &outlook.hub,
+            &kinds::CLUSTER,
+            &outlook.system_namespace,
+            cluster,
+        )
+        .await?;
+        store(
+            &mut self.view,
+            &kinds::CLUSTER,
+            &registered.ok_or(Snag::Early)?,
+        )?;
+        let config = read(
+            &outlook.hub,
+            &kinds::CONFIG,
+            &outlook.system_namespace,
+            CONFIG_NAME,
+        )
+        .await?;
+        store(&mut self.view, &kinds::CONFIG, &config.ok_or(Snag::Early)?)?;
+        self.view.reload_settings().map_err(Snag::Unsure)?;
+        let namespace = self.key.namespace.clone().unwrap_or_default();
+        if let Some(type_) = outlook.types.iter().find(|it| it.target.is_namespace()) {
+            self.view.add_type(type_.clone());
+            if let Some(json) = read(&outlook.hub, &type_.federated, &namespace, &namespace).await?
+            {
+                store(&mut self.view, &type_.federated, &json)?;
+            }
+        }
+        let member = self
+            .view
+            .record(&kinds::CLUSTER, cluster)
+            .ok_or(Snag::Early)?;
+        let verdict = self.view.can_receive(self.object()?, &member.cluster());
+        verdict.map_err(|cause| {
+            Snag::refused(
+                "DestinationRefused",
+                format!("it cannot go to {cluster}: {cause}"),
+            )
+        })
+    }
+
+    /// The moves in its annotation.
+    pub fn moves(&self) -> Result<Vec<Move>, Snag> {
+        let text = self.object()?.meta.annotation(MOVES_ANNOTATION);
+        serde_json::from_str(text.unwrap_or("[]")).map_err(|error| {
+            Snag::refused(
+                "InvalidMoves",
+                format!("its annotation {MOVES_ANNOTATION} cannot be read: {error}"),
+            )
+        })
+    }
+
+    /// Replaces them, unless the workload or its status has changed since it was read.
+    pub async fn set_moves(&self, hub: &Client, moves: &[Move]) -> Result<(), Snag> {
+        let object = self.object()?;
+        let text = (!moves.is_empty()).then(|| json!(moves).to_string());
+        let change = json!({"metadata": {"annotations": {MOVES_ANNOTATION: text}}});
+        let resource = resource(&object.federated_type.federated);
+        let path = resource.object(self.key.namespace.as_deref(), &self.key.name);
+        Ok(api::patch(hub, &path, &object.meta.resource_version, change).await?)
+    }
+
+    pub fn watch_request(&self) -> Result<WatchRequest, Snag> {
+        let resource = resource(&self.object()?.federated_type.federated);
+        let path = resource.collection(self.key.namespace.as_deref());
+        Ok(api::having(path, "metadata.name", &self.key.name))
+    }
+}
+
+fn goes_by(type_: &FederatedType, name: &str) -> bool {
+    [&type_.federated, &*type_.target].into_iter().any(|kind| {
+        [&*kind.kind, &*kind.plural, &*kind.resource]
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(name))
+    })
+}
+
+fn resource(kind: &Kind) -> Resource {
+    Resource::new(&kind.group, &kind.version, &kind.plural)
+}
+
+async fn read(
+    hub: &Client,
+    kind: &Kind,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<Box<RawValue>>, Snag> {
+    Ok(api::get(hub, &resource(kind).object(Some(namespace), name)).await?)
+}
+
+fn store(view: &mut View, kind: &Kind, json: &RawValue) -> Result<(), Snag> {
+    let stored = view.store(&kind.resource, json, true).map(drop);
+    stored.map_err(|_| Snag::Unsure(format!("a {} cannot be read", kind.kind)))
+}

@@ -1,0 +1,266 @@
+//! NodeReload: draining and reloading members' nodes, one at a time.
+
+mod claim;
+mod drain;
+mod job;
+mod tally;
+mod visit;
+
+use fedhub_api::operations::{
+    CurrentNode, DEFAULT_TIMEOUT, NodeReference, NodeReload, NodeReloadStatus, OperationStatus,
+    Phase, ReloadStep,
+};
+use fedhub_plan::Digest;
+use serde::Serialize;
+
+use self::tally::{conclusion, proceed, recount, settle, title};
+use self::visit::{Advance, Visit};
+use crate::api::{Problem, Snag};
+use crate::driver::{self, Operation, Patience, Summary, Turn, Verdict, is_overdue};
+use crate::report::now;
+use crate::{Sight, nodes};
+
+pub(crate) async fn serve(sight: Sight) {
+    driver::serve(sight, Run::default).await;
+}
+
+#[derive(Default)]
+pub(crate) struct Run {
+    /// With the search for the next node.
+    patience: Patience,
+}
+
+impl Operation for Run {
+    type Object = NodeReload;
+    type Status = NodeReloadStatus;
+
+    fn spec(object: &NodeReload) -> &impl Serialize {
+        &object.spec
+    }
+
+    fn status(object: &NodeReload) -> Option<&NodeReloadStatus> {
+        object.status.as_ref()
+    }
+
+    fn summary(status: &mut NodeReloadStatus) -> Summary<'_> {
+        Summary {
+            phase: &mut status.phase,
+            observed_generation: &mut status.observed_generation,
+            conditions: &mut status.conditions,
+        }
+    }
+
+    fn has_leftovers(status: &NodeReloadStatus) -> bool {
+        status.current.is_some()
+    }
+
+    /// The failed nodes are tried again. One that stopped the run is still held.
+    fn reopen(status: &mut NodeReloadStatus) {
+        status.failed_nodes.clear();
+    }
+
+    async fn step(&mut self, turn: &mut Turn<'_, Self>) -> Verdict {
+        let verdict = match (
+            refusal(turn),
+            &turn.status.node_in_progress,
+            turn.status.current.clone(),
+        ) {
+            (Some(Problem { reason, message }), ..) => Verdict::Is(Phase::Failed, reason, message),
+            (None, Some(_), Some(current)) => carry_on(turn, current).await,
+            (None, ..) => self.choose_next(turn).await,
+        };
+        recount(turn);
+        verdict
+    }
+
+    async fn abandon(&mut self, turn: &mut Turn<'_, Self>) -> Result<(), String> {
+        let (None, Some(current)) = (refusal(turn), turn.status.current.clone()) else {
+            return Ok(());
+        };
+        match visit::release(turn, &current).await {
+            Ok(()) | Err(Snag::Refused(_)) => Ok(()),
+            Err(Snag::Unsure(cause)) => {
+                Err(format!("waiting to uncordon {}: {cause}", title(&current)))
+            }
+            Err(Snag::Early) => Err(String::new()),
+        }
+    }
+}
+
+impl Run {
+    async fn choose_next(&mut self, turn: &mut Turn<'_, Self>) -> Verdict {
+        recount(turn);
+        let phase = turn.status.phase.unwrap_or_default();
+        let next = turn.status.pending_nodes.first().cloned();
+        let found = match &next {
+            Some(next) => Some(nodes::find(turn.outlook, &next.node_id).await),
+            None => None,
+        };
+        if let Some(held) = turn.status.current.clone() {
+            let is_next = match &found {
+                Some(Ok(node)) => node.cluster == held.cluster && node.name == held.name,
+                Some(Err(Snag::Early)) => return Verdict::Unchanged,
+                _ => false,
+            };
+            let cleared = match is_next {
+                true => visit::remove_job(turn, &held).await,
+                false => visit::release(turn, &held).await,
+            };
+            match cleared {
+                Ok(()) | Err(Snag::Refused(_)) => turn.status.current = None,
+                Err(Snag::Unsure(cause)) => return Verdict::Is(phase, "Releasing", cause),
+                Err(Snag::Early) => return Verdict::Unchanged,
+            }
+        }
+        let (Some(next), Some(found)) = (next, found) else {
+            return conclusion(&turn.status);
+        };
+        let timeout = turn.object.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let problem = match found {
+            Ok(node) => {
+                self.patience.renew();
+                return begin(turn, next, node);
+            }
+            Err(Snag::Early) => return Verdict::Unchanged,
+            Err(Snag::Unsure(cause)) if !self.patience.has_run_out(timeout) => {
+                return Verdict::Is(phase, "Searching", format!("{}: {cause}", next.node_id));
+            }
+            Err(Snag::Unsure(cause)) => Problem::new("Unreachable", cause),
+            Err(Snag::Refused(problem)) => problem,
+        };
+        self.patience.renew();
+        settle(
+            turn,
+            next.node_id,
+            None,
+            Some((problem.reason, &problem.message)),
+        )
+    }
+}
+
+fn refusal(turn: &Turn<'_, Run>) -> Option<Problem> {
+    let system = &*turn.outlook.system_namespace;
+    if turn.object.metadata.namespace.as_deref() != Some(system) {
+        let message = format!("a NodeReload counts only in the namespace {system}");
+        return Some(Problem::new("NotInSystemNamespace", message));
+    }
+    let message = "a hub whose scope is Namespaced does not touch nodes";
+    (turn.outlook.is_namespaced).then(|| Problem::new("NamespacedHub", message))
+}
+
+fn begin(turn: &mut Turn<'_, Run>, next: NodeReference, node: nodes::Found) -> Verdict {
+    let mut current = CurrentNode::default();
+    (current.cluster, current.name, current.since) = (node.cluster, node.name, Some(now()));
+    let node = Some(title(&current));
+    if (turn.status.completed_nodes.iter()).any(|done| done.node == node) {
+        // Another ID for a node that this run has reloaded.
+        return settle(turn, next.node_id, node, None);
+    }
+    let meta = &turn.object.metadata;
+    let hash = Digest::of(&(&meta.uid, meta.generation, &next.node_id)).to_string();
+    current.operation_id = format!("reload-{}", hash.chars().take(16).collect::<String>());
+    let mut operation = OperationStatus::default();
+    operation.operation_id = Some(current.operation_id.clone());
+    operation.time_created = now().0.to_string();
+    turn.status.current_operation_status = Some(operation);
+    turn.status.node_in_progress = Some(next);
+    proceed(turn, current, "about to cordon it")
+}
+
+async fn carry_on(turn: &mut Turn<'_, Run>, mut current: CurrentNode) -> Verdict {
+    let member = turn.outlook.members.get(current.cluster.as_str());
+    if member.is_some_and(|member| member.paused) && current.step != ReloadStep::Releasing {
+        // Its time starts again when the pause ends.
+        current.since = None;
+        let message = format!("{} is paused", current.cluster);
+        return proceed(turn, current, &message);
+    }
+    if current.step == ReloadStep::Releasing {
+        return finish(turn, current).await;
+    }
+    let timeout = turn.object.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
+    let is_late = is_overdue(current.since.get_or_insert_with(now), timeout);
+    let step = current.step;
+    let outcome = async { Visit::new(turn, &mut current)?.advance().await }.await;
+    let problem = match outcome {
+        Ok(Advance::To(next, message)) => {
+            // The reload and the return share one timeout.
+            if next != ReloadStep::Returning {
+                current.since = Some(now());
+            }
+            current.step = next;
+            return proceed(turn, current, &message);
+        }
+        Ok(Advance::Queued(message)) => {
+            current.since = None;
+            return proceed(turn, current, &message);
+        }
+        Err(Snag::Early) => return Verdict::Unchanged,
+        Err(Snag::Unsure(awaited)) if !is_late => return proceed(turn, current, &awaited),
+        Err(Snag::Unsure(awaited)) => {
+            let reason = match step {
+                ReloadStep::Claiming => "CordonTimedOut",
+                ReloadStep::Draining => "DrainTimedOut",
+                _ => "DidNotReturn",
+            };
+            Problem::new(reason, format!("gave up after {timeout}: {awaited}"))
+        }
+        Err(Snag::Refused(problem)) => problem,
+    };
+    current.failure = Some(problem.reason.to_owned());
+    if let ReloadStep::Claiming | ReloadStep::Draining = step {
+        current.step = ReloadStep::Releasing;
+        return proceed(turn, current, &problem.message);
+    }
+    // Whatever took this node down may take down the next, so the run ends with it cordoned.
+    let node = title(&current);
+    let id = turn
+        .status
+        .node_in_progress
+        .take()
+        .unwrap_or_default()
+        .node_id;
+    settle(
+        turn,
+        id,
+        Some(node.clone()),
+        Some((problem.reason, &problem.message)),
+    );
+    turn.status.current = Some(current);
+    let message = format!(
+        "stopped at {node}, which stays cordoned until this run is deleted: {}",
+        problem.message
+    );
+    Verdict::Is(Phase::Failed, problem.reason, message)
+}
+
+async fn finish(turn: &mut Turn<'_, Run>, current: CurrentNode) -> Verdict {
+    let node = title(&current);
+    match visit::release(turn, &current).await {
+        Ok(()) | Err(Snag::Refused(_)) => {}
+        Err(Snag::Early) => return Verdict::Unchanged,
+        Err(Snag::Unsure(cause)) => {
+            return Verdict::Is(
+                Phase::InProgress,
+                "Releasing",
+                format!("waiting to uncordon {node}: {cause}"),
+            );
+        }
+    }
+    let id = turn
+        .status
+        .node_in_progress
+        .take()
+        .unwrap_or_default()
+        .node_id;
+    let operation = turn
+        .status
+        .current_operation_status
+        .take()
+        .unwrap_or_default();
+    let failure = current
+        .failure
+        .as_deref()
+        .map(|reason| (reason, &*operation.message));
+    settle(turn, id, Some(node), failure)
+}

@@ -1,0 +1,238 @@
+//! The steps of the work on one node. Each can be repeated.
+
+use fedhub_api::operations::{CurrentNode, NodeReloadSpec, ReloadStep};
+use fedhub_fleet::Client;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Node;
+
+use super::claim::{Claim, is_cordoned};
+use super::{Run, drain, job};
+use crate::api::{self, Object, Snag};
+use crate::bells::Bells;
+use crate::driver::{Turn, has_finished};
+
+pub(super) enum Advance {
+    /// The step is done; this is the next, and what to say.
+    To(ReloadStep, String),
+    /// Another run is working on the node, so no time counts.
+    Queued(String),
+}
+
+pub(super) struct Visit<'a> {
+    client: &'a Client,
+    run: String,
+    spec: &'a NodeReloadSpec,
+    system_namespace: &'a str,
+    /// The other runs that have not finished.
+    rivals: Vec<String>,
+    current: &'a mut CurrentNode,
+    bells: &'a mut Bells,
+}
+
+impl<'a> Visit<'a> {
+    pub fn new(turn: &'a mut Turn<'_, Run>, current: &'a mut CurrentNode) -> Result<Self, Snag> {
+        let unfinished = turn
+            .peers
+            .values()
+            .filter(|peer| !has_finished::<Run>(peer));
+        Ok(Self {
+            client: api::client_of(api::member(turn.outlook, &current.cluster)?)?,
+            run: turn.object.title(),
+            spec: &turn.object.spec,
+            system_namespace: &turn.outlook.system_namespace,
+            rivals: unfinished.map(|peer| peer.title()).collect(),
+            current,
+            bells: turn.bells,
+        })
+    }
+
+    pub async fn advance(mut self) -> Result<Advance, Snag> {
+        let (cluster, name) = (&self.current.cluster, &self.current.name);
+        let nodes = Node::resource();
+        (self.bells).hang(
+            cluster,
+            self.client,
+            api::having(nodes.collection(None), "metadata.name", name),
+        );
+        let node = api::get::<Node>(self.client, &nodes.object(None, name)).await?;
+        match (self.current.step, node) {
+            (ReloadStep::Claiming, Some(node)) => self.claim(&node).await,
+            (ReloadStep::Draining, Some(node)) => self.drain(&node).await,
+            (ReloadStep::Claiming | ReloadStep::Draining, None) => {
+                Err(Snag::refused("UnknownNode", "the node has been deleted"))
+            }
+            (_, None) => Err(Snag::Unsure(
+                "waiting for the node to register again".to_owned(),
+            )),
+            (ReloadStep::Reloading, Some(node)) => self.reload(&node).await,
+            (_, Some(node)) if is_ready(&node) => Ok(Advance::To(
+                ReloadStep::Releasing,
+                "reloaded, and Ready".to_owned(),
+            )),
+            (_, Some(_)) => Err(Snag::Unsure("waiting for the node to be Ready".to_owned())),
+        }
+    }
+
+    /// Whatever can be known to fail does so before the node is touched.
+    async fn claim(&mut self, node: &Node) -> Result<Advance, Snag> {
+        let claim = Claim::on(node).unwrap_or_else(|| Claim {
+            run: self.run.clone(),
+            ..Claim::default()
+        });
+        if claim.run != self.run {
+            let holder = &claim.run;
+            return match self.rivals.contains(holder) {
+                true => Ok(Advance::Queued(format!(
+                    "waiting for the run {holder} to be done with it"
+                ))),
+                false => Err(Snag::Unsure(format!(
+                    "the run {holder} holds it; delete that run, or the node's annotation fedhub.io/reload"
+                ))),
+            };
+        }
+        match self.job()? {
+            Some(job) => job::create(self.client, &job, true).await?,
+            None if boot_id(node).is_none() => {
+                let message =
+                    "the node reports no boot ID, so a reboot could not be told; give spec.job";
+                return Err(Snag::refused("NoBootID", message));
+            }
+            None => {}
+        }
+        drain::tenants(self.client, &self.current.name, self.spec).await?;
+        Claim {
+            reloading: None,
+            ..claim
+        }
+        .stake(self.client, node)
+        .await?;
+        Ok(Advance::To(
+            ReloadStep::Draining,
+            "cordoned; evicting its Pods".to_owned(),
+        ))
+    }
+
+    async fn drain(&mut self, node: &Node) -> Result<Advance, Snag> {
+        let Some(claim) = self.own_claim(node) else {
+            return Ok(Advance::To(
+                ReloadStep::Claiming,
+                "its mark has been removed".to_owned(),
+            ));
+        };
+        if !is_cordoned(node) {
+            claim.stake(self.client, node).await?;
+        }
+        let (cluster, name) = (&self.current.cluster, &self.current.name);
+        self.bells.hang(cluster, self.client, drain::pods_on(name));
+        let pods = drain::tenants(self.client, name, self.spec).await?;
+        if !pods.is_empty() {
+            return Err(Snag::Unsure(drain::evict(self.client, pods).await));
+        }
+        self.current.boot_id = boot_id(node).map(str::to_owned);
+        self.current.job_namespace = self.job()?.and_then(|job| job.metadata.namespace);
+        Ok(Advance::To(ReloadStep::Reloading, "drained".to_owned()))
+    }
+
+    async fn reload(&mut self, node: &Node) -> Result<Advance, Snag> {
+        let id = self.current.operation_id.clone();
+        let unannounced = self
+            .own_claim(node)
+            .filter(|claim| claim.reloading.as_ref() != Some(&id));
+        let mut outcome = match (boot_id(node), &self.current.boot_id) {
+            (Some(now), Some(before)) if now != before => Ok(()),
+            _ => Err(Snag::Unsure(
+                "drained; waiting for the node to reboot".to_owned(),
+            )),
+        };
+        if let Some(namespace) = &self.current.job_namespace {
+            let (jobs, namespace) = (Job::resource(), Some(namespace.as_str()));
+            let watched = api::having(jobs.collection(namespace), "metadata.name", &id);
+            self.bells.hang(&self.current.cluster, self.client, watched);
+            let found = api::get::<Job>(self.client, &jobs.object(namespace, &id)).await?;
+            let job = match (found, self.job()?) {
+                (Some(job), _) => job,
+                (None, Some(mut job)) if unannounced.is_some() => {
+                    job.metadata.namespace = namespace.map(str::to_owned);
+                    job::create(self.client, &job, false).await?;
+                    job
+                }
+                (None, _) => {
+                    return Err(Snag::refused(
+                        "JobDeleted",
+                        "its Job has gone, so the reload cannot be confirmed",
+                    ));
+                }
+            };
+            outcome = job::outcome(&job);
+        }
+        if let Some(claim) = unannounced {
+            Claim {
+                reloading: Some(id),
+                ..claim
+            }
+            .stake(self.client, node)
+            .await?;
+        }
+        outcome.map(|()| Advance::To(ReloadStep::Returning, "reloaded".to_owned()))
+    }
+
+    fn own_claim(&self, node: &Node) -> Option<Claim> {
+        Claim::on(node).filter(|claim| claim.run == self.run)
+    }
+
+    fn job(&self) -> Result<Option<Job>, Snag> {
+        let errand = job::Errand {
+            run: &self.run,
+            name: &self.current.operation_id,
+            node: &self.current.name,
+            default_namespace: self.system_namespace,
+        };
+        (self
+            .spec
+            .job
+            .as_ref()
+            .map(|given| job::render(given, &errand)))
+        .transpose()
+    }
+}
+
+/// Removes the node's Job and mark, and uncordons it if the run cordoned it.
+pub(super) async fn release(turn: &Turn<'_, Run>, current: &CurrentNode) -> Result<(), Snag> {
+    remove_job(turn, current).await?;
+    let client = writable(turn, current)?;
+    let node = api::get::<Node>(client, &Node::resource().object(None, &current.name)).await?;
+    if let Some(node) = node
+        && let Some(claim) = Claim::on(&node).filter(|claim| claim.run == turn.object.title())
+    {
+        claim.give_up(client, &node).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn remove_job(turn: &Turn<'_, Run>, current: &CurrentNode) -> Result<(), Snag> {
+    if let Some(namespace) = &current.job_namespace {
+        job::remove(writable(turn, current)?, namespace, &current.operation_id).await?;
+    }
+    Ok(())
+}
+
+fn writable<'a>(turn: &Turn<'a, Run>, current: &CurrentNode) -> Result<&'a Client, Snag> {
+    let member = api::member(turn.outlook, &current.cluster)?;
+    match member.paused {
+        true => Err(Snag::Unsure(format!("{} is paused", current.cluster))),
+        false => api::client_of(member),
+    }
+}
+
+fn boot_id(node: &Node) -> Option<&str> {
+    let info = node.status.as_ref()?.node_info.as_ref()?;
+    Some(info.boot_id.as_str()).filter(|id| !id.is_empty())
+}
+
+fn is_ready(node: &Node) -> bool {
+    let mut conditions = node
+        .status
+        .iter()
+        .flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|it| it.type_ == "Ready" && it.status == "True")
+}
