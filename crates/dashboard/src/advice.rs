@@ -77,7 +77,7 @@ impl Adviser {
         match reason {
             "RemovalHeld" => vec![
                 self.fedhub("List the held removals", &["approve", cluster, "--dry-run"]),
-                self.fedhub("Let them go ahead", &["approve", cluster]),
+                self.fedhub("Delete all those copies", &["approve", cluster]),
             ],
             FAILOVER_SUSPENDED => {
                 vec![self.fedhub("If it is really down, fail over", &["failover", cluster])]

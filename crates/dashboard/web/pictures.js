@@ -64,7 +64,12 @@ export function stages(rollout, copies) {
     return h(
       `li.stage.${tone(state)}`,
       { 'aria-current': isCurrent && 'step' },
-      h('div.line', {}, h('strong', {}, name), badge(state, isDone ? 'Passed' : spaced(state))),
+      h(
+        'div.line',
+        {},
+        h('strong', {}, name === '*' ? 'the rest' : name),
+        badge(state, isDone ? 'Passed' : spaced(state)),
+      ),
       h('ul', {}, clusters.length > 0 ? clusters.map(place) : h('li.muted', {}, 'no cluster')),
     );
   });

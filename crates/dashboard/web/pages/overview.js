@@ -66,10 +66,9 @@ function headline({ resources, clusters, readyClusters, rolloutCount }, problems
  * @param {Api['Operation'][]} failed
  */
 function problemList(all, failed) {
-  const [serious, mild] = [true, false].map((wanted) =>
-    all.problems.filter((it) => (it.severity !== 'Info') === wanted).map(problem),
-  );
-  const items = [serious ?? [], failed.map(failedOperation), mild ?? []].flat();
+  const of = (/** @type {Api['Severity']} */ wanted) =>
+    all.problems.filter((it) => it.severity === wanted).map(problem);
+  const items = [...of('Critical'), ...failed.map(failedOperation), ...of('Warning'), ...of('Info')];
   if (items.length > 0) return card('Problems', 'grouped by cause', h('ul.rows', {}, items));
   if (Object.values(all.resources).every((amount) => amount === 0)) {
     const advice = 'Nothing is federated, or nothing that you may list. Start with a namespace:';

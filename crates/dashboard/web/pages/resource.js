@@ -64,7 +64,7 @@ export async function resource({ cluster }) {
                 'div.body',
                 {},
                 h('div.line', {}, badge(rollout.phase), rollout.message),
-                rollout.failure && h('p', {}, rollout.failure),
+                rollout.failure && !rollout.message?.includes(rollout.failure) && h('p', {}, rollout.failure),
                 stages(rollout, it.copies),
               ),
             ),
