@@ -7,6 +7,7 @@ mod failover;
 mod history;
 mod kit;
 mod orphans;
+mod previews;
 mod rebalancing;
 mod rollouts;
 mod samples;

@@ -170,4 +170,6 @@ fn nothing_moves_when_most_members_go_together_until_someone_says_so() {
         .map(Outage::noticed);
     assert_suspended();
     audit.assert_quiet();
+    say(&t, "failover ash cedar");
+    kiosk.copy_at(&t.birch).wait_for("/status/readyReplicas", 3);
 }

@@ -178,11 +178,19 @@ impl History {
     }
 
     fn numbered(&self, number: u64) -> Result<&Revision, Error> {
-        let found = self.revisions.iter().find(|it| it.number == number);
-        found.ok_or_else(|| {
-            let cause = format!("no revision {number} is stored");
-            Error::unfit(cause, "list them with `fedhub rollout history`")
-        })
+        let mut found = self.revisions.iter().filter(|it| it.number == number);
+        match (found.next(), found.next()) {
+            (Some(only), None) => Ok(only),
+            (None, _) => Err(Error::unfit(
+                format!("no revision {number} is stored"),
+                "list them with `fedhub rollout history`",
+            )),
+            // A restore can bring old revisions back after the hub has begun to count anew.
+            (Some(_), Some(_)) => Err(Error::unfit(
+                format!("several revisions have the number {number}"),
+                format!("give one another number in its annotation {REVISION_NUMBER_ANNOTATION}"),
+            )),
+        }
     }
 }
 
