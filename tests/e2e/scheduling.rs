@@ -5,6 +5,7 @@ mod choices;
 mod dependencies;
 mod failover;
 mod history;
+mod holds;
 mod kit;
 mod orphans;
 mod previews;

@@ -180,7 +180,9 @@ fn headline(title: &str, report: &RolloutReport) -> Cell {
         RolloutPhase::Halted | RolloutPhase::RolledBack => Tone::Bad,
         _ => Tone::Busy,
     };
-    let detail = (status.message.as_ref()).map_or_else(String::new, |it| format!(", {it}"));
+    let detail = (status.message.as_ref())
+        .filter(|_| status.phase != RolloutPhase::Complete)
+        .map_or_else(String::new, |it| format!(", {it}"));
     Cell::new(format_args!("{title}: {:?}{detail}", status.phase), tone)
 }
 

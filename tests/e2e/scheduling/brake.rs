@@ -5,10 +5,10 @@ use crate::harness::*;
 use crate::stock::{CRD, Federated, PRICE, assert_nothing_deleted};
 
 const EARLY: &str = "{clusterSelector: {matchLabels: {ring: early}}}";
-const LOW_LIMIT: [&str; 2] = ["--removal-limit", "2"];
+pub const LOW_LIMIT: [&str; 2] = ["--removal-limit", "2"];
 
 /// ConfigMaps on `ash` and `birch`, by label.
-fn lists(t: &Test, count: usize) -> Vec<Object> {
+pub fn lists(t: &Test, count: usize) -> Vec<Object> {
     let make = |index| {
         config_map(
             &t.hub,
@@ -21,7 +21,7 @@ fn lists(t: &Test, count: usize) -> Vec<Object> {
 }
 
 #[track_caller]
-fn wait_held(t: &Test, cluster: &str, objects: &[Object]) {
+pub fn wait_held(t: &Test, cluster: &str, objects: &[Object]) {
     t.cluster(cluster).wait_condition("RemovalsHeld", "True");
     for object in objects {
         object.wait_code(cluster, "RemovalHeld");
@@ -29,7 +29,7 @@ fn wait_held(t: &Test, cluster: &str, objects: &[Object]) {
 }
 
 #[track_caller]
-fn wait_clear(t: &Test, cluster: &str) {
+pub fn wait_clear(t: &Test, cluster: &str) {
     (t.cluster(cluster)).wait(|it| {
         condition(it, "RemovalsHeld").is_null() && it["status"]["heldRemovals"].is_null()
     });
@@ -206,58 +206,6 @@ fn a_member_that_is_registered_again_without_its_labels_loses_nothing() {
     }
     t.hub.system().join("ash", &t.ash);
 
-    wait_held(&t, "ash", &lists);
-    assert_nothing_deleted(&audits);
-}
-
-#[test]
-fn undoing_a_held_change_returns_a_choice_to_where_it_was() {
-    let t = exclusive();
-    say(&t, "enable persistentvolumeclaims");
-    let eu = "{clusterSelector: {matchLabels: {region: eu}}, maxClusters: 1}";
-    say(&t, "cordon cedar");
-    t.barrier_on(&[&t.ash]);
-    let held = [
-        claim(&t.hub, "data", eu).landed(),
-        config_map(&t.hub, "prices", format!("placement: {eu}")).landed(),
-    ];
-    let [data, prices] = &held;
-    say(&t, "uncordon cedar");
-    let audit = t.ash.audit();
-
-    t.cluster("ash").label("region", "ue");
-    wait_held(&t, "ash", &held);
-    prices.wait_holders(&t, &["ash", "cedar"]);
-    assert_eq!(data.holders(&t), ["ash"]);
-    t.cluster("ash").label("region", "eu");
-    prices.wait_holders(&t, &["ash"]);
-    data.wait_code("ash", "");
-    wait_clear(&t, "ash");
-    assert_nothing_deleted(&[audit]);
-
-    t.cluster("ash").label("region", "us");
-    wait_held(&t, "ash", &held);
-    say(&t, "approve ash");
-    data.copy_at(&t.cedar).appears();
-}
-
-#[test]
-fn an_approval_lapses_if_the_change_is_undone_before_it_is_used() {
-    let t = exclusive();
-    t.process.restart(&LOW_LIMIT);
-    let lists = lists(&t, 3);
-    let audits = t.members().map(Kube::audit);
-    t.cluster("ash").label("ring", "late");
-    wait_held(&t, "ash", &lists);
-
-    t.process.kill();
-    say(&t, "approve ash");
-    t.cluster("ash").label("ring", "early");
-    t.process.restart(&LOW_LIMIT);
-    wait_clear(&t, "ash");
-    t.barrier();
-
-    t.cluster("ash").label("ring", "late");
     wait_held(&t, "ash", &lists);
     assert_nothing_deleted(&audits);
 }

@@ -27,19 +27,15 @@ fn a_diff_shows_where_scheduling_would_end() {
     prices.wait_phase("Complete");
 
     let split = diff(&preference, "clusters: {birch: {weight: 1}}");
-    let counts = ["+  replicas: 3", "+  replicas: 0"].map(|line| split.matches(line).count());
+    let counts = ["replicas: 1 -> 3", "replicas: 1 -> 0"].map(|line| split.matches(line).count());
     assert_eq!(counts, [1, 2], "{split}");
 
     let tainted = diff(&t.cluster("ash"), "taints: [{key: old, effect: NoExecute}]");
     assert_has(&tainted, "prices");
-    assert_has(&tainted, "+  replicas: 2");
+    assert_has(&tainted, "replicas: 1 -> 2");
 
     let staged = diff(&prices, "template: {data: {apple: '4'}}");
     for words in ["ash", "birch", "cedar", "canary"] {
         assert_has(&staged, words);
     }
-    eprintln!(
-        "DIFFS {split}\n====\n{tainted}\n====\n{staged}\n====\n{}",
-        prices.verb("rollout status --watch=false").success()
-    );
 }

@@ -93,7 +93,6 @@ impl Case<'_> {
     pub fn stake(&self) -> Option<Stake> {
         use Choice::{Evicted, NotMatched, OutsideNamespace};
         // The hub's own choices are not braked, but only a failover that was allowed to may lose data.
-
         let is_unasked = (matches!(self.choice, NotMatched | Evicted | OutsideNamespace)
             || (self.choice == Choice::NotChosen && self.would_lose_data()))
             && self.input.deletion.is_none()

@@ -69,8 +69,13 @@ impl Draft<'_> {
             let mut later = all.iter().skip(index + 1);
             let is_passed_on =
                 later.any(|next| next.arrived && next.from == step.to && next.to != step.to);
-            let destination = self.cases.iter().find(|case| *case.cluster.name == step.to);
-            let can_land = destination.is_some_and(|it| barrier(it, &mut self.alarm).is_none());
+            let destination = (self.cases.iter_mut()).find(|case| *case.cluster.name == step.to);
+            let can_land = destination.is_some_and(|case| {
+                let barrier = barrier(case, &mut self.alarm);
+                // What the move brought there goes because of the barrier, which the brake must know.
+                case.choice = barrier.filter(|_| case.may_hold()).unwrap_or(case.choice);
+                barrier.is_none()
+            });
             // A selector that stops matching the cluster that was left is no wish to end the move.
             let is_unwanted = matches!(own, Placement::Listed(names) if !names.contains(&step.from))
                 && !is_split
