@@ -7,7 +7,7 @@ use fedhub_api::operations::hybrid;
 
 use crate::copies::assert_goes_quiet;
 use crate::harness::*;
-use crate::stock::{Federated,  assert_says, price_list};
+use crate::stock::{Federated, assert_says, price_list};
 
 fn note(text: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"text": text}})

@@ -42,6 +42,8 @@ mod restore;
 mod retention;
 mod sandbox;
 mod scheduling;
+mod simulated;
+mod soak;
 mod source_secrets;
 mod status;
 mod stock;

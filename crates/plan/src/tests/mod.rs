@@ -2,6 +2,7 @@
 
 mod decisions;
 mod drift;
+mod fuzz;
 mod health;
 mod placement;
 mod properties;

@@ -1,0 +1,188 @@
+//! The objects, the three ways of getting them to the members, and the watches that see them arrive.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fedhub_fleet::{WatchEvent, WatchRequest};
+use futures::future::join_all;
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use crate::rig::{FEDERATED, Server, path};
+
+pub const WRITERS: usize = 16;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    /// A client writes the federated object, and the hub does the rest.
+    Hub,
+    /// A client writes the plain object to every server itself.
+    Direct,
+    /// A client sends the fewest requests that the federated API allows.
+    Scripted,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    ConfigMap,
+    /// With an override for each member.
+    Deployment,
+}
+
+/// One version of one object. Its copies carry `round` as a label.
+pub struct Item<'a> {
+    pub kind: Kind,
+    pub namespace: &'a str,
+    pub index: usize,
+    pub round: &'a str,
+}
+
+impl Item<'_> {
+    fn metadata(&self) -> Value {
+        json!({"name": format!("item-{}", self.index), "namespace": self.namespace, "labels": {"round": self.round}})
+    }
+
+    pub fn plain(&self, replicas: usize) -> Value {
+        let pods = json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "web", "image": "web:1"}]}});
+        let spec = json!({"replicas": replicas, "selector": {"matchLabels": {"app": "web"}}, "template": pods});
+        match self.kind {
+            Kind::ConfigMap => {
+                json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": self.metadata(), "data": {"blob": "x".repeat(1024)}})
+            }
+            Kind::Deployment => {
+                json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": self.metadata(), "spec": spec})
+            }
+        }
+    }
+
+    pub fn federated(&self, members: &[Server]) -> Value {
+        let template = self.plain(1);
+        let kind = format!("Federated{}", template["kind"].as_str().unwrap());
+        let overrides = members.iter().enumerate().filter(|_| self.kind == Kind::Deployment).map(|(index, member)| {
+            json!({"clusterName": member.cluster.name(), "clusterOverrides": [{"path": "/spec/replicas", "value": index}]})
+        });
+        let spec = json!({"placement": {"clusterSelector": {}}, "template": template, "overrides": Vec::from_iter(overrides)});
+        json!({"apiVersion": FEDERATED, "kind": kind, "metadata": self.metadata(), "spec": spec})
+    }
+
+    pub async fn send(&self, way: Way, is_new: bool, hub: &Server, members: &[Server]) {
+        let write = async |server: &Server, object: Value| match is_new {
+            true => server.create(&object).await,
+            false => server.apply(&object).await,
+        };
+        if way == Way::Direct {
+            let servers = members.iter().chain([hub]).enumerate();
+            join_all(servers.map(|(index, server)| write(server, self.plain(index)))).await;
+            return;
+        }
+        let federated = self.federated(members);
+        let path = path(&federated);
+        write(hub, federated).await;
+        if way == Way::Hub {
+            return;
+        }
+        if is_new {
+            hub.merge(
+                &path,
+                json!({"metadata": {"finalizers": ["kubefed.io/sync-controller"]}}),
+            )
+            .await;
+        }
+        join_all(
+            members
+                .iter()
+                .enumerate()
+                .map(async |(index, it)| it.apply(&self.plain(index)).await),
+        )
+        .await;
+        let clusters = Vec::from_iter(
+            members
+                .iter()
+                .map(|member| json!({"name": member.cluster.name()})),
+        );
+        let conditions = json!([{"type": "Propagation", "status": "True", "message": self.round}]);
+        hub.merge(
+            &format!("{path}/status"),
+            json!({"status": {"clusters": clusters, "conditions": conditions}}),
+        )
+        .await;
+    }
+}
+
+/// Runs `work` for each index below `count`, from [`WRITERS`] at once.
+pub async fn in_parallel(count: usize, work: impl AsyncFn(usize)) {
+    stream::iter(0..count)
+        .for_each_concurrent(WRITERS, |index| work(index))
+        .await;
+}
+
+/// How often a copy has been seen to take each round's label.
+#[derive(Clone, Default)]
+pub struct Arrivals(Arc<watch::Sender<HashMap<String, usize>>>);
+
+impl Arrivals {
+    pub async fn watch(&self, member: &Server) {
+        for path in ["/api/v1/configmaps", "/apis/apps/v1/deployments"] {
+            let mut events = member.client.watch(WatchRequest {
+                path: path.to_owned(),
+                label_selector: Some("round".to_owned()),
+                metadata_only: true,
+                ..WatchRequest::default()
+            });
+            while !matches!(events.next().await.unwrap(), WatchEvent::Synced) {}
+            let (counts, mut rounds) = (self.0.clone(), HashMap::new());
+            tokio::spawn(events.for_each(move |event| {
+                let objects = match event {
+                    WatchEvent::Changed(object) => vec![object],
+                    WatchEvent::Page(objects) => objects,
+                    _ => Vec::new(),
+                };
+                for object in objects {
+                    let object: Value = serde_json::from_str(object.get()).unwrap();
+                    let round = object["metadata"]["labels"]["round"]
+                        .as_str()
+                        .unwrap()
+                        .to_owned();
+                    if rounds
+                        .insert(object["metadata"]["uid"].to_string(), round.clone())
+                        .as_ref()
+                        != Some(&round)
+                    {
+                        counts.send_modify(|counts| *counts.entry(round).or_default() += 1);
+                    }
+                }
+                async {}
+            }));
+        }
+    }
+
+    pub fn count(&self, round: &str) -> usize {
+        self.0.borrow().get(round).copied().unwrap_or(0)
+    }
+
+    /// The time from the start of `work` until `copies` more have taken the label of `round`.
+    pub async fn time(
+        &self,
+        round: &str,
+        copies: usize,
+        work: impl Future<Output = ()>,
+    ) -> Duration {
+        let (goal, started, mut counts) = (
+            self.count(round) + copies,
+            Instant::now(),
+            self.0.subscribe(),
+        );
+        let arrival = async {
+            drop(
+                counts
+                    .wait_for(|counts| counts.get(round) >= Some(&goal))
+                    .await
+                    .unwrap(),
+            );
+            started.elapsed()
+        };
+        tokio::join!(arrival, work).0
+    }
+}

@@ -1,0 +1,159 @@
+//! A hub's API server with fedhub installed, and the ways to talk to it.
+
+use std::process::Command;
+use std::time::Duration;
+
+use fedhub_api::keys::SYSTEM_NAMESPACE;
+use fedhub_fleet::{Client, PatchKind};
+use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Login, Process, Sandbox};
+use serde_json::{Value, json};
+
+pub const FEDERATED: &str = "types.kubefed.io/v1beta1";
+const POLL: Duration = Duration::from_millis(100);
+
+pub struct Rig {
+    pub sandbox: Sandbox,
+    pub hub: Server,
+}
+
+pub struct Server {
+    pub cluster: Cluster,
+    pub client: Client,
+}
+
+impl Server {
+    pub async fn start(sandbox: &Sandbox, name: &str) -> Self {
+        let cluster = sandbox.add_cluster(ClusterSpec::new(name)).await.unwrap();
+        let kubeconfig =
+            serde_json::from_value(cluster.access().kubeconfig(ADMIN, Login::Token).unwrap());
+        let config =
+            kube::Config::from_custom_kubeconfig(kubeconfig.unwrap(), &Default::default()).await;
+        let client = Client::for_hub(config.unwrap()).unwrap();
+        Self { cluster, client }
+    }
+
+    pub async fn apply(&self, object: &Value) {
+        self.client
+            .patch(&path(object), PatchKind::Apply, object.to_string().into())
+            .await
+            .unwrap();
+    }
+
+    pub async fn create(&self, object: &Value) {
+        let path = path(object);
+        self.client
+            .post(path.rsplit_once('/').unwrap().0, object.to_string().into())
+            .await
+            .unwrap();
+    }
+
+    pub async fn merge(&self, path: &str, patch: Value) {
+        self.client
+            .patch(path, PatchKind::Merge, patch.to_string().into())
+            .await
+            .unwrap();
+    }
+
+    pub async fn create_namespace(&self, name: &str) {
+        self.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}))
+            .await;
+    }
+
+    /// The writes that it has served for `resource`, by its own count.
+    pub async fn writes(&self, resource: &str) -> f64 {
+        let metrics = self.client.get("/metrics").await.unwrap();
+        let lines = str::from_utf8(&metrics).unwrap().lines();
+        let is_write = |line: &&str| {
+            line.starts_with("apiserver_request_total{")
+                && line.contains(&format!(",resource=\"{resource}\""))
+                && !["GET", "LIST", "WATCH"]
+                    .iter()
+                    .any(|verb| line.contains(&format!("verb=\"{verb}\"")))
+        };
+        lines
+            .filter(is_write)
+            .map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap())
+            .sum()
+    }
+}
+
+pub fn path(object: &Value) -> String {
+    let text = |value: &Value| value.as_str().map(str::to_owned);
+    let (version, metadata) = (text(&object["apiVersion"]).unwrap(), &object["metadata"]);
+    let root = if version == "v1" { "api" } else { "apis" };
+    let scope =
+        text(&metadata["namespace"]).map_or(String::new(), |it| format!("/namespaces/{it}"));
+    let (kind, name) = (
+        text(&object["kind"]).unwrap().to_lowercase(),
+        text(&metadata["name"]).unwrap(),
+    );
+    format!("/{root}/{version}{scope}/{kind}s/{name}")
+}
+
+pub async fn until(mut is_done: impl AsyncFnMut() -> bool) {
+    while !is_done().await {
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+impl Rig {
+    pub async fn start() -> Self {
+        let sandbox = Sandbox::start().await.unwrap();
+        let hub = Server::start(&sandbox, "hub").await;
+        let rig = Self { sandbox, hub };
+        assert!(
+            rig.fedhub()
+                .arg("install")
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        rig
+    }
+
+    fn fedhub(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_fedhub"));
+        command
+            .arg("--kubeconfig")
+            .arg(self.sandbox.kubeconfig_path());
+        command
+    }
+
+    /// With no election, so that a restart does not wait for a lease.
+    pub fn run_hub(&self) -> Process {
+        let mut command = self.fedhub();
+        command.args(["run", "--listen=127.0.0.1:0", "--leader-elect=false"]);
+        self.sandbox.spawn("fedhub", &mut command).unwrap()
+    }
+
+    pub async fn join(&self, name: &str, kubeconfig: Value) {
+        let metadata = json!({"name": name, "namespace": SYSTEM_NAMESPACE});
+        let data = json!({"kubeconfig": kubeconfig.to_string()});
+        (self.hub.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}))).await;
+        let spec = json!({"secretRef": {"name": name}});
+        let (version, kind) = ("core.kubefed.io/v1beta1", "KubeFedCluster");
+        (self.hub.apply(
+            &json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}),
+        ))
+        .await;
+    }
+
+    /// Returns when the namespace is in every member.
+    pub async fn federate_namespace(&self, name: &str) {
+        self.hub.create_namespace(name).await;
+        let object = json!({
+            "apiVersion": FEDERATED, "kind": "FederatedNamespace",
+            "metadata": {"name": name, "namespace": name},
+            "spec": {"placement": {"clusterSelector": {}}},
+        });
+        self.hub.apply(&object).await;
+        until(async || self.is_propagated(&path(&object)).await).await;
+    }
+
+    pub async fn is_propagated(&self, path: &str) -> bool {
+        let object: Value =
+            serde_json::from_slice(&self.hub.client.get(path).await.unwrap()).unwrap();
+        object["status"]["conditions"][0]["status"] == "True"
+    }
+}

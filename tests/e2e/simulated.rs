@@ -1,0 +1,103 @@
+//! The benchmark's simulated members answer the hub's requests as a real API server does.
+
+#[path = "../simulated/mod.rs"]
+mod members;
+
+use fedhub_fleet::{Client, PatchKind, WatchEvent, WatchRequest};
+use fedhub_sandbox::Login;
+use futures::StreamExt;
+
+use self::members::Simulated;
+use crate::harness::*;
+
+/// What came of each request, and then the events of a watch that began before them.
+async fn transcript(kubeconfig: Value, namespace: &str) -> Vec<String> {
+    let kubeconfig = serde_json::from_value(kubeconfig).unwrap();
+    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default());
+    let client = Client::for_hub(config.await.unwrap()).unwrap();
+    let mut events = client.watch(WatchRequest {
+        path: "/api/v1/configmaps".to_owned(),
+        label_selector: Some("kubefed.io/managed=true".to_owned()),
+        ..WatchRequest::default()
+    });
+    while !matches!(events.next().await.unwrap(), WatchEvent::Synced) {}
+
+    let path = format!("/api/v1/namespaces/{namespace}/configmaps/probe");
+    let (mut told, mut versions) = (Vec::new(), vec![json!({"resourceVersion": "1"})]);
+    // Each request names the version that an earlier one returned.
+    for (verb, version) in [
+        ("get", 0),
+        ("apply", 0),
+        ("apply", 0),
+        ("apply", 1),
+        ("apply", 1),
+        ("get", 0),
+        ("delete", 1),
+        ("delete", 2),
+        ("delete", 2),
+        ("apply", 2),
+    ] {
+        let mut object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": versions[version], "data": {"step": told.len().to_string()}});
+        let labels = json!({"kubefed.io/managed": "true"});
+        let own = json!({"name": "probe", "namespace": namespace, "labels": labels});
+        object["metadata"]
+            .as_object_mut()
+            .unwrap()
+            .extend(own.as_object().unwrap().clone());
+        let answer = match verb {
+            "get" => client.get(&path).await,
+            "apply" => {
+                client
+                    .patch(&path, PatchKind::Apply, object.to_string().into())
+                    .await
+            }
+            _ => {
+                client
+                    .delete(
+                        &path,
+                        json!({"preconditions": versions[version]})
+                            .to_string()
+                            .into(),
+                    )
+                    .await
+            }
+        };
+        let answer = answer.map(|json| serde_json::from_slice::<Value>(&json).unwrap());
+        if let ("apply", Ok(Value::Object(stored))) = (verb, &answer) {
+            let metadata = &stored["metadata"];
+            versions.push(
+                json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}),
+            );
+        }
+        told.push(format!(
+            "{verb}: {:?}",
+            answer
+                .map(|it| (it["kind"].clone(), it["data"].clone()))
+                .map_err(|it| it.code())
+        ));
+    }
+    loop {
+        let (is_last, object) = match events.next().await.unwrap() {
+            WatchEvent::Changed(object) => (false, object),
+            WatchEvent::Removed(object) => (true, object),
+            other => panic!("{other:?}"),
+        };
+        let object: Value = serde_json::from_str(object.get()).unwrap();
+        if object["metadata"]["namespace"] == namespace {
+            told.push(format!("removed: {is_last}, {}", object["data"]));
+            if is_last {
+                return told;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_simulated_member_answers_as_a_real_one() {
+    let t = shared();
+    let real = block_on(transcript(t.ash.hub_kubeconfig(Login::Token), &t.ns));
+    let simulated = block_on(Simulated::start());
+    let found = block_on(transcript(simulated.kubeconfig("elm"), &t.ns));
+    assert_eq!(found, real);
+    assert_eq!(simulated.writes(), 8);
+}

@@ -1,0 +1,163 @@
+//! Simulated members, for more of them than real API servers allow: HTTP/2 over TLS on loopback,
+//! each under its own path. `tests/e2e/simulated.rs` checks them against a real server.
+
+mod store;
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use bytes::Bytes;
+use futures::StreamExt;
+use http::{Method, Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
+
+use self::store::{Answer, Store};
+
+type Body = UnsyncBoxBody<Bytes, Infallible>;
+
+/// Any number of members: one comes to be when it is first asked something.
+pub struct Simulated {
+    url: String,
+    certificate: String,
+    state: Arc<State>,
+}
+
+#[derive(Default)]
+struct State {
+    members: Mutex<HashMap<String, Arc<Mutex<Store>>>>,
+    writes: AtomicUsize,
+}
+
+impl Simulated {
+    pub async fn start() -> Self {
+        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+        let tls = rustls::ServerConfig::builder().with_no_client_auth();
+        let mut tls = tls
+            .with_single_cert(vec![identity.cert.der().clone()], key.into())
+            .unwrap();
+        tls.alpn_protocols = vec![b"h2".to_vec()];
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let simulated = Self {
+            url: format!("https://{}", listener.local_addr().unwrap()),
+            certificate: identity.cert.pem(),
+            state: Arc::default(),
+        };
+        tokio::spawn(accept(
+            listener,
+            Arc::new(tls).into(),
+            simulated.state.clone(),
+        ));
+        simulated
+    }
+
+    pub fn kubeconfig(&self, member: &str) -> Value {
+        let authority = BASE64_STANDARD.encode(&self.certificate);
+        let cluster = json!({"server": format!("{}/{member}", self.url), "certificate-authority-data": authority});
+        json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": member,
+            "clusters": [{"name": member, "cluster": cluster}],
+            "users": [{"name": member, "user": {"token": "unchecked"}}],
+            "contexts": [{"name": member, "context": {"cluster": member, "user": member}}],
+        })
+    }
+
+    /// How many writes all members together have been sent.
+    pub fn writes(&self) -> usize {
+        self.state.writes.load(Ordering::Relaxed)
+    }
+}
+
+async fn accept(listener: TcpListener, tls: TlsAcceptor, state: Arc<State>) {
+    while let Ok((socket, _)) = listener.accept().await {
+        let (tls, state) = (tls.clone(), state.clone());
+        tokio::spawn(async move {
+            socket.set_nodelay(true).ok()?;
+            let service = hyper::service::service_fn(move |request| serve(state.clone(), request));
+            let server = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
+            server
+                .serve_connection(TokioIo::new(tls.accept(socket).await.ok()?), service)
+                .await
+                .ok()
+        });
+    }
+}
+
+async fn serve(state: Arc<State>, request: Request<Incoming>) -> hyper::Result<Response<Body>> {
+    let (head, body) = request.into_parts();
+    let body: Value = serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
+    let segments = Vec::from_iter(head.uri.path().split('/').skip(1));
+    let member = state
+        .members
+        .lock()
+        .unwrap()
+        .entry(segments[0].to_owned())
+        .or_default()
+        .clone();
+    let mut store = member.lock().unwrap();
+    state
+        .writes
+        .fetch_add((head.method != Method::GET).into(), Ordering::Relaxed);
+
+    let (group, rest) = match &segments[1..] {
+        ["api", _, rest @ ..] => ("", rest),
+        ["apis", group, _, rest @ ..] => (*group, rest),
+        _ => {
+            return Ok(respond(Ok((
+                200,
+                json!({"gitVersion": "v1.34.0-simulated"})
+                    .to_string()
+                    .into(),
+            ))));
+        }
+    };
+    let (plural, key) = match rest {
+        ["namespaces", namespace, plural, name] => (plural, Some(format!("{namespace}/{name}"))),
+        [plural, name] => (plural, Some((*name).to_owned())),
+        [plural] => (plural, None),
+        _ => return Ok(respond(Err(404))),
+    };
+    let collection = format!("{plural}.{group}");
+    let query = head.uri.query().unwrap_or_default().split('&');
+    let query: HashMap<_, _> = query.filter_map(|pair| pair.split_once('=')).collect();
+    let is_apply = head
+        .headers
+        .get("content-type")
+        .is_some_and(|it| it == "application/apply-patch+yaml");
+    Ok(respond(match (head.method, key) {
+        (Method::GET, None) if query.contains_key("watch") => {
+            let after = query.get("resourceVersion").and_then(|it| it.parse().ok());
+            let events = store.watch(&collection, after.unwrap_or(0));
+            return Ok(Response::new(
+                StreamBody::new(events.map(|it| Ok(Frame::data(it)))).boxed_unsync(),
+            ));
+        }
+        (Method::GET, None) => store.list(&collection),
+        (Method::GET, Some(key)) => store.get(&collection, &key),
+        (Method::PATCH, Some(key)) if is_apply => store.apply(&collection, &key, body),
+        (Method::DELETE, Some(key)) => store.delete(&collection, &key, &body),
+        _ => Err(405),
+    }))
+}
+
+fn respond(answer: Answer) -> Response<Body> {
+    let (code, json) = answer.unwrap_or_else(|code| {
+        let reason = if code == 409 { "Conflict" } else { "NotFound" };
+        let status = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason});
+        (code, status.to_string().into())
+    });
+    let response = Response::builder()
+        .status(code)
+        .header("content-type", "application/json");
+    response.body(Full::new(json).boxed_unsync()).unwrap()
+}
