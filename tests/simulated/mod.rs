@@ -42,7 +42,12 @@ impl Simulated {
     pub async fn start() -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        let tls = rustls::ServerConfig::builder().with_no_client_auth();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let tls = rustls::ServerConfig::builder_with_provider(provider);
+        let tls = tls
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth();
         let mut tls = tls
             .with_single_cert(vec![identity.cert.der().clone()], key.into())
             .unwrap();

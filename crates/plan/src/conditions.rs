@@ -122,6 +122,13 @@ fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
             !plan.outside_namespace && !is_down,
         );
     }
+    if plan.has_no_room {
+        let summary = "its ReplicaSchedulingPreference gives no cluster any replica".to_owned();
+        return (
+            not_ready(reasons::NO_ROOM, sentence(summary, &[], plan)),
+            false,
+        );
+    }
     let mut unready = selected.clone();
     unready.retain(|entry| entry.health != Some(Health::Healthy) || entry.status.is_some());
     // The worst goes first, so that it gives the reason and is never among those only counted.

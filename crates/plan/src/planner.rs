@@ -50,6 +50,14 @@ pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Time
         wants_nothing: record.schedule.is_none()
             && matches!(input.blueprint.placement(), Ok(Placement::Listed(names)) if names.is_empty()),
         outside_namespace: choices.contains(&Choice::OutsideNamespace),
+        has_no_room: input
+            .context
+            .preference
+            .into_iter()
+            .flatten()
+            .any(|it| it.total() > 0)
+            && (record.schedule.iter().flat_map(|it| &it.split))
+                .any(|split| split.clusters.iter().all(|it| it.target == 0)),
         choices,
         is_workload: crate::health::is_workload(input.blueprint.target()),
         halted: halted.filter(|_| input.deletion.is_none()),

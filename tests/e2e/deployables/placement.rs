@@ -54,6 +54,38 @@ fn the_three_forms_count_in_order_and_what_is_missing_deletes_nothing() {
 }
 
 #[test]
+fn a_slip_of_the_pen_deletes_nothing() {
+    let t = shared();
+    let app = deploy(&t.hub, "app", named(&["ash"]), note("one"), json!([]));
+    ready(&app);
+    let audit = t.ash.audit();
+    deploy(
+        &t.hub,
+        "app",
+        named(&["ahs", "birch"]),
+        note("one"),
+        json!([]),
+    );
+    wait_entry(&app, "birch", "Healthy");
+    t.barrier();
+    let misspelt = json!([{"deployerType": "kuberentes", "template": note("one")}]);
+    app.patch(json!({"spec": {"placement": named(&["ash"]), "hybridtemplates": misspelt}}));
+    wait_entry(&app, "ash", "NoTemplate");
+    t.barrier();
+    let refused = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"no spaces": ""}});
+    app.patch(json!({"spec": {"placement": named(&["cedar"]), "hybridtemplates": [{"template": refused}]}}));
+    wait_entry(&app, "cedar", "CreationFailed");
+    t.barrier();
+    assert_eq!(holders(&t), ["ash", "birch"]);
+    assert!(audit.deletions().is_empty());
+
+    let mut file = app.get();
+    file["metadata"] = json!({"name": "app", "namespace": t.ns});
+    let refusal = t.hub.fedhub(&["diff", "-f", &scratch_file(file)]).failure();
+    assert!(refusal.contains("cannot be previewed"), "{refusal}");
+}
+
+#[test]
 fn a_deployer_chooses_the_template_and_its_loss_keeps_the_copy() {
     let t = shared();
     let deployer = |name: &str, spec: Value| {

@@ -100,6 +100,17 @@ impl<'a> Preview<'a> {
     ) -> Result<(Loaded, BTreeSet<ObjectKey>), PreviewError> {
         let mut types = Types::in_files(self.objects);
         self.admit(&mut types, report)?;
+        let deployables = self
+            .objects
+            .iter()
+            .filter(|object| object.group() == kinds::DEPLOYABLE.group);
+        let unseen = deployables.map(|it| {
+            it.locate("/kind").problem(format!(
+                "what a {} would change cannot be previewed",
+                it.kind()
+            ))
+        });
+        Problems::check(unseen.collect())?;
         let assumed = match origin.has_hub() {
             true => Vec::new(),
             false => types.configuration(),

@@ -36,6 +36,11 @@ impl<'a> Origin<'a> {
         self.hub.is_some()
     }
 
+    /// Whether the hub is known to have objects of `kind`.
+    pub async fn has_any(&mut self, kind: &Kind) -> bool {
+        matches!(self.list(kind, None).await, Ok(Some(items)) if !items.is_empty())
+    }
+
     pub(super) async fn list(
         &mut self,
         kind: &Kind,

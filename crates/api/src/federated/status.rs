@@ -33,6 +33,8 @@ pub mod reasons {
     pub const ROLLOUT_HALTED: &str = "RolloutHalted";
     /// The rollout has failed, and the clusters have been sent back to the stable revision.
     pub const ROLLED_BACK: &str = "RolledBack";
+    /// A ReplicaSchedulingPreference has replicas that fit in no cluster.
+    pub const NO_ROOM: &str = "NoRoom";
     /// A decision is waiting for the hub to see more.
     pub const SCHEDULING: &str = "Scheduling";
 }

@@ -155,6 +155,10 @@ impl<'a> Draft<'a> {
             .filter(|_| !input.context.looks_ahead)
             .map(awaited)
             .sum();
+        // A preference that has room for nothing is a mistake, and no wish to stop.
+        if parts.iter().all(|part| part.award.plan == 0) {
+            shortfall = preference.total();
+        }
         self.awaits_replicas = shortfall > 0;
         let shares = parts.iter().map(|part| {
             let due = part.award.plan + part.award.overflow;

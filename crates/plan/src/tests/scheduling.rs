@@ -126,6 +126,21 @@ fn data_is_not_failed_over_without_leave() {
 }
 
 #[test]
+fn a_preference_with_room_for_nothing_stops_nothing_and_is_not_ready() {
+    let mut web = split("{totalReplicas: 4, clusters: {ash: {weight: 1}}}");
+    web.prefer("{totalReplicas: 4, clusters: {ahs: {weight: 1}}}");
+    assert_eq!(web.all_ready().replicas(), "ash=4 birch=0 cedar=0");
+    assert_eq!(
+        web.settle().condition("Ready").unwrap().reason.as_deref(),
+        Some("NoRoom")
+    );
+    assert_eq!(
+        web.prefer("totalReplicas: 0").replicas(),
+        "ash=0 birch=0 cedar=0"
+    );
+}
+
+#[test]
 fn replicas_arrive_before_they_leave() {
     let mut web = split("{totalReplicas: 6, rebalance: true, clusters: {ash: {weight: 1}}}");
     assert_eq!(web.replicas(), "ash=6 birch=0 cedar=0");

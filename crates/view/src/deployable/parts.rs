@@ -14,7 +14,6 @@ use super::targets::Deployer;
 use super::{Application, Fault, HUB_CLUSTER, Layout, Lookout, Part, Target};
 use crate::{View, kinds};
 
-pub(super) const NO_TEMPLATE: &str = "NoTemplate";
 const LONGEST_LABEL: usize = 63;
 
 /// The dependencies, which are the same for every target but for outputs that a cluster has itself.
@@ -136,7 +135,7 @@ impl View {
         });
         let none = || {
             Fault::failed(
-                NO_TEMPLATE,
+                "NoTemplate",
                 format!("no template has the deployerType {type_:?}"),
             )
         };

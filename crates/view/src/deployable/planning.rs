@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fedhub_api::federated::{ClusterCode, ClusterStatus, FederatedStatus, reasons};
+use fedhub_api::federated::{ClusterCode, ClusterStatus, FederatedStatus, Health, reasons};
 use fedhub_api::operations::CopyRecord;
 use fedhub_plan::{
     Action, Blueprint, Choice, Cluster, Context, Deletion, Input, Marks, NamespaceRule, ObjectKey,
@@ -11,7 +11,7 @@ use fedhub_plan::{
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::parts::{NO_TEMPLATE, blueprint};
+use super::parts::blueprint;
 use super::{Application, HUB_CLUSTER, Target};
 use crate::View;
 
@@ -53,9 +53,12 @@ impl View {
             .clusters()
             .into_iter()
             .filter_map(|name| self.target_cluster(name));
-        let steps: Vec<_> = clusters
+        let mut steps: Vec<_> = clusters
             .flat_map(|cluster| planner.steps(cluster))
             .collect();
+        if !deleting {
+            keep_until_healthy(application, &mut steps);
+        }
         let is_unstored = steps.iter().any(|step| {
             matches!(step.action, Some(Action::Write(_)))
                 && !application
@@ -74,6 +77,35 @@ impl View {
                 .filter(|at| *at > now),
             ..Plan::default()
         })
+    }
+}
+
+/// An application that moves leaves its old clusters only once it is healthy in a new one.
+fn keep_until_healthy(application: &Application, steps: &mut [Step]) {
+    let is_workload = |step: &&Step| {
+        let mut workloads = application
+            .targets_in(&step.cluster)
+            .flat_map(|target| &target.workload);
+        step.choice.is_selected() && workloads.any(|it| *it.blueprint.key() == step.object)
+    };
+    let is_wanted = steps.iter().any(|step| is_workload(&step))
+        || application
+            .layout
+            .targets
+            .iter()
+            .any(|target| target.workload.is_err());
+    if !is_wanted
+        || steps
+            .iter()
+            .filter(is_workload)
+            .any(|it| it.health() == Health::Healthy)
+    {
+        return;
+    }
+    let leaves = |step: &&mut Step| step.action.as_ref().is_some_and(Action::is_removal);
+    for step in steps.iter_mut().filter(leaves) {
+        let message = "the copy stays until the application is healthy on some deployer";
+        step.hold(State::working(ClusterCode::WaitingForRemoval, message));
     }
 }
 
@@ -139,13 +171,11 @@ impl Planner<'_> {
                 .get(key)
                 .is_some_and(|it| it.cluster.as_deref() == Some(&cluster.name))
         };
-        let is_whole = |target: &&Target| match &target.workload {
-            Ok(_) => target.obstacle.is_none(),
-            Err(fault) => fault.reason == NO_TEMPLATE,
-        };
+        let is_whole = |target: &&Target| target.workload.is_ok() && target.obstacle.is_none();
         let placed = || steps.iter().filter(|step| step.choice.is_selected());
         let is_sure = layout.halt.is_none()
-            && !layout.missing.iter().any(|(key, _)| was_here(key))
+            // A deployer that is missing may be this one, misspelt.
+ && !layout.missing.iter().any(|(key, _)| targets.is_empty() || was_here(key))
             && targets.iter().all(is_whole)
             && placed().all(|step| step.state == State::Done);
         match () {

@@ -6,9 +6,10 @@ mod live;
 
 use std::collections::{BTreeSet, HashMap};
 
+use fedhub_api::federated::RolloutPhase;
 use fedhub_fleet::{Client, PluginPolicy};
 use fedhub_plan::{Action, Brake, ObjectKey, Plan, Step};
-use fedhub_view::{FederatedObject, Ignored, View};
+use fedhub_view::{FederatedObject, Ignored, View, kinds};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -43,10 +44,39 @@ impl Preview<'_> {
         if live.is_some() {
             origin.load_credentials(&mut before.view).await?;
         }
+        let has_deployables = origin.has_any(&kinds::DEPLOYABLE).await;
         let (mut after, in_files) = self.apply(origin, report).await?;
         if in_files.is_empty() {
             let warning = "the files hold nothing that the hub acts on; `fedhub federate -f` makes federated objects";
             report(Progress::Warning(warning.to_owned()));
+        }
+        let moves_others = |key: &ObjectKey| {
+            key.resource == kinds::CLUSTER.resource
+                || after
+                    .view
+                    .object(key)
+                    .is_some_and(|it| it.blueprint.target().is_namespace())
+        };
+        if has_deployables && in_files.iter().any(moves_others) {
+            report(Progress::Warning(
+                "the hub has Deployables, whose copies are left out here".to_owned(),
+            ));
+        }
+        for (key, object) in in_files
+            .iter()
+            .filter_map(|key| Some((key, before.view.object(key)?)))
+        {
+            if let Some(rollout) = object
+                .status
+                .rollout
+                .as_ref()
+                .filter(|it| it.phase != RolloutPhase::Complete)
+            {
+                let state = rollout.message.as_deref().unwrap_or_default();
+                report(Progress::Warning(format!(
+                    "{key} is compared with the hub's spec, whose rollout is unfinished: {state}"
+                )));
+            }
         }
         let now = Timestamp::now();
         before.view.look_ahead(&Empty, now);
