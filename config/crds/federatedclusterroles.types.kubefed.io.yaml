@@ -400,6 +400,9 @@ spec:
                   filled in.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              withDependencies:
+                description: "For a workload: also place the federated ConfigMaps, Secrets, ServiceAccount and claims that its Pod template names wherever it goes, before it."
+                type: boolean
             type: object
           status:
             default:

@@ -24,6 +24,7 @@ mod health;
 mod install;
 mod jobs;
 mod kubefed;
+mod leaving;
 mod limits;
 mod members;
 mod membership;

@@ -179,7 +179,8 @@ impl Gate<'_> {
     /// A copy that another owner wrote is not this one's to remove, nor to report as left over.
     fn anothers(&self, source: &dyn Source, step: &Step, deleting: bool) -> Option<State> {
         let owners = self.claims.owners(&step.object);
-        if (step.choice.is_selected() && !deleting) || owners.len() < 2 {
+        let may_want = step.choice.is_selected() || step.choice == Choice::Undecided;
+        if (may_want && !deleting) || owners.len() < 2 {
             return None;
         }
         let Sight::Present(copy) = self.seen.observe(&step.cluster, &step.object).sight else {

@@ -123,7 +123,8 @@ fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
         );
     }
     if plan.has_no_room {
-        let summary = "its ReplicaSchedulingPreference gives no cluster any replica".to_owned();
+        let summary =
+            "its ReplicaSchedulingPreference has replicas that fit in no ready cluster".to_owned();
         return (
             not_ready(reasons::NO_ROOM, sentence(summary, &[], plan)),
             false,

@@ -50,14 +50,7 @@ pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Time
         wants_nothing: record.schedule.is_none()
             && matches!(input.blueprint.placement(), Ok(Placement::Listed(names)) if names.is_empty()),
         outside_namespace: choices.contains(&Choice::OutsideNamespace),
-        has_no_room: input
-            .context
-            .preference
-            .into_iter()
-            .flatten()
-            .any(|it| it.total() > 0)
-            && (record.schedule.iter().flat_map(|it| &it.split))
-                .any(|split| split.clusters.iter().all(|it| it.target == 0)),
+        has_no_room: has_no_room(input, &record, &choices),
         choices,
         is_workload: crate::health::is_workload(input.blueprint.target()),
         halted: halted.filter(|_| input.deletion.is_none()),
@@ -264,11 +257,13 @@ fn behind(rollout: &RolloutStatus) -> Problem {
 
 /// Where the hub chose to put the work elsewhere, the old copy goes only once that is healthy.
 fn await_replacements(steps: &mut [Step], draft: &Draft<'_>, record: &Record) {
-    let Some(schedule) = &record.schedule else {
-        return;
-    };
+    let is_chosen = draft.input.context.namespace_choice.is_some()
+        || record
+            .schedule
+            .as_ref()
+            .is_some_and(|it| it.chosen.is_some());
     let is_awaited = |step: &Step| step.choice.is_selected() && !step.is_serving;
-    let replacement_is_due = schedule.chosen.is_some() && steps.iter().any(is_awaited);
+    let replacement_is_due = is_chosen && steps.iter().any(is_awaited);
     let arrival_is_due = steps
         .iter()
         .any(|it| it.choice == Choice::MovedHere && is_awaited(it));
@@ -288,6 +283,16 @@ fn await_replacements(steps: &mut [Step], draft: &Draft<'_>, record: &Record) {
             step.hold(State::working(ClusterCode::WaitingForRemoval, message));
         }
     }
+}
+
+/// Whether a split has placed nothing, or has been unable to make up for a cluster that is down.
+fn has_no_room(input: &Input<'_>, record: &Record, choices: &[Choice]) -> bool {
+    let split = record.schedule.as_ref().and_then(|it| it.split.as_ref());
+    let Some((Ok(preference), split)) = input.context.preference.zip(split) else {
+        return false;
+    };
+    let placed: i64 = split.clusters.iter().map(|share| share.target).sum();
+    placed < preference.total() && (placed == 0 || choices.contains(&Choice::Unavailable))
 }
 
 fn unknown_clusters(input: &Input<'_>, fleet: &Fleet) -> Vec<String> {

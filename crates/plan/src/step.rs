@@ -26,7 +26,7 @@ pub struct Plan {
     pub wants_nothing: bool,
     /// Whether the FederatedNamespace rules out a cluster that the object selects.
     pub outside_namespace: bool,
-    /// Whether its preference has room for none of its replicas.
+    /// Whether its preference has replicas that it cannot place, although they are wanted.
     pub has_no_room: bool,
     /// Whether the copies have replicas to add up.
     pub is_workload: bool,

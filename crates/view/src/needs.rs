@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_plan::{Footprint, Leader, ObjectKey, Observations, Plan, Sight, State, Step};
+use fedhub_plan::{Footprint, Leader, Name, ObjectKey, Observations, Plan, Sight, State, Step};
 use jiff::Timestamp;
 
 use crate::{FederatedObject, View};
@@ -130,7 +130,22 @@ impl View {
         let recorded = recorded
             .into_iter()
             .filter_map(|name| leader_key(copy, name));
-        let all = BTreeSet::from_iter(named.chain(moved).cloned().chain(recorded));
+        let chooses =
+            |name: &&Name| self.namespace_rule(name).1.is_some() && !object.blueprint.has_pods();
+        let neighbours = (copy
+            .namespace
+            .iter()
+            .filter(chooses)
+            .flat_map(|name| self.contents(name)))
+        .filter(|neighbour| neighbour.blueprint.has_pods())
+        .map(|workload| workload.blueprint.key());
+        let all = BTreeSet::from_iter(
+            named
+                .chain(moved)
+                .chain(neighbours)
+                .cloned()
+                .chain(recorded),
+        );
         let leaders = all.into_iter().filter_map(|leader| {
             let footprint = needs.footprints.get(&leader);
             (footprint.is_some() || self.may_exist(&leader)).then(|| Leader {

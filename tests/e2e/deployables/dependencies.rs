@@ -29,7 +29,13 @@ fn hub_objects_come_first_follow_their_source_and_are_shared() {
     let origin = &copy.get()["metadata"]["annotations"][hybrid::DEPENDENCY_FROM_ANNOTATION];
     assert_eq!(*origin, format!("{}/login", t.ns));
 
-    let second = deploy(&t.hub, "second", named(&["ash"]), note("one"), needs);
+    let second = deploy(
+        &t.hub,
+        "second",
+        named(&["ash"]),
+        note("one"),
+        needs.clone(),
+    );
     ready(&second);
     assert_goes_quiet(&t);
     let uid = copy.uid();
@@ -37,12 +43,29 @@ fn hub_objects_come_first_follow_their_source_and_are_shared() {
     login.patch("stringData: {word: two}");
     assert_eq!(copy.wait_for("/data/word", "dHdv")["metadata"]["uid"], uid);
 
+    let third = deploy(&t.hub, "third", named(&["ash"]), note("one"), needs);
+    ready(&third);
     login.delete();
-    wait_entry(&second, "ash", "DependencyNotFound");
+    wait_entry(&third, "ash", "DependencyNotFound");
+    second.delete().disappears();
     t.barrier();
-    assert_eq!(copy.uid(), uid);
-    deploy(&t.hub, "second", named(&["ash"]), note("one"), json!([]));
-    copy.disappears();
+    assert_eq!(
+        copy.uid(),
+        uid,
+        "without its source, it stays for whoever still names it"
+    );
+
+    let settings = t.hub.apply("{kind: ConfigMap, metadata: {name: settings}}");
+    let needs = json!([{"kind": "ConfigMap", "name": "settings"}]);
+    ready(&deploy(
+        &t.hub,
+        "fourth",
+        named(&["ash"]),
+        note("one"),
+        needs,
+    ));
+    deploy(&t.hub, "fourth", named(&["ash"]), note("one"), json!([]));
+    t.ash.object("ConfigMap", &settings.name).disappears();
 }
 
 #[test]

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{generate, schemas};
 use crate::{
-    FederatedTypeConfigSpec, Scope,
+    FederatedTypeConfigSpec,
     federated::{FederatedSpec, FederatedStatus},
 };
 
@@ -108,9 +108,6 @@ fn adjust_fields(
         if config.target_type.qualified_name() != "secrets" {
             spec.remove("source");
         }
-        if config.target_type.scope == Scope::Cluster {
-            spec.remove("withDependencies");
-        }
     }
 }
 
@@ -121,7 +118,7 @@ fn field<'a>(schema: &'a mut JSONSchemaProps, name: &str) -> Option<&'a mut JSON
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ApiResource;
+    use crate::{ApiResource, Scope};
 
     #[test]
     fn names_come_from_the_type_config() {

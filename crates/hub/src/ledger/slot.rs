@@ -22,6 +22,7 @@ const FIGHT_MARGIN: u32 = 5;
 const REWRITE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
+#[expect(clippy::large_enum_variant, reason = "nearly every slot has an object")]
 enum Known {
     #[default]
     Unlisted,

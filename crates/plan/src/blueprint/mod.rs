@@ -49,6 +49,9 @@ pub struct SourceSecret {
 
 pub(crate) type Rendered = Result<Arc<Rendering>, Problem>;
 
+/// A tuned rendering, after the hash of the one that it was made from and how.
+type Tuned = (Digest, Tuning, Arc<Rendering>);
+
 #[derive(Default)]
 struct Cache {
     /// For every cluster that has no overrides.
@@ -57,8 +60,8 @@ struct Cache {
     shared: Mutex<HashMap<Vec<usize>, Rendered>>,
     /// Where a template makes it one cluster's alone, with what it was made from.
     own: Mutex<HashMap<Name, (Cluster, Rendered)>>,
-    /// Each cluster's last tuned rendering, with the hash of the one that it was made from.
-    tuned: Mutex<HashMap<Name, (Digest, Tuning, Arc<Rendering>)>>,
+    /// Each cluster's last.
+    tuned: Mutex<HashMap<Name, Tuned>>,
     split_basis: OnceLock<String>,
 }
 

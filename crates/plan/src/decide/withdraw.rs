@@ -25,7 +25,7 @@ impl Case<'_> {
                         let kept = Problem::new(problem.code, message);
                         (None, State::Blocked(kept.passing(problem.may_pass)))
                     }
-                    _ if !self.needed_by.is_empty() && !copy.is_terminating() => {
+                    _ if !self.needed_by.is_empty() && !self.kept && !copy.is_terminating() => {
                         let message = format!(
                             "the copy stays while {} may use it",
                             self.needed_by.join(", ")
@@ -64,7 +64,10 @@ impl Case<'_> {
     }
 
     fn leaves_copy_behind(&self) -> bool {
-        self.input.blueprint.orphans_on_deselect() || self.input.context.shelters_orphans
+        // One that is kept and not selected is needed by a workload that is left behind.
+        self.input.blueprint.orphans_on_deselect()
+            || self.input.context.shelters_orphans
+            || self.kept
     }
 
     /// Whether the object's author, and no change to the cluster, made its labels or taints unfit.

@@ -384,7 +384,10 @@ impl Run<'_> {
             phase,
             message,
             gate,
-        } = outcome.err().unwrap_or(wait(Phase::Complete, "complete"));
+        } = outcome.err().unwrap_or(wait(
+            Phase::Complete,
+            "the revision has been healthy everywhere",
+        ));
         (status.phase, status.message, status.gate) = (phase, Some(message), gate);
         status.stage.take_if(|_| is_complete);
         for mut member in self.members {

@@ -11,6 +11,7 @@ const LEADERS_ON_RECORD: usize = 10;
 impl Draft<'_> {
     pub(super) fn follow(&mut self) {
         let (blueprint, leaders) = (self.input.blueprint, &self.input.context.leaders);
+        let is_moving = self.input.context.namespace_choice.is_some();
         for case in &mut self.cases {
             let was_kept = case.recorded.is_some_and(|entry| entry.kept);
             if leaders.is_empty() && !was_kept {
@@ -27,7 +28,13 @@ impl Draft<'_> {
                     true => leader.footprint.is_none(),
                     false => leader.is_unsettled_in(case.cluster),
                 };
-                if brings || (lingers && recorded.contains(&leader.name)) {
+                let was_needed = recorded.contains(&leader.name);
+                orphans |= was_needed && !case.choice.is_selected() && leader.orphans();
+                // What a namespace leaves behind as it moves stays while its workloads do.
+                if brings
+                    || (lingers
+                        && (was_needed || (is_moving && case.choice == Choice::OutsideNamespace)))
+                {
                     case.needed_by.push(leader.name.clone());
                 }
             }
@@ -35,6 +42,11 @@ impl Draft<'_> {
 
             let barrier = super::barrier(case, &mut self.alarm);
             let is_deleted = matches!(case.seen.sight, Sight::Unlisted | Sight::Absent);
+            let is_outside =
+                super::barrier(case, &mut self.alarm) == Some(Choice::OutsideNamespace);
+            if is_outside && case.may_hold() && !blueprint.target().is(CLAIMS) {
+                case.kept = was_kept || orphans;
+            }
             case.choice = match (case.choice, pull) {
                 (choice, _) if choice.is_selected() => continue,
                 (Choice::Cordoned, Some(Pull::Uses)) => Choice::Needed,

@@ -108,7 +108,7 @@ impl<'a> Draft<'a> {
                 share.replicas
             };
             (share.awaited, share.capacity) = (None, None);
-            share.reason = Some("the preference is gone, and its last split stays".to_owned());
+            share.reason = Some("the preference is gone, and its last split stays until the placement or a replica override is edited".to_owned());
         }
         split
     }

@@ -135,6 +135,19 @@ impl Diff {
             {
                 diff.errors.push(format!("{key}: {cause}"));
             }
+            let halts = plan
+                .record
+                .rollout
+                .as_ref()
+                .filter(|it| it.phase == RolloutPhase::Halted && it.failure.is_none());
+            if let Some(cause) = halts
+                .and_then(|it| it.message.as_ref())
+                .filter(|_| is_in_files)
+            {
+                report(Progress::Warning(format!(
+                    "{key}: the rollout would be {cause}"
+                )));
+            }
             for name in plan.unknown_clusters.iter().filter(|_| is_in_files) {
                 report(Progress::Warning(format!(
                     "{key}: there is no cluster named {name:?}"
