@@ -263,7 +263,15 @@ fn await_replacements(steps: &mut [Step], draft: &Draft<'_>, record: &Record) {
             .as_ref()
             .is_some_and(|it| it.chosen.is_some());
     let is_awaited = |step: &Step| step.choice.is_selected() && !step.is_serving;
-    let replacement_is_due = is_chosen && steps.iter().any(is_awaited);
+    // An edit that moves a staged object may also be the one that breaks it.
+    let is_untried = record
+        .rollout
+        .as_ref()
+        .is_some_and(|it| it.phase != RolloutPhase::Complete)
+        && !steps
+            .iter()
+            .any(|step| step.choice.is_selected() && step.is_serving);
+    let replacement_is_due = (is_chosen || is_untried) && steps.iter().any(is_awaited);
     let arrival_is_due = steps
         .iter()
         .any(|it| it.choice == Choice::MovedHere && is_awaited(it));

@@ -310,6 +310,12 @@ impl Run<'_> {
             member.record.awaited_since = Some(clock::stored(self.alarm.now));
         }
         self.await_health(index, range, unreachable)?;
+        if !runs_replicas(&self.members) {
+            return Err(wait(
+                Phase::Progressing,
+                format!("stage {name:?} waits for replicas to try the revision on"),
+            ));
+        }
         self.soak(index, stage)
     }
 

@@ -42,10 +42,10 @@ impl Draft<'_> {
 
             let barrier = super::barrier(case, &mut self.alarm);
             let is_deleted = matches!(case.seen.sight, Sight::Unlisted | Sight::Absent);
-            let is_outside =
-                super::barrier(case, &mut self.alarm) == Some(Choice::OutsideNamespace);
-            if is_outside && case.may_hold() && !blueprint.target().is(CLAIMS) {
-                case.kept = was_kept || orphans;
+            // It is left behind with the workload, unless it is excluded. A claim goes by the brake.
+            let is_leaving = !case.choice.is_selected() && !is_deleted;
+            if is_leaving && case.may_hold() && !blueprint.target().is(CLAIMS) {
+                case.kept = (was_kept || orphans) && !blueprint.excludes(&case.cluster.name);
             }
             case.choice = match (case.choice, pull) {
                 (choice, _) if choice.is_selected() => continue,

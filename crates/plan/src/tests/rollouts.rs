@@ -114,6 +114,25 @@ fn a_bad_image_halts_until_it_is_retried_or_rolls_back_until_there_is_a_new_one(
 }
 
 #[test]
+fn a_revision_is_not_proved_by_no_replicas_nor_by_a_move() {
+    let mut web = staged("{}");
+    web.edit("template: {spec: {replicas: 0}}")
+        .image("bad")
+        .all_ready()
+        .all_ready();
+    web.wait(600).edit("template: {spec: {replicas: 2}}");
+    assert_eq!(web.all_ready().images(), "ash=bad birch=web:1 cedar=web:1");
+
+    let mut web = staged("{}");
+    web.edit("placement: {clusters: [{name: birch}]}")
+        .all_ready()
+        .settle();
+    web.edit("placement: {clusters: [{name: ash}]}")
+        .image("bad");
+    assert_eq!(web.all_ready().images(), "ash=bad birch=web:1");
+}
+
+#[test]
 fn a_first_stage_that_proves_nothing_halts() {
     let mut web = staged("{}");
     web.prefer("{totalReplicas: 4, rebalance: true, clusters: {birch: {weight: 1}}}")
