@@ -121,12 +121,10 @@ impl Labeller {
             tokio::select! {
                 Some(event) = events.next() => census.take_in(event, &self.rule).map_err(|error| self.explain(error))?,
                 Some((outcome, key, version)) = writes.next() => match outcome {
-                    Err(error) if !error.is_conflict() && !error.is_not_found() => {
-                        if census.standings.get(&key) == Some(&Standing::Unclaimed) && !census.queue.contains_key(&key) {
-                            // The server's message may quote the object, which may be a Secret.
-                            census.refused.insert(key, (version, error.redacted()));
-                            retry_at.get_or_insert(Instant::now() + retry_delay);
-                        }
+                    Err(error) if !error.is_conflict() && !error.is_not_found() && census.is_as_sent(&key) => {
+                        // The server's message may quote the object, which may be a Secret.
+                        census.refused.insert(key, (version, error.redacted()));
+                        retry_at.get_or_insert(Instant::now() + retry_delay);
                     }
                     _ if census.refused.is_empty() => retry_delay = FIRST_DELAY,
                     _ => {}
@@ -228,6 +226,11 @@ impl Census {
             }
             self.standings.insert(key, standing);
         }
+    }
+
+    /// Whether nothing has been heard of an object since its request was sent.
+    fn is_as_sent(&self, key: &Key) -> bool {
+        self.standings.get(key) == Some(&Standing::Unclaimed) && !self.queue.contains_key(key)
     }
 
     fn count(&mut self, standing: Standing) -> &mut i64 {
