@@ -9,6 +9,7 @@ use crate::port::Port;
 use crate::probe::ensure_running;
 use crate::process::{Process, Signal};
 use crate::servers::ClusterFolder;
+use crate::tools::Programs;
 use crate::{Shared, lock};
 
 /// What a cluster is to have. Without more, it is a bare API server.
@@ -19,6 +20,7 @@ pub struct ClusterSpec {
     audit: bool,
     nodes: usize,
     region: String,
+    version: Option<String>,
 }
 
 impl ClusterSpec {
@@ -30,6 +32,7 @@ impl ClusterSpec {
             audit: false,
             nodes: 0,
             region: "local".to_owned(),
+            version: None,
         }
     }
 
@@ -52,6 +55,12 @@ impl ClusterSpec {
         self
     }
 
+    /// Runs Kubernetes `1.25` or `1.30`, and not the latest.
+    pub fn version(mut self, minor: impl Into<String>) -> Self {
+        self.version = Some(minor.into());
+        self
+    }
+
     /// Sets the nodes' region. They are spread over the zones `REGION-a` to `REGION-c`.
     pub fn region(mut self, region: impl Into<String>) -> Self {
         self.region = region.into();
@@ -64,6 +73,7 @@ pub struct Cluster {
     spec: ClusterSpec,
     access: Arc<Access>,
     folder: ClusterFolder,
+    programs: Programs,
     workloads: Option<(Simulator, [Process; 2])>,
     api_server: Mutex<Option<Arc<Process>>>,
     _port: Port,
@@ -78,7 +88,12 @@ impl Cluster {
         port: Port,
     ) -> Result<Self> {
         let path = shared.supervisor.folder().join("clusters").join(&spec.name);
+        let programs = match &spec.version {
+            Some(version) => shared.programs.older(version).await?,
+            None => shared.programs.clone(),
+        };
         let mut cluster = Self {
+            programs,
             folder: ClusterFolder::create(path, &access)?,
             spec,
             access,
@@ -88,7 +103,7 @@ impl Cluster {
             shared,
         };
         cluster.start().await?;
-        if let (1.., Some(programs)) = (cluster.spec.nodes, &cluster.shared.programs.controllers) {
+        if let (1.., Some(programs)) = (cluster.spec.nodes, &cluster.programs.controllers) {
             cluster.workloads = Some(cluster.start_workloads(programs).await?);
         }
         Ok(cluster)
@@ -150,7 +165,7 @@ impl Cluster {
             return Ok(Arc::clone(server));
         }
         let command = self.folder.api_server(
-            &self.shared.programs.api_server,
+            &self.programs.api_server,
             &self.shared.etcd_port,
             &self.access,
             self.spec.audit,

@@ -8,6 +8,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message says what its variant means")]
 pub enum Error {
+    #[error("there is no Kubernetes {0:?} to be had; choose 1.25 or 1.30")]
+    UnknownVersion(String),
     #[error(
         "{program} can only be downloaded for Linux on x86-64; put it in a folder and name that \
          folder in KUBEBUILDER_ASSETS (`setup-envtest use -p path` makes one with etcd, \

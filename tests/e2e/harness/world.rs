@@ -39,8 +39,14 @@ pub(super) struct World {
 
 impl World {
     fn start(sandbox: &'static Sandbox, [ash, birch, cedar]: [usize; 3]) -> Self {
-        let start =
-            |name, nodes| move || start_cluster_in(sandbox, ClusterSpec::new(name).nodes(nodes));
+        let start = |name, nodes| {
+            let spec = ClusterSpec::new(name).nodes(nodes);
+            let spec = match std::env::var("MEMBER_VERSION") {
+                Ok(version) if name != "hub" => spec.version(version),
+                _ => spec,
+            };
+            move || start_cluster_in(sandbox, spec)
+        };
         let (hub, members) = thread::scope(|scope| {
             let members = [
                 start("ash", ash),

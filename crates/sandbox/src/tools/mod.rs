@@ -17,6 +17,25 @@ const SERVERS: Package = Package {
         "kube-scheduler",
     ],
 };
+/// For testing members that are older than the hub, by minor version.
+const OLDER_SERVERS: [(&str, Package); 2] = [
+    (
+        "1.25",
+        Package {
+            file: "kubernetes-server-1.25.3-h449c3f6_0.conda",
+            sha256: "3b8410040ff355d871ce90bcbccc6fba8482d097411da99a73d7bfb7e13bf264",
+            ..SERVERS
+        },
+    ),
+    (
+        "1.30",
+        Package {
+            file: "kubernetes-server-1.30.3-haa56f51_0.conda",
+            sha256: "f56586392571c56af013cdf364167ae8dc7d7ab93acc06bab90d5133f62a60f6",
+            ..SERVERS
+        },
+    ),
+];
 const ETCD: Package = Package {
     file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
     sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
@@ -44,6 +63,7 @@ pub async fn helm() -> Result<PathBuf> {
 }
 
 /// The programs of a control plane.
+#[derive(Clone)]
 pub(crate) struct Programs {
     pub etcd: PathBuf,
     pub api_server: PathBuf,
@@ -54,15 +74,30 @@ pub(crate) struct Programs {
 impl Programs {
     pub async fn find() -> Result<Self> {
         let etcd = find("etcd", ETCD).await?;
-        let api_server = find("kube-apiserver", SERVERS).await?;
+        Ok(Self::beside(etcd, find("kube-apiserver", SERVERS).await?))
+    }
+
+    /// The same with the servers of an older minor version.
+    pub async fn older(&self, version: &str) -> Result<Self> {
+        let known = OLDER_SERVERS
+            .into_iter()
+            .find(|(minor, _)| *minor == version);
+        let (_, package) = known.ok_or_else(|| Error::UnknownVersion(version.to_owned()))?;
+        Ok(Self::beside(
+            self.etcd.clone(),
+            download("kube-apiserver", package).await?,
+        ))
+    }
+
+    fn beside(etcd: PathBuf, api_server: PathBuf) -> Self {
         // Only those beside the API server are sure to be of its version.
         let controllers = ["kube-controller-manager", "kube-scheduler"]
             .map(|program| api_server.with_file_name(program));
-        Ok(Self {
+        Self {
             etcd,
             api_server,
             controllers: Some(controllers).filter(|all| all.iter().all(|path| path.is_file())),
-        })
+        }
     }
 }
 
@@ -73,6 +108,10 @@ async fn find(program: &'static str, package: Package) -> Result<PathBuf> {
     if let Some(path) = supplied.filter(|path| path.is_file()) {
         return Ok(path);
     }
+    download(program, package).await
+}
+
+async fn download(program: &'static str, package: Package) -> Result<PathBuf> {
     if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
         return Err(Error::UnsupportedPlatform { program });
     }
