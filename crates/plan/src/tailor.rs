@@ -7,7 +7,7 @@ use fedhub_api::federated::{ClusterCode, FederatedStatus, RolloutStatus, Schedul
 
 use crate::blueprint::Rendered;
 use crate::render::Tuning;
-use crate::schedule::{Landing, landings};
+use crate::schedule::{Landing, landings, share_of};
 use crate::{Blueprint, Cluster, Fleet, Observed, Problem};
 
 /// Makes one object's renderings from its record.
@@ -145,10 +145,7 @@ impl<'a> Tailor<'a> {
 }
 
 fn share(split: &Split, cluster: &str) -> i64 {
-    let index = split
-        .clusters
-        .binary_search_by(|share| share.name.as_str().cmp(cluster));
-    (index.ok().and_then(|index| split.clusters.get(index))).map_or(0, |share| share.replicas)
+    share_of(split, cluster).map_or(0, |share| share.replicas)
 }
 
 fn total(counts: impl Iterator<Item = i64>) -> i64 {

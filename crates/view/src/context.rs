@@ -1,12 +1,14 @@
 //! Gathering the planner's input for one object.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use fedhub_api::keys;
 use fedhub_plan::{
-    Cluster, Context, Deletion, Input, Marks, NamespaceRule, Observations, Plan, Problem,
-    Rendering, Tailor, Unobserved, Verdict,
+    Cluster, Context, Deletion, Input, Kind, Marks, NamespaceRule, ObjectKey, Observations, Plan,
+    Problem, Rendering, Tailor, Unobserved, Verdict,
 };
 use jiff::Timestamp;
-use std::sync::Arc;
 
 use crate::{FederatedObject, View, kinds, pauses};
 
@@ -78,6 +80,30 @@ impl View {
             None => (NamespaceRule::Undecided, None),
             chosen => (rule, chosen),
         }
+    }
+
+    /// The other hub objects that a plan of `object` rests on: its FederatedNamespace, the workloads
+    /// that it follows, and their preferences and its own.
+    pub fn related(&self, object: &FederatedObject) -> Vec<(Kind, ObjectKey)> {
+        let Some(namespace) = object.blueprint.key().namespace.as_deref() else {
+            return Vec::new();
+        };
+        let mut related =
+            Vec::from_iter(self.namespace_type().map(|it| (&it.federated, namespace)));
+        if object.blueprint.target().may_have_replicas() {
+            related.push((&kinds::PREFERENCE, &object.meta.name));
+        }
+        let leaders = object.status.clusters.iter().flat_map(|it| &it.needed_by);
+        for (resource, name) in BTreeSet::from_iter(leaders.filter_map(|it| it.split_once('/'))) {
+            if let Some(type_) = self.types().find(|it| *it.target.resource == *resource) {
+                related.extend([(&type_.federated, name), (&*kinds::PREFERENCE, name)]);
+            }
+        }
+        let key = |kind: &Kind, name| ObjectKey::new(&kind.resource, Some(namespace), name);
+        (related
+            .into_iter()
+            .map(|(kind, name)| (kind.clone(), key(kind, name))))
+        .collect()
     }
 
     /// What each member should do about `object`.

@@ -1,6 +1,5 @@
 //! `fedhub explain`: the planner's reasons, beside what the hub last reported.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -70,57 +69,24 @@ impl Reader {
         let type_ = self.find(type_name)?;
         let mut view = self.configuration().await?;
         let wanted = add_types(&mut view, type_)?;
-        if let Some(namespaces) = view.namespace_type().cloned()
-            && wanted.target.namespaced
-        {
-            (self.load(&mut view, &namespaces.federated, namespace, namespace)).await?;
-        }
+
         if wanted.target.is_namespace() {
             self.load(&mut view, &kinds::NAMESPACE, "", name).await?;
         }
         let key = (self.load(&mut view, &wanted.federated, namespace, name)).await?;
-        self.load_steering(&mut view, &key).await?;
+        for (kind, related) in view
+            .object(&key)
+            .map(|it| view.related(it))
+            .unwrap_or_default()
+        {
+            self.load(&mut view, &kind, namespace, &related.name)
+                .await?;
+        }
+        view.note_all_needs(&Unobserved, Timestamp::now());
         let object = view.object(&key);
         let found = object.and_then(|object| Some((object, view.input(object)?)));
         let (object, input) = found.ok_or_else(|| absent(type_, namespace, name))?;
         Ok(Explanation::new(&view, type_, object, &input))
-    }
-
-    /// Adds the object's preference, and the workloads that it is on record as following.
-    async fn load_steering(&self, view: &mut View, key: &ObjectKey) -> Result<(), Error> {
-        let (Some(object), Some(namespace)) = (view.object(key), &key.namespace) else {
-            return Ok(());
-        };
-        let leaders = object
-            .status
-            .clusters
-            .iter()
-            .flat_map(|entry| &entry.needed_by);
-        let leaders = BTreeSet::from_iter(leaders)
-            .into_iter()
-            .filter_map(|leader| {
-                let (resource, name) = leader.split_once('/')?;
-                let found = view
-                    .types()
-                    .find(|found| *found.target.resource == *resource)?;
-                Some((found.federated.clone(), name.to_owned()))
-            });
-        let mut wanted = Vec::from_iter(leaders);
-        let names = wanted.iter().map(|(_, name)| name.clone());
-        let own = object
-            .blueprint
-            .target()
-            .may_have_replicas()
-            .then(|| key.name.to_string());
-        let preferences = names
-            .chain(own)
-            .map(|name| (kinds::PREFERENCE.clone(), name));
-        wanted.extend(Vec::from_iter(preferences));
-        for (kind, name) in wanted {
-            self.load(view, &kind, namespace, &name).await?;
-        }
-        view.note_all_needs(&Unobserved, Timestamp::now());
-        Ok(())
     }
 
     async fn configuration(&self) -> Result<View, Error> {

@@ -166,7 +166,7 @@ impl Case {
 }
 
 async fn add_grounds(hub: &Client, view: &mut View, key: &ObjectKey) -> Result<(), Failure> {
-    let grounds = view.object(key).map(|it| planner::grounds(view, it));
+    let grounds = view.object(key).map(|it| view.related(it));
     for (kind, ground) in grounds.unwrap_or_default() {
         if let Some(found) = read(hub, &kind, &ground).await? {
             store(view, &kind.resource, &found);

@@ -1,37 +1,12 @@
 //! All that the dashboard asks of the planner.
 
-use std::collections::BTreeSet;
-
-use fedhub_plan::{Blueprint, Cluster, Kind, ObjectKey, Tailor, Verdict};
-use fedhub_view::{FederatedObject, Ignored, Unobserved, View, kinds};
+use fedhub_plan::{Blueprint, Cluster, ObjectKey, Tailor, Verdict};
+use fedhub_view::{FederatedObject, Ignored, Unobserved, View};
 use jiff::Timestamp;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use crate::model::Choice;
-
-/// The other hub objects that a plan of `object` rests on: its FederatedNamespace, the workloads
-/// that it follows, and their preferences and its own.
-pub(super) fn grounds(view: &View, object: &FederatedObject) -> Vec<(Kind, ObjectKey)> {
-    let Some(namespace) = object.blueprint.key().namespace.as_deref() else {
-        return Vec::new();
-    };
-    let mut grounds = Vec::from_iter(view.namespace_type().map(|it| (&it.federated, namespace)));
-    if object.blueprint.target().may_have_replicas() {
-        grounds.push((&kinds::PREFERENCE, &object.meta.name));
-    }
-    let leaders = object.status.clusters.iter().flat_map(|it| &it.needed_by);
-    for (resource, name) in BTreeSet::from_iter(leaders.filter_map(|it| it.split_once('/'))) {
-        if let Some(type_) = view.types().find(|it| *it.target.resource == *resource) {
-            grounds.extend([(&type_.federated, name), (&*kinds::PREFERENCE, name)]);
-        }
-    }
-    let key = |kind: &Kind, name| ObjectKey::new(&kind.resource, Some(namespace), name);
-    (grounds
-        .into_iter()
-        .map(|(kind, name)| (kind.clone(), key(kind, name))))
-    .collect()
-}
 
 /// The choice for each cluster, and notes on what bears on all of them.
 pub(super) fn explain(view: &mut View, key: &ObjectKey) -> Option<(Vec<Choice>, Vec<String>)> {

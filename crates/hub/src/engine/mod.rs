@@ -5,6 +5,7 @@ mod cluster_status;
 mod clusters;
 mod config;
 mod deployables;
+mod dispatch;
 mod history;
 mod leadership;
 mod outlook;
@@ -17,6 +18,7 @@ mod source_secrets;
 mod surveys;
 mod tokens;
 mod types;
+mod waking;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;

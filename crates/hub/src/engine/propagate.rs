@@ -1,10 +1,8 @@
 //! The one path to members: plan, gate, queue, report.
 
-use std::collections::BTreeSet;
-
 use fedhub_api::keys::{APPROVAL_ANNOTATION, SYNC_FINALIZER};
-use fedhub_fleet::WatchEvent;
-use fedhub_plan::{Action, Method, Name, ObjectKey, Observations, Plan, Sight, State};
+
+use fedhub_plan::{ObjectKey, Plan, State};
 use fedhub_view::{FederatedObject, Ignored, Meta};
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -12,12 +10,10 @@ use tokio::time::Instant;
 use super::Engine;
 use super::owner::Owner;
 use crate::confirm::{Confirmation, Finding};
-use crate::execute::{Finished, Outcome};
+
 use crate::feed::FeedState;
 use crate::gate::Gate;
-use crate::inbox::Event;
-use crate::ledger::Affected;
-use crate::notice::Notice;
+
 use crate::queue::Priority;
 use crate::report::HubWrite;
 use crate::source::{self, Source};
@@ -91,21 +87,6 @@ impl Engine {
             .into_iter()
             .flat_map(|owner| &owner.copies);
         copies.for_each(|copy| self.ledger.suspend(copy, self.claims.sharer(copy, key)));
-    }
-
-    /// Lets workloads and what they need follow each other.
-    fn note_needs(&mut self, copy: &ObjectKey, plan: Option<&mut Plan>, priority: Priority) {
-        self.dirty
-            .mark_all(&self.view.note_needs(copy, plan), priority);
-        for workload in self.view.workloads_naming(copy) {
-            if self
-                .owners
-                .get(&workload)
-                .is_some_and(|owner| owner.waits_on_needs)
-            {
-                self.dirty.mark(&workload, priority);
-            }
-        }
     }
 
     /// A FederatedNamespace that is there for its placement alone gets no conditions, but tools
@@ -246,48 +227,6 @@ impl Engine {
         Some(plan)
     }
 
-    /// A Namespace and what is in it wait on each other: it arrives first, and leaves last.
-    fn wake_neighbours(&mut self, key: &ObjectKey, plan: &Plan, priority: Priority) {
-        if !self.is_federated_namespace(key) {
-            return self.wake_namespace_of(key, priority);
-        }
-        let in_transit = plan.steps.iter().filter(|step| {
-            let sight = self.ledger.observe(&step.cluster, &step.object).sight;
-            step.state.is_unsettled()
-                && !matches!(sight, Sight::Present(copy) if !copy.is_terminating())
-        });
-        let in_transit: BTreeSet<_> = in_transit.map(|step| step.cluster.clone()).collect();
-        let chosen = self.view.namespace_rule(&key.name).1;
-        if let Some(owner) = self.owners.get_mut(key)
-            && (owner.in_transit.as_ref() != Some(&in_transit) || owner.chosen.as_deref() != chosen)
-        {
-            (owner.in_transit, owner.chosen) = (Some(in_transit), chosen.map(<[_]>::to_vec));
-            self.wake_contents(&key.name, priority);
-        }
-    }
-
-    fn wake_namespace_of(&mut self, key: &ObjectKey, priority: Priority) {
-        let namespace = key.namespace.as_deref();
-        if let Some(found) = namespace.and_then(|name| self.view.federated_namespace(name))
-            && (self.owners.get(&found.key())).is_some_and(|owner| owner.waits_on_contents)
-        {
-            self.dirty.mark(&found.key(), priority);
-        }
-    }
-
-    fn wake_contents(&mut self, namespace: &Name, priority: Priority) {
-        for inside in self.view.contents(namespace) {
-            self.dirty.mark(&inside.key(), priority);
-        }
-        let applications = self.view.applications(Some(namespace));
-        self.dirty
-            .mark_all(applications.map(|(key, _)| key), priority);
-    }
-
-    fn is_federated_namespace(&self, key: &ObjectKey) -> bool {
-        (self.view.federated_type(&key.resource)).is_some_and(|found| found.target.is_namespace())
-    }
-
     fn hub_write_for(&mut self, key: &ObjectKey, plan: &Plan, now: Instant) -> Option<HubWrite> {
         let source = source::find(&self.view, key)?;
         let (kind, meta) = (source.kind(), source.meta());
@@ -313,132 +252,6 @@ impl Engine {
             None => approval_is_spent(meta, plan)
                 .then(|| HubWrite::annotation(kind, meta, APPROVAL_ANNOTATION, None)),
         }
-    }
-
-    pub(super) fn on_object_change(&mut self, key: &ObjectKey, edited: bool, priority: Priority) {
-        // An echo of a status says nothing about how urgent the object's queued work is.
-        (self.dirty).mark(key, if edited { priority } else { Priority::Bulk });
-        self.wake_sharers(key);
-        if !edited {
-            return;
-        }
-        if self.is_federated_namespace(key) {
-            self.wake_contents(&key.name, Priority::Bulk);
-        }
-        let ignored = (self.view.object(key)).and_then(|object| self.view.ignores(object));
-        if let Some(Ignored::Invalid(reason, message)) = ignored {
-            self.publish(key, &Notice::warning(reason, message));
-        }
-    }
-
-    /// The owners of one copy take it over from each other as their plans change.
-    fn wake_sharers(&mut self, key: &ObjectKey) {
-        for copy in self
-            .owners
-            .get(key)
-            .into_iter()
-            .flat_map(|owner| &owner.copies)
-        {
-            self.dirty
-                .mark_all(self.claims.owners(copy), Priority::Bulk);
-        }
-    }
-
-    pub(super) fn on_member_event(&mut self, cluster: &Name, resource: &Name, event: WatchEvent) {
-        let patience = self.watch_patience();
-        let rendering = |copy: &ObjectKey, owner: Option<&str>| {
-            self.claims.rendering(&self.view, copy, cluster, owner)
-        };
-        let shelf = (self.ledger.books.get_mut(cluster)).and_then(|book| book.shelf(resource));
-        match shelf.map(|shelf| shelf.apply(event, rendering, patience)) {
-            None | Some(Affected::Nothing) => {}
-            Some(Affected::One(copy)) => self.on_copy_change(cluster, &copy, Priority::Fresh),
-            Some(Affected::All) => {
-                let types = self.view.types();
-                for found in types.filter(|found| found.target.resource == *resource) {
-                    let keys = self.view.keys(&found.federated.resource);
-                    self.dirty.mark_all(keys, Priority::Bulk);
-                }
-                self.wake_deployables(None);
-                self.recount_strays(cluster);
-            }
-        }
-    }
-
-    pub(super) fn on_pod_event(&mut self, cluster: &Name, workload: &ObjectKey, event: WatchEvent) {
-        if let Some(book) = self.ledger.books.get_mut(cluster) {
-            book.take_in_pods(workload, event);
-            self.dirty
-                .mark_all(self.claims.owners(workload), Priority::Bulk);
-        }
-    }
-
-    fn on_copy_change(&mut self, cluster: &Name, copy: &ObjectKey, priority: Priority) {
-        match self.claims.owners(copy) {
-            [] => {
-                if let Some(book) = self.ledger.books.get_mut(cluster) {
-                    book.forget(copy);
-                }
-                self.recount_strays(cluster);
-            }
-            owners => self.dirty.mark_all(owners, priority),
-        }
-    }
-
-    pub(super) fn dispatch_to_members(&mut self, now: Instant) {
-        for (cluster, book) in &mut self.ledger.books {
-            let rendering = |copy: &ObjectKey, owner: Option<&str>| {
-                self.claims.rendering(&self.view, copy, cluster, owner)
-            };
-            while let Some(job) = book.next_job(rendering, now) {
-                (self.inbox).spawn(async { Event::Executed(Box::new(job.run().await)) });
-            }
-        }
-    }
-
-    fn measure(&mut self, finished: &Finished) {
-        let Finished {
-            cluster,
-            object,
-            took,
-            ..
-        } = finished;
-        let succeeded = matches!(finished.outcome, Outcome::Saw(_));
-        let action = match &finished.action {
-            Action::Read | Action::Recheck => return,
-            Action::Write(write) if write.method == Method::Create => "create",
-            Action::Write(_) | Action::Release(_) => "update",
-            Action::Delete(_) => "delete",
-        };
-        tracing::debug!(%cluster, %object, action, succeeded, "write ended");
-        self.metrics.dispatched(action, *took);
-        if let (Action::Write(write), Outcome::Saw(Some(copy))) =
-            (&finished.action, &finished.outcome)
-            && copy.carries(&write.rendering)
-        {
-            for owner in self.claims.owners(object) {
-                if let Some(seen_at) = self
-                    .owners
-                    .get_mut(owner)
-                    .and_then(|owner| owner.delivered(cluster))
-                {
-                    self.metrics.propagated(cluster, seen_at.elapsed());
-                }
-            }
-        }
-    }
-
-    pub(super) fn on_executed(&mut self, finished: Finished) {
-        let (cluster, object) = (&finished.cluster, &finished.object);
-        self.measure(&finished);
-        if let Some(book) = self.ledger.books.get_mut(cluster) {
-            book.finish(object, finished.outcome, Instant::now());
-        }
-        if let Some(notice) = &finished.notice {
-            (self.claims.owners(object).iter()).for_each(|owner| self.publish(owner, notice));
-        }
-        self.acknowledge_pause(cluster);
-        self.on_copy_change(cluster, object, finished.priority);
     }
 
     pub(super) fn on_confirmed(&mut self, confirmations: Vec<Confirmation>) {

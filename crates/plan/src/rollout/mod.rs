@@ -1,7 +1,9 @@
 //! Staged rollouts: which revision each cluster gets now.
 
+mod failure;
 mod member;
 mod revision;
+mod stages;
 mod strategy;
 
 use std::collections::HashMap;
@@ -11,11 +13,11 @@ use fedhub_api::federated::{RolloutPhase as Phase, RolloutStatus, StageStatus};
 use self::member::Member;
 pub(crate) use self::revision::sort_operations;
 pub use self::revision::{revision_of, with_replica_counts_of};
-use self::strategy::Stage;
+
 pub(crate) use self::strategy::Strategy;
-use crate::clock::{self, Alarm, later};
+use crate::clock::Alarm;
 use crate::decide::Case;
-use crate::text::some_of;
+
 use crate::{Input, Tailor, shorten};
 
 /// What holds a rollout up.
@@ -174,210 +176,6 @@ impl Run<'_> {
 
     fn gate(&self, name: &str) -> String {
         format!("{}-{}/{name}", self.status.revision, self.status.generation)
-    }
-
-    /// Waits, unless the annotation names this very wait.
-    fn stop_at(&self, gate: String, mut wait: Wait) -> Result<(), Wait> {
-        if self.input.context.pass == Some(gate.as_str()) {
-            return Ok(());
-        }
-        wait.gate = Some(gate);
-        Err(wait)
-    }
-
-    /// Fails the rollout if a cluster has run out of time, and keeps it failed.
-    fn watch_clocks(&mut self) -> Result<(), Wait> {
-        let passes =
-            self.status.gate.is_some() && self.status.gate.as_deref() == self.input.context.pass;
-        if self.status.phase == Phase::Halted && passes {
-            self.status.failure = None;
-            self.members
-                .iter_mut()
-                .for_each(|member| member.record.awaited_since = None);
-        }
-        if self.status.failure.is_none() {
-            self.status.failure = self.find_overdue();
-            self.status.gate = Some(self.gate(&format!("halt-{}", self.alarm.now.as_second())));
-        }
-        let Some(failure) = self.status.failure.clone() else {
-            return Ok(());
-        };
-        let rolls_back = self.strategy.rolls_back || self.status.phase == Phase::RolledBack;
-        match self.stable().filter(|_| rolls_back) {
-            Some(stable) => {
-                self.members
-                    .iter_mut()
-                    .for_each(|member| member.give(&stable));
-                Err(wait(
-                    Phase::RolledBack,
-                    format!("rolled back to revision {stable}: {failure}"),
-                ))
-            }
-            None => {
-                let note = if rolls_back {
-                    ", with no healthy revision to go back to"
-                } else {
-                    ""
-                };
-                let mut halt = wait(Phase::Halted, format!("halted{note}: {failure}"));
-                halt.gate.clone_from(&self.status.gate);
-                Err(halt)
-            }
-        }
-    }
-
-    fn find_overdue(&mut self) -> Option<String> {
-        let (timeout, start) = (self.strategy.timeout, clock::stored(self.alarm.now));
-        let updated = (self.members.iter_mut())
-            .filter(|member| member.has(&self.strategy.revision) && member.case.is_in_sight());
-        for member in updated {
-            if member.record.healthy || self.input.context.paused || member.case.cluster.paused {
-                member.record.awaited_since = None;
-                continue;
-            }
-            let since = member.record.awaited_since.get_or_insert(start.clone());
-            if !self.alarm.has_passed(later(since.0, timeout)) {
-                continue;
-            }
-            if member.was_tried {
-                let cause = member.cause.as_deref().unwrap_or("it is not healthy");
-                let (name, seconds) = (member.name(), timeout.as_secs_f64());
-                return Some(shorten(&format!(
-                    "{name} was not healthy within {seconds}s: {cause}"
-                )));
-            }
-            *since = start.clone();
-            self.alarm.has_passed(later(start.0, timeout));
-        }
-        None
-    }
-
-    /// Gives the revision to those of the stage that may have it. `Ok` once the next may start.
-    fn run_stage(
-        &mut self,
-        index: usize,
-        stage: &Stage,
-        unreachable: &mut usize,
-    ) -> Result<(), Wait> {
-        let (name, revision) = (&stage.name, &self.strategy.revision);
-        let range = self.members.partition_point(|member| member.stage < index)
-            ..self.members.partition_point(|member| member.stage <= index);
-        let runs_replicas = |members: &[Member<'_>]| members.iter().any(|member| !member.is_empty);
-        if index > 0 && range.is_empty() {
-            return Ok(());
-        }
-        self.status.stage = Some(name.clone());
-        let members = &self.members[range.clone()];
-        let proves_nothing =
-            members.is_empty() || (!runs_replicas(members) && runs_replicas(&self.members));
-        if index == 0 && proves_nothing && !self.status.stages[index].passed {
-            let lack = if members.is_empty() {
-                "matches no selected cluster"
-            } else {
-                "has no replicas to try it on"
-            };
-            return Err(wait(
-                Phase::Halted,
-                format!("halted: the first stage, {name:?}, {lack}"),
-            ));
-        }
-        let is_due = |member: &Member<'_>| !member.has(revision) && member.case.is_in_sight();
-        if members.iter().any(is_due) {
-            if self.input.context.rollout_paused {
-                return Err(wait(Phase::Paused, format!("paused in stage {name:?}")));
-            }
-            if stage.is_manual && !self.status.stages[index].promoted {
-                let message = format!("stage {name:?} waits for `fedhub rollout promote`");
-                self.stop_at(
-                    self.gate(&format!("start/{name}")),
-                    wait(Phase::AwaitingPromotion, message),
-                )?;
-                self.status.stages[index].promoted = true;
-            }
-        }
-        let members = &mut self.members[range.clone()];
-        let is_changing =
-            |it: &&Member<'_>| it.has(revision) && !it.record.healthy && !it.case.is_lost();
-        let room = stage
-            .width(members.len())
-            .saturating_sub(members.iter().filter(is_changing).count());
-        for member in members
-            .iter_mut()
-            .filter(|member| is_due(member))
-            .take(room)
-        {
-            member.give(revision);
-            member.record.awaited_since = Some(clock::stored(self.alarm.now));
-        }
-        self.await_health(index, range, unreachable)?;
-        if !runs_replicas(&self.members) {
-            return Err(wait(
-                Phase::Progressing,
-                format!("stage {name:?} waits for replicas to try the revision on"),
-            ));
-        }
-        self.soak(index, stage)
-    }
-
-    fn await_health(
-        &mut self,
-        index: usize,
-        range: std::ops::Range<usize>,
-        unreachable: &mut usize,
-    ) -> Result<(), Wait> {
-        let (members, progress) = (&self.members[range], &mut self.status.stages[index]);
-        let (lost, others): (Vec<_>, Vec<_>) = members.iter().partition(|it| it.case.is_lost());
-        *unreachable += lost.len();
-        let awaited: Vec<_> = others
-            .iter()
-            .filter(|member| !member.record.healthy)
-            .collect();
-        let is_untried = index == 0 && others.is_empty() && !progress.passed;
-        let message = if !awaited.is_empty() {
-            let healthy = others.len() - awaited.len();
-            format!(
-                "{healthy} of {} clusters healthy on the new revision",
-                members.len()
-            )
-        } else if *unreachable > self.strategy.max_unreachable || is_untried {
-            let names = some_of(lost.iter().map(|member| member.name()), 3, ", ");
-            format!(
-                "cannot reach {names}; rollout.maxUnreachable lets it pass members that are down"
-            )
-        } else if others.iter().all(|member| member.case.is_in_sight()) {
-            return Ok(());
-        } else {
-            let message = format!(
-                "stage {:?}: waiting for a cluster to answer again",
-                progress.name
-            );
-            return Err(wait(Phase::Progressing, message));
-        };
-        progress.healthy_since = None;
-        Err(wait(
-            Phase::Progressing,
-            format!("stage {:?}: {message}", progress.name),
-        ))
-    }
-
-    fn soak(&mut self, index: usize, stage: &Stage) -> Result<(), Wait> {
-        let progress = &mut self.status.stages[index];
-        if let Some(soak) = stage.soak.filter(|_| !progress.passed) {
-            let since = progress
-                .healthy_since
-                .get_or_insert(clock::stored(self.alarm.now));
-            let until = later(since.0, soak);
-            if !self.alarm.has_passed(until) {
-                let message = format!("stage {:?} is healthy, and soaks until {until}", stage.name);
-                self.stop_at(
-                    self.gate(&format!("soak/{}", stage.name)),
-                    wait(Phase::Soaking, message),
-                )?;
-            }
-        }
-        let progress = &mut self.status.stages[index];
-        (progress.passed, progress.healthy_since) = (true, None);
-        Ok(())
     }
 
     fn finish(self, outcome: Result<(), Wait>) -> RolloutStatus {

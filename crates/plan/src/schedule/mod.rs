@@ -4,6 +4,7 @@ mod choose;
 mod fair;
 mod follow;
 mod kubefed;
+mod leftover;
 mod moves;
 mod preference;
 mod split;
@@ -13,6 +14,7 @@ use fedhub_api::federated::ScheduleStatus;
 
 pub(crate) use self::moves::{Landing, landings};
 pub use self::preference::Preference;
+pub(crate) use self::split::share_of;
 #[cfg(test)]
 pub(crate) use self::{fair::share_fairly, kubefed::share_as_kubefed, preference::Bid};
 use crate::clock::Alarm;
@@ -49,7 +51,7 @@ impl Draft<'_> {
                 (Some(given), _) if choice.is_selected() || !given.intersects() => {
                     Choice::Preferred
                 }
-                (None, Some(split)) => match split::share_of(split, &case.cluster.name) {
+                (None, Some(split)) => match share_of(split, &case.cluster.name) {
                     Some(_) => Choice::Preferred,
                     None => Choice::NotListed,
                 },

@@ -38,81 +38,18 @@ enum Role {
     Leaving,
 }
 
-pub(super) fn share_of<'a>(split: &'a Split, cluster: &str) -> Option<&'a Share> {
+pub(crate) fn share_of<'a>(split: &'a Split, cluster: &str) -> Option<&'a Share> {
     let index = split
         .clusters
         .binary_search_by(|share| share.name.as_str().cmp(cluster));
     split.clusters.get(index.ok()?)
 }
 
-fn scale<'a>(case: &'a Case<'_>) -> Option<&'a Scale> {
+pub(super) fn scale<'a>(case: &'a Case<'_>) -> Option<&'a Scale> {
     case.copy()?.facts.scale.as_deref()
 }
 
 impl<'a> Draft<'a> {
-    /// The split that a deleted preference has left, by the record or else by the copies' marks.
-    pub(super) fn leftover_split(&self) -> Result<Option<Split>, TooEarly> {
-        if self.input.context.preference.is_some() {
-            return Ok(None);
-        }
-        let basis = || self.input.blueprint.split_basis();
-        let stored = self.stored().and_then(|it| it.split.as_ref());
-        let mut split = stored.filter(|split| split.basis == basis()).cloned();
-        let is_stored = split.is_some();
-        for case in &self.cases {
-            let marked =
-                scale(case).filter(|it| it.split.as_deref().is_some_and(|it| it == basis()));
-            let name = &*case.cluster.name;
-            let is_moved = |step: &fedhub_api::federated::Move| step.to == name;
-            if let Some(scale) = marked
-                && split
-                    .as_ref()
-                    .is_none_or(|split| share_of(split, name).is_none())
-                && !(is_stored
-                    && self
-                        .stored()
-                        .is_some_and(|it| it.moves.iter().any(is_moved)))
-                && !(is_stored && case.recorded.is_some())
-            {
-                let split = split.get_or_insert_default();
-                split.basis = basis().to_owned();
-                let mut share = Share::default();
-                (share.name, share.replicas, share.target) =
-                    (name.to_owned(), scale.desired, scale.desired);
-                split.clusters.push(share);
-                split.clusters.sort_by(|a, b| a.name.cmp(&b.name));
-            }
-        }
-        match split.is_some() && !is_stored && self.cases.iter().any(Case::is_starting) {
-            true => Err(TooEarly),
-            false => Ok(split),
-        }
-    }
-
-    /// Lets a handover that was under way end.
-    pub(super) fn finish_leftover(&self, mut split: Split) -> Split {
-        let is_ready = |case: &Case<'_>| {
-            share_of(&split, &case.cluster.name)
-                .is_none_or(|share| scale(case).map_or(0, |it| it.ready) >= share.target)
-        };
-        let is_over = self
-            .cases
-            .iter()
-            .filter(|case| case.choice.is_selected())
-            .all(is_ready);
-        split.preference = None;
-        for share in &mut split.clusters {
-            share.replicas = if is_over {
-                share.target
-            } else {
-                share.replicas
-            };
-            (share.awaited, share.capacity) = (None, None);
-            share.reason = Some("the preference is gone, and its last split stays until the placement or a replica override is edited".to_owned());
-        }
-        split
-    }
-
     pub(super) fn split(&mut self, preference: &Preference) -> Result<Option<Split>, TooEarly> {
         let input = self.input;
         let schedule = input.record.schedule.as_ref();

@@ -4,6 +4,7 @@
 //! those copies as it does for a federated object's.
 
 mod lookouts;
+mod outputs;
 mod parts;
 mod planning;
 mod status;

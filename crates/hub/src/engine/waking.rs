@@ -1,0 +1,103 @@
+//! Which other objects a change or a plan bears on.
+
+use std::collections::BTreeSet;
+
+use fedhub_plan::{Name, ObjectKey, Observations, Plan, Sight};
+use fedhub_view::Ignored;
+
+use super::Engine;
+use crate::notice::Notice;
+use crate::queue::Priority;
+
+impl Engine {
+    pub(super) fn on_object_change(&mut self, key: &ObjectKey, edited: bool, priority: Priority) {
+        // An echo of a status says nothing about how urgent the object's queued work is.
+        (self.dirty).mark(key, if edited { priority } else { Priority::Bulk });
+        self.wake_sharers(key);
+        if !edited {
+            return;
+        }
+        if self.is_federated_namespace(key) {
+            self.wake_contents(&key.name, Priority::Bulk);
+        }
+        let ignored = (self.view.object(key)).and_then(|object| self.view.ignores(object));
+        if let Some(Ignored::Invalid(reason, message)) = ignored {
+            self.publish(key, &Notice::warning(reason, message));
+        }
+    }
+
+    /// Lets workloads and what they need follow each other.
+    pub(super) fn note_needs(
+        &mut self,
+        copy: &ObjectKey,
+        plan: Option<&mut Plan>,
+        priority: Priority,
+    ) {
+        self.dirty
+            .mark_all(&self.view.note_needs(copy, plan), priority);
+        for workload in self.view.workloads_naming(copy) {
+            if self
+                .owners
+                .get(&workload)
+                .is_some_and(|owner| owner.waits_on_needs)
+            {
+                self.dirty.mark(&workload, priority);
+            }
+        }
+    }
+
+    /// A Namespace and what is in it wait on each other: it arrives first, and leaves last.
+    pub(super) fn wake_neighbours(&mut self, key: &ObjectKey, plan: &Plan, priority: Priority) {
+        if !self.is_federated_namespace(key) {
+            return self.wake_namespace_of(key, priority);
+        }
+        let in_transit = plan.steps.iter().filter(|step| {
+            let sight = self.ledger.observe(&step.cluster, &step.object).sight;
+            step.state.is_unsettled()
+                && !matches!(sight, Sight::Present(copy) if !copy.is_terminating())
+        });
+        let in_transit: BTreeSet<_> = in_transit.map(|step| step.cluster.clone()).collect();
+        let chosen = self.view.namespace_rule(&key.name).1;
+        if let Some(owner) = self.owners.get_mut(key)
+            && (owner.in_transit.as_ref() != Some(&in_transit) || owner.chosen.as_deref() != chosen)
+        {
+            (owner.in_transit, owner.chosen) = (Some(in_transit), chosen.map(<[_]>::to_vec));
+            self.wake_contents(&key.name, priority);
+        }
+    }
+
+    pub(super) fn wake_namespace_of(&mut self, key: &ObjectKey, priority: Priority) {
+        let namespace = key.namespace.as_deref();
+        if let Some(found) = namespace.and_then(|name| self.view.federated_namespace(name))
+            && (self.owners.get(&found.key())).is_some_and(|owner| owner.waits_on_contents)
+        {
+            self.dirty.mark(&found.key(), priority);
+        }
+    }
+
+    fn wake_contents(&mut self, namespace: &Name, priority: Priority) {
+        for inside in self.view.contents(namespace) {
+            self.dirty.mark(&inside.key(), priority);
+        }
+        let applications = self.view.applications(Some(namespace));
+        self.dirty
+            .mark_all(applications.map(|(key, _)| key), priority);
+    }
+
+    /// The owners of one copy take it over from each other as their plans change.
+    fn wake_sharers(&mut self, key: &ObjectKey) {
+        for copy in self
+            .owners
+            .get(key)
+            .into_iter()
+            .flat_map(|owner| &owner.copies)
+        {
+            self.dirty
+                .mark_all(self.claims.owners(copy), Priority::Bulk);
+        }
+    }
+
+    fn is_federated_namespace(&self, key: &ObjectKey) -> bool {
+        (self.view.federated_type(&key.resource)).is_some_and(|found| found.target.is_namespace())
+    }
+}
