@@ -439,6 +439,11 @@ spec:
                     message:
                       description: The cause, in words.
                       type: string
+                    movedHere:
+                      description: >-
+                        Whether an evacuation brought the workload here, so that its dependencies and
+                        Services stay for as long as it does.
+                      type: boolean
                     name:
                       description: The name of the KubeFedCluster.
                       type: string

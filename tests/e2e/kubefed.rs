@@ -18,7 +18,7 @@ const ADDED: [(&str, &str); 4] = [
     ),
     (
         "/properties/clusters/items/properties",
-        "message finished finishedSpec health healthMessage replicas readyReplicas neededBy kept deselectedByEdit",
+        "message finished finishedSpec health healthMessage replicas readyReplicas neededBy kept movedHere deselectedByEdit",
     ),
     (
         "/properties/conditions/items/properties",

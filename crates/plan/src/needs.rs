@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fedhub_api::federated::{Health, OnDeselect};
 
 use crate::decide::Case;
-use crate::{Blueprint, Choice, Cluster, Input, Name, ObjectKey, State, Step, pods};
+use crate::{Blueprint, Cluster, Input, Name, ObjectKey, State, Step, pods};
 
 /// How much a workload's naming an object counts in one cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +41,7 @@ impl Footprint {
             self.unsettled.insert(cluster.clone());
         }
         self.orphans = input.blueprint.on_deselect == OnDeselect::Orphan || input.context.orphans;
-        let is_moved = case.choice == Choice::MovedHere;
+        let is_moved = case.was_moved_here();
         let pull = match input.blueprint.with_dependencies || is_moved {
             true => Pull::Brings,
             false if case.cluster.taints.is_empty() => return,

@@ -272,6 +272,10 @@ fn await_replacements(steps: &mut [Step], draft: &Draft<'_>, record: &Record) {
             .iter()
             .any(|step| step.choice.is_selected() && step.is_serving);
     let replacement_is_due = (is_chosen || is_untried) && steps.iter().any(is_awaited);
+    // Taints on where it is meant to be, as after an evacuation, must not leave it nowhere.
+    let is_barred = |case: &Case<'_>| matches!(case.choice, Choice::Cordoned | Choice::Evicted);
+    let is_homeless =
+        draft.cases.iter().any(is_barred) && !steps.iter().any(|it| it.choice.is_selected());
     let arrival_is_due = steps
         .iter()
         .any(|it| it.choice == Choice::MovedHere && is_awaited(it));
@@ -284,7 +288,8 @@ fn await_replacements(steps: &mut [Step], draft: &Draft<'_>, record: &Record) {
             .as_ref()
             .is_some_and(|it| it.replicas.is_none_or(|it| it.1 > 0));
         if replacement_is_due
-            || (arrival_is_due && step.choice == Choice::MovedAway)
+            || arrival_is_due
+            || (is_homeless && matches!(step.choice, Choice::NotListed | Choice::NotMatched))
             || (draft.awaits_replicas && is_serving)
         {
             let message = "the copy stays until its replacement is healthy";

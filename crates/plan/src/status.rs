@@ -100,7 +100,7 @@ fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
     let mut entry = ClusterStatus::default();
     entry.name = step.cluster.to_string();
     (entry.needed_by, entry.kept) = (step.needed_by.clone(), step.kept);
-    entry.deselected_by_edit = step.deselected_by_edit;
+    (entry.moved_here, entry.deselected_by_edit) = (step.moved_here, step.deselected_by_edit);
     (entry.finished, entry.finished_spec) = (step.finished.clone(), step.finished_spec.clone());
     (entry.status, entry.message) = match &step.state {
         State::Gone => return None,
@@ -145,6 +145,7 @@ fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
 pub(crate) fn health(step: &Step) -> (Health, Option<&str>) {
     use ClusterCode as Code;
     let own = (step.vitals.as_ref()).map(|vitals| (vitals.health, vitals.cause.as_deref()));
+    let own_trouble = own.map_or(Some("it has no copy"), |(_, cause)| cause);
     let health = match &step.state {
         State::Done => {
             return own.unwrap_or(match step.finished.as_deref() {
@@ -164,7 +165,9 @@ pub(crate) fn health(step: &Step) -> (Health, Option<&str>) {
             }
             Code::PlacementUnknown => Health::Unknown,
             Code::Paused => Health::Progressing,
-            Code::RolledBack => Health::Degraded,
+            // Not healthy on this generation, but an evacuation asks how its own revision is doing.
+            Code::RolledBack => return (Health::Degraded, own_trouble),
+            Code::RolloutWaiting => return (Health::Progressing, own_trouble),
             _ if problem.may_pass => Health::Progressing,
             _ => Health::Degraded,
         },

@@ -84,6 +84,7 @@ pub struct Step {
     pub needed_by: Vec<String>,
     /// Whether it stays when they have gone.
     pub(crate) kept: bool,
+    pub(crate) moved_here: bool,
     pub(crate) deselected_by_edit: bool,
     /// Whether the copy is healthy on the revision that it is to have for now.
     pub(crate) is_serving: bool,

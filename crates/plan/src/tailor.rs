@@ -117,7 +117,9 @@ impl<'a> Tailor<'a> {
         };
         let tuning = Tuning {
             replicas,
-            enforced: self.split.is_some() || !counted.keeps_replicas(),
+            enforced: self.split.is_some()
+                || !counted.keeps_replicas()
+                || landing.is_some_and(|it| it.is_arriving && it.replicas.is_some()),
             split: self.split.map(|split| split.basis.as_str().into()),
             node: self.node(cluster),
         };

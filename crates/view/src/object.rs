@@ -66,6 +66,7 @@ impl FederatedObject {
 
     pub(crate) fn has_moves(&self) -> bool {
         self.moves.as_ref().is_ok_and(|moves| !moves.is_empty())
+            || self.status.clusters.iter().any(|entry| entry.moved_here)
     }
 
     /// Its key on the hub.

@@ -206,6 +206,13 @@ fn a_plan_with_a_move_that_cannot_be_made_changes_nothing() {
         "{clusters: [{name: ash}], excludeClusters: [{name: birch}]}",
         json!({}),
     );
+    workload(
+        &t,
+        "both",
+        "{clusters: [{name: ash}, {name: birch}], maxClusters: 2}",
+        json!({}),
+    )
+    .propagated();
     let claim = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
     workload(&t, "store", on_ash, json!({ "volumes": claim }));
     let spec = workload(&t, "twin", on_ash, json!({})).get()["spec"].take();
@@ -217,6 +224,7 @@ fn a_plan_with_a_move_that_cannot_be_made_changes_nothing() {
     for (name, destination, rest, reason) in [
         ("several", "birch", "{}", "FromRequired"),
         ("store", "birch", "{}", "HasVolumeClaims"),
+        ("both", "birch", "from: ash", "AlreadyThere"),
         ("twin", "birch", "{}", "AmbiguousWorkload"),
         ("missing", "birch", "{}", "UnknownWorkload"),
         ("picky", "birch", "{}", "DestinationRefused"),
@@ -255,6 +263,42 @@ fn a_plan_with_a_move_that_cannot_be_made_changes_nothing() {
         "allowDataLoss: true",
     );
     says(&consented, "not yet healthy in birch");
+}
+
+#[test]
+fn a_move_leaves_the_destinations_own_object_alone() {
+    let t = shared();
+    let spec = super::deployment("web", 3);
+    let theirs = t
+        .birch
+        .apply(json!({"kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}));
+    let before = theirs.get();
+    let web = workload(&t, "web", "clusters: [{name: ash}]", json!({}));
+    let status = ends(&plan(&t, "clash", &[("web", "birch")], "{}"), "Failed");
+    assert_eq!(status["conditions"][0]["reason"], "AlreadyExists");
+    assert!(moves_of(&web).is_empty());
+    assert_eq!(theirs.get(), before);
+}
+
+#[test]
+fn a_move_passes_a_waiting_rollout_and_keeps_its_dependencies_when_it_is_made_permanent() {
+    let t = shared_with_pods();
+    let prices = crate::stock::price_list(&t.hub, "prices", &["ash"]);
+    let volumes = json!({"volumes": [{"name": "prices", "configMap": {"name": "prices"}}]});
+    let web = workload(&t, "web", "clusters: [{name: ash}]", volumes);
+    web.patch("spec: {rollout: {stages: [{name: all, manual: true}]}}");
+    web.wait_for("/status/rollout/phase", "Complete");
+    web.patch("spec: {template: {spec: {minReadySeconds: 1}}}");
+    web.wait_for("/status/rollout/phase", "AwaitingPromotion");
+    ends(&plan(&t, "leave", &[("web", "birch")], "{}"), "Completed");
+
+    web.patch("{spec: {placement: {clusters: [{name: birch}]}, rollout: null}, metadata: {annotations: {fedhub.io/moves: null}}}");
+    replicas(&t, "web", [None, Some(2), None]);
+    t.barrier();
+    let copy = t.birch.object("ConfigMap", &prices.name);
+    assert!(copy.exists());
+    web.delete();
+    copy.disappears();
 }
 
 #[test]

@@ -89,6 +89,19 @@ fn a_budget_holds_up_a_drain_and_only_a_reboot_ends_the_wait() {
     t.cluster("ash").annotate("fedhub.io/paused", Value::Null);
     says(&reload, "waiting for the node to reboot");
     assert!(!pod.exists());
+    // Uncordoned by hand, it takes the waiting Pod, and has to be drained again.
+    t.process.kill();
+    first.patch("spec: {unschedulable: null}");
+    web.wait_for("/status/readyReplicas", 1);
+    t.process.restart(&[]);
+    web.wait(|it| it["status"]["readyReplicas"].is_null());
+    first.wait(|it| {
+        is_cordoned(&first)
+            && it
+                .pointer(MARK)
+                .is_some_and(|it| it.to_string().contains("reloading"))
+    });
+    says(&reload, "waiting for the node to reboot");
     t.process.kill();
     reboot(&first, "False");
     t.process.restart(&[]);

@@ -195,6 +195,11 @@ impl Evacuate {
             let verdict = match () {
                 () if cluster.readiness != Readiness::Ready => Err("it is not ready".to_owned()),
                 () if cluster.paused => Err("it is paused".to_owned()),
+                () if object.blueprint.has_max_clusters()
+                    && object.status.cluster(name).is_some() =>
+                {
+                    Err("it is already one of its maxClusters".to_owned())
+                }
                 () => view.can_receive(object, cluster),
             };
             match verdict {

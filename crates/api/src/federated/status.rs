@@ -150,6 +150,10 @@ pub struct ClusterStatus {
     /// Whether the copy is to stay when they have gone, as a claim does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub kept: bool,
+    /// Whether an evacuation brought the workload here, so that its dependencies and Services stay
+    /// for as long as it does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub moved_here: bool,
     /// Whether the copy is leaving because the object's own placement was edited.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deselected_by_edit: bool,

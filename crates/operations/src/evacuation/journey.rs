@@ -155,9 +155,11 @@ impl<'a> Journey<'a> {
         };
         match state {
             None => awaited(format!("waiting for the hub to add {to}")),
-            Some(state) if state.status.is_none() && state.health == Some(Health::Healthy) => {
-                Ok(())
-            }
+            Some(state) if is_well(state) => Ok(()),
+            Some(state) if state.status == Some(ClusterCode::AlreadyExists) => Err(Snag::refused(
+                "AlreadyExists",
+                format!("{to}: {}", describe(state)),
+            )),
             Some(state) => awaited(format!("not yet healthy in {to}: {}", describe(state))),
         }
     }
@@ -256,6 +258,17 @@ impl<'a> Journey<'a> {
         self.workload
             .set_moves(&self.outlook.hub, &self.moves)
             .await
+    }
+}
+
+/// A rollout may keep the copy on an earlier revision, which need only be healthy as it is.
+fn is_well(state: &ClusterStatus) -> bool {
+    match state.status {
+        None => state.health == Some(Health::Healthy),
+        Some(ClusterCode::RolloutWaiting | ClusterCode::RolledBack) => {
+            state.health_message.is_none()
+        }
+        Some(_) => false,
     }
 }
 

@@ -82,6 +82,28 @@ pub(super) async fn find(
             "it has no Pod template, so it cannot be moved to a node",
         ));
     }
+    let is_under_way = place
+        .moves()
+        .last()
+        .is_some_and(|it| !it.arrived && it.to == to);
+    if let Some(there) = place
+        .holder(&to)
+        .filter(|_| from != to && !entry.undo && !is_under_way)
+    {
+        if entry.node.is_some()
+            && entry.node.as_deref() != place.node_in(&to)
+            && there.replicas > Some(0)
+        {
+            let message = format!(
+                "it already runs in {to}, and naming a node would restart those Pods too; name only the cluster"
+            );
+            return Err(Snag::refused("AlreadyThere", message));
+        }
+        if object.blueprint.has_max_clusters() {
+            let message = format!("{to} is already one of its maxClusters; name another cluster");
+            return Err(Snag::refused("AlreadyThere", message));
+        }
+    }
     entry.from = Some(from);
     workload.check_welcome(outlook, &to).await?;
     Ok(Route::Open)

@@ -73,6 +73,10 @@ pub(super) async fn create(client: &Client, job: &Job, is_dry_run: bool) -> Resu
         .await
     {
         Err(error) if error.is_transient() => Err(error.into()),
+        Err(error) if error.is_not_found() => Err(Snag::refused(
+            REFUSED,
+            format!("cannot create the Job: {error}; name another in the Job's metadata.namespace"),
+        )),
         Err(error) if !error.is_conflict() => Err(Snag::refused(
             REFUSED,
             format!("cannot create the Job: {error}"),

@@ -165,6 +165,19 @@ impl<'a> Visit<'a> {
             };
             outcome = job::outcome(&job);
         }
+        // Pods may have come back, and the mark must not ask for a reboot under them.
+        let is_reopened =
+            self.current.job_namespace.is_none() && outcome.is_err() && !is_cordoned(node);
+        if let Some(claim) = self.own_claim(node).filter(|_| is_reopened) {
+            Claim {
+                reloading: None,
+                ..claim
+            }
+            .stake(self.client, node)
+            .await?;
+            let message = "it was uncordoned; evicting its Pods again".to_owned();
+            return Ok(Advance::To(ReloadStep::Draining, message));
+        }
         if let Some(claim) = unannounced {
             Claim {
                 reloading: Some(id),

@@ -75,6 +75,13 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// Whether an evacuation brought the workload here, even if its own placement has caught up.
+    pub fn was_moved_here(&self) -> bool {
+        let is_staying = self.choice.is_selected() || self.choice == Choice::Undecided;
+        self.choice == Choice::MovedHere
+            || (is_staying && self.recorded.is_some_and(|it| it.moved_here))
+    }
+
     /// Whether the record shows its removal as held.
     pub fn is_held(&self) -> bool {
         self.recorded
@@ -105,6 +112,7 @@ impl<'a> Case<'a> {
             stake: self.stake(),
             needed_by: self.needed_by.clone(),
             kept: self.kept,
+            moved_here: self.was_moved_here(),
             deselected_by_edit: self.is_deselected_by_edit(),
             is_serving: false,
             action,

@@ -7,7 +7,7 @@ use fedhub_api::keys::{MANAGED_LABEL, SOURCE_LABEL};
 
 use super::{Case, Decision, look, spec_hash};
 use crate::observed::Label;
-use crate::{Action, Method, Observed, Rendering, Replacement, Sight, State, Write};
+use crate::{Action, Choice, Method, Observed, Rendering, Replacement, Sight, State, Write};
 
 impl Case<'_> {
     pub(super) fn place(&self) -> Decision {
@@ -73,7 +73,16 @@ impl Case<'_> {
 
     /// What keeps the hub from writing to `copy`, if anything.
     fn obstacle(&self, copy: &Observed) -> Option<Decision> {
-        let adopts = self.input.blueprint.adopt.unwrap_or(self.input.adopt);
+        // Where its author never placed it, the hub would later delete what it had adopted.
+        let is_guest = matches!(
+            self.choice,
+            Choice::MovedHere | Choice::Needed | Choice::Kept
+        );
+        let adopts = self
+            .input
+            .blueprint
+            .adopt
+            .unwrap_or(self.input.adopt && !is_guest);
         let state = if self.input.blueprint.source_uid() == Some(&copy.version.uid) {
             // The hub is its own member, and has the original.
             State::Done

@@ -78,6 +78,7 @@ impl Draft<'_> {
             });
             // A selector that stops matching the cluster that was left is no wish to end the move.
             let is_unwanted = matches!(own, Placement::Listed(names) if !names.contains(&step.from))
+                && step.arrived
                 && !is_split
                 && !self
                     .record

@@ -235,6 +235,27 @@ fn a_move_carries_its_replicas_and_lapses_with_its_destination() {
 }
 
 #[test]
+fn neither_an_edit_in_mid_move_nor_a_cleared_move_takes_the_last_good_copy() {
+    let mut web = Simulation::new("placement: {clusters: [{name: ash}]}");
+    web.all_ready().moves = serde_json::from_value(yaml("[{from: ash, to: birch}]")).unwrap();
+    web.settle();
+    assert_eq!(
+        web.edit("placement: {clusters: [{name: birch}]}").holders(),
+        ["ash", "birch"]
+    );
+    web.edit("placement: {clusters: [{name: ash}]}")
+        .all_ready()
+        .moves[0]
+        .arrived = true;
+    assert_eq!(web.holders(), ["birch"]);
+    web.taint("ash", "[{key: out, effect: NoSchedule}]")
+        .moves
+        .clear();
+    assert_eq!(web.holders(), ["birch"]);
+    assert_eq!(web.taint("ash", "[]").holders(), ["ash"]);
+}
+
+#[test]
 fn a_move_hands_over_its_share_of_a_split_and_an_undone_one_hands_it_back() {
     let mut web = split("totalReplicas: 6");
     let pending = || serde_json::from_value(yaml("[{from: ash, to: cedar}]")).unwrap();
