@@ -275,7 +275,7 @@ fn a_move_leaves_the_destinations_own_object_alone() {
     let before = theirs.get();
     let web = workload(&t, "web", "clusters: [{name: ash}]", json!({}));
     let status = ends(&plan(&t, "clash", &[("web", "birch")], "{}"), "Failed");
-    assert_eq!(status["conditions"][0]["reason"], "AlreadyExists");
+    crate::stock::assert_says(&status["conditions"][0], "the hub does not manage");
     assert!(moves_of(&web).is_empty());
     assert_eq!(theirs.get(), before);
 }
