@@ -1,4 +1,4 @@
-# Moves the application of config/samples out of ash, and onto one node of birch.
+# Moves the application of config/samples out of ash, and into birch.
 apiVersion: golem.spot-os.io/v1alpha1
 kind: EvacuationPlan
 metadata:
@@ -8,4 +8,4 @@ spec:
   from: ash # needed because the workload is in several clusters
   timeout: 5m
   sequential-juggle-map:
-    shop/web: birch/birch-node-1
+    shop/web: birch # or birch/NODE, for a workload that is not there yet

@@ -317,7 +317,6 @@ fn the_sample_moves_the_sample_application_and_a_move_can_stay_in_its_cluster() 
         let is_settled = |pods: &Vec<Value>| pods.iter().all(|pod| pod["spec"]["nodeName"] == node);
         eventually(node, || t.birch.list("Pod"), is_settled);
     };
-    wait_on("birch-node-1");
 
     let map = json!({format!("{}/web", t.ns): "birch-node-2"});
     plan.patch(json!({"spec": {"from": null, "sequential-juggle-map": map}}));

@@ -25,7 +25,10 @@ impl Case<'_> {
                         let kept = Problem::new(problem.code, message);
                         (None, State::Blocked(kept.passing(problem.may_pass)))
                     }
-                    _ if !self.needed_by.is_empty() && !self.kept && !copy.is_terminating() => {
+                    _ if !self.needed_by.is_empty()
+                        && !self.is_left_with_workload()
+                        && !copy.is_terminating() =>
+                    {
                         let message = format!(
                             "the copy stays while {} may use it",
                             self.needed_by.join(", ")
@@ -64,10 +67,14 @@ impl Case<'_> {
     }
 
     fn leaves_copy_behind(&self) -> bool {
-        // One that is kept and not selected is needed by a workload that is left behind.
         self.input.blueprint.orphans_on_deselect()
             || self.input.context.shelters_orphans
-            || self.kept
+            || self.is_left_with_workload()
+    }
+
+    /// A claim is kept too, but letting it go would only have its Namespace take the data along.
+    fn is_left_with_workload(&self) -> bool {
+        self.kept && !self.input.blueprint.target().is(pods::CLAIMS)
     }
 
     /// Whether the object's author, and no change to the cluster, made its labels or taints unfit.
