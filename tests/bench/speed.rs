@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use fedhub_sandbox::{ADMIN, Login};
 use futures::future::join_all;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{Api, Patch, PatchParams};
 use serde_json::json;
 
 use crate::load::{Arrivals, Item, Kind, Way, in_parallel};
-use crate::rig::{Rig, Server, path, until};
+use crate::rig::{Rig, Server, until};
 use crate::usage::{cpu_seconds, peak_mebibytes, servers_cpu_seconds};
 
 const MEMBERS: usize = 5;
@@ -244,6 +246,9 @@ impl Bench {
     }
 
     async fn drift(&self) -> f64 {
+        // The other clients write as the hub's field manager, whose changes are no drift.
+        let client = self.members[0].cluster.access().client(ADMIN).unwrap();
+        let copies = Api::<ConfigMap>::namespaced(client, namespace(Way::Hub));
         let mut times = Vec::new();
         for index in (0..self.objects)
             .rev()
@@ -253,9 +258,16 @@ impl Bench {
                 index,
                 ..self.config_map(Way::Hub, 0, "ConfigMap-hub")
             };
-            let path = path(&item.plain(0));
-            let edit =
-                self.members[0].merge(&path, json!({"metadata": {"labels": {"round": "drift"}}}));
+            let (name, patch) = (
+                format!("item-{index}"),
+                json!({"metadata": {"labels": {"round": "drift"}}}),
+            );
+            let edit = async {
+                copies
+                    .patch(&name, &PatchParams::default(), &Patch::Merge(patch))
+                    .await
+                    .unwrap();
+            };
             times.push(self.arrivals.time(item.round, 1, edit).await);
             tokio::time::sleep(GAP).await;
         }
