@@ -1,5 +1,6 @@
 //! API paths.
 
+use fedhub_api::ApiResource;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -43,6 +44,12 @@ impl Resource {
     /// The path of one object.
     pub fn object(&self, namespace: Option<&str>, name: &str) -> String {
         format!("{}/{}", self.collection(namespace), encode(name))
+    }
+}
+
+impl From<&ApiResource> for Resource {
+    fn from(type_: &ApiResource) -> Self {
+        Self::new(&type_.group, &type_.version, &type_.plural_name)
     }
 }
 

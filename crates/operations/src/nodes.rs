@@ -2,14 +2,13 @@
 
 use fedhub_fleet::WatchRequest;
 use fedhub_hub::{MemberOutlook, Outlook};
+use fedhub_plan::HOSTNAME_LABEL;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 
 use crate::api::{self, Object, Snag};
-
-const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 
 /// A node of a member.
 #[derive(Clone, Debug)]

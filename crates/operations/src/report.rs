@@ -2,7 +2,7 @@
 
 use fedhub_api::federated::Condition;
 use fedhub_fleet::{Client, Resource};
-use fedhub_plan::shorten;
+use fedhub_plan::{shorten, whole_seconds};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::json;
@@ -11,8 +11,7 @@ use crate::api::Object;
 
 /// The present time as a status stores it, in whole seconds.
 pub(crate) fn now() -> Time {
-    let now = Timestamp::now();
-    Time(Timestamp::from_second(now.as_second()).unwrap_or(now))
+    Time(whole_seconds(Timestamp::now()))
 }
 
 /// What to say in a condition.

@@ -26,6 +26,9 @@ pub struct Brake {
 }
 
 impl Brake {
+    /// How many removals go through at once unless `--removal-limit` says otherwise.
+    pub const DEFAULT_LIMIT: usize = 50;
+
     /// A brake that holds more than `limit` removals.
     pub fn new(limit: usize) -> Self {
         Self {

@@ -9,6 +9,11 @@ pub(crate) fn later(start: Timestamp, by: Duration) -> Timestamp {
     start.checked_add(by).unwrap_or(Timestamp::MAX)
 }
 
+/// `time` as the API stores it, so that what is written equals what is read back.
+pub fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
 /// The API stores whole seconds. Rounding up means that no wait which starts `now` ends early.
 pub(crate) fn stored(now: Timestamp) -> Time {
     let second = now.as_second() + i64::from(now.subsec_nanosecond() > 0);

@@ -7,7 +7,7 @@ use fedhub_api::{Taint, TaintEffect, Toleration, TolerationOperator, federated};
 
 use crate::Cluster;
 use crate::clock::{Alarm, later};
-use crate::placement::is_label_key;
+use crate::names::is_label_key;
 
 #[derive(Default)]
 pub(crate) struct Constraints {

@@ -34,6 +34,12 @@ impl Kind {
         }
     }
 
+    /// Describes the kind that the Rust type `K` stands for.
+    pub fn of<K: kube::Resource<DynamicType = ()>>(namespaced: bool) -> Self {
+        let (group, version) = (K::group(&()), K::version(&()));
+        Self::new(&group, &version, &K::kind(&()), &K::plural(&()), namespaced)
+    }
+
     /// The `apiVersion` of its objects.
     pub fn api_version(&self) -> String {
         match self.group.as_str() {

@@ -4,6 +4,7 @@ use fedhub_api::federated;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, SelectorExt};
 
+use crate::names::{is_label_key, is_label_value};
 use crate::text::some_of;
 use crate::{Choice, Cluster};
 
@@ -89,7 +90,7 @@ fn term(key: String, operator: &str, values: Vec<String>) -> Result<Expression, 
     if !is_label_key(&key) {
         return Err(format!("{key:?} is not a valid label key"));
     }
-    if let Some(value) = (values.iter()).find(|value| !value.is_empty() && !is_label_word(value)) {
+    if let Some(value) = values.iter().find(|value| !is_label_value(value)) {
         return Err(format!("{value:?} is not a valid value for label {key:?}"));
     }
     let values = BTreeSet::from_iter(values);
@@ -104,24 +105,4 @@ fn term(key: String, operator: &str, values: Vec<String>) -> Result<Expression, 
             "operator {operator:?} on {key:?} is not In, NotIn, Exists or DoesNotExist"
         )),
     }
-}
-
-pub(crate) fn is_label_key(key: &str) -> bool {
-    let is_domain_part = |part: &str| {
-        is_label_word(part) && !part.contains(|c: char| c == '_' || c.is_ascii_uppercase())
-    };
-    match key.split_once('/') {
-        Some((domain, name)) => {
-            domain.len() <= 253 && domain.split('.').all(is_domain_part) && is_label_word(name)
-        }
-        None => is_label_word(key),
-    }
-}
-
-fn is_label_word(word: &str) -> bool {
-    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
-    word.len() <= 63
-        && word.starts_with(alphanumeric)
-        && word.ends_with(alphanumeric)
-        && word.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
 }

@@ -6,10 +6,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::json::items;
+
 pub(crate) const CLAIMS: &str = "persistentvolumeclaims";
 const CONFIG_MAPS: &str = "configmaps";
 const SECRETS: &str = "secrets";
-const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+/// The label by which a Pod is tied to a node.
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 
 /// Where a volume names another object, and of what resource.
 const IN_VOLUMES: [(&str, &str); 12] = [
@@ -47,10 +50,6 @@ fn pod_path(object: &Value) -> Option<&'static str> {
 
 fn pod(object: &Value) -> Option<&Value> {
     object.pointer(pod_path(object)?)
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 /// The resource and name of each object that the Pods of `workload` need in their namespace.

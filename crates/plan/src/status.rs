@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::conditions::{self, Finding};
 use crate::limits::REMOTE_STATUS_BYTES;
-use crate::{Plan, State, Step};
+use crate::{Plan, State, Step, whole_seconds};
 
 /// The status that `plan` calls for, or `None` if `stored` says it already.
 ///
@@ -208,8 +208,7 @@ fn timed(
 
     let unchanged = (stored.iter().find(|old| old.type_ == finding.type_))
         .filter(|old| old.status == condition.status && old.reason == condition.reason);
-    // The API stores whole seconds.
-    let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+    let now = whole_seconds(now);
     let or_now = |old: Option<Time>| old.or(Some(Time(now)));
     condition.last_transition_time =
         or_now(unchanged.and_then(|old| old.last_transition_time.clone()));

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use fedhub_api::{ApiResource, FederatedTypeConfig, Scope, Switch};
+use fedhub_api::{ApiResource, FederatedTypeConfig, FederatedTypeConfigSpec, Scope, Switch};
 use fedhub_plan::{Kind, Lens, Name};
 
 use crate::{Record, Settings, kinds};
@@ -21,11 +21,8 @@ pub struct FederatedType {
 }
 
 impl FederatedType {
-    /// KubeFed's own CRDs accept any strings here, so nothing is taken on trust.
-    pub(crate) fn check(record: &Record, settings: &Settings) -> Result<Self, String> {
-        let config: FederatedTypeConfig =
-            (record.parse()).map_err(|error| format!("the spec is invalid: {error}"))?;
-        let spec = config.spec;
+    /// The federated kind and the target that `spec` names, unchecked.
+    pub fn kinds(spec: &FederatedTypeConfigSpec) -> (Kind, Kind) {
         let target = kind(
             &spec.target_type,
             spec.target_type.scope == Scope::Namespaced,
@@ -34,6 +31,15 @@ impl FederatedType {
             &spec.federated_type,
             target.namespaced || target.is_namespace(),
         );
+        (federated, target)
+    }
+
+    /// KubeFed's own CRDs accept any strings here, so nothing is taken on trust.
+    pub(crate) fn check(record: &Record, settings: &Settings) -> Result<Self, String> {
+        let config: FederatedTypeConfig =
+            (record.parse()).map_err(|error| format!("the spec is invalid: {error}"))?;
+        let spec = config.spec;
+        let (federated, target) = Self::kinds(&spec);
         if target.resource != record.meta.name {
             return Err(format!("it must be named {}", target.resource));
         }

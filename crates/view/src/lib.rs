@@ -19,5 +19,5 @@ pub use fedhub_plan::Unobserved;
 pub use holds::Ground;
 pub use meta::{Meta, Record, pauses};
 pub use object::FederatedObject;
-pub use settings::Settings;
-pub use view::{Change, Ignored, View, is_placement_only};
+pub use settings::{Settings, default_identity};
+pub use view::{BUILT_IN_NAMESPACES, Change, Ignored, View, is_placement_only};

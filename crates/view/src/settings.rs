@@ -3,6 +3,11 @@ use fedhub_plan::Name;
 
 use crate::Record;
 
+/// The identity that a hub gives itself, from the UID of its namespace.
+pub fn default_identity(uid: &str) -> String {
+    format!("hub-{uid}")
+}
+
 /// The KubeFedConfig in force.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {

@@ -14,7 +14,8 @@ use crate::revisions::Histories;
 use crate::{FederatedObject, FederatedType, Meta, Record, Settings, kinds};
 
 /// Every cluster has these already, so their FederatedNamespaces only govern what is inside.
-const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
+pub const BUILT_IN_NAMESPACES: [&str; 4] =
+    ["default", "kube-system", "kube-public", "kube-node-lease"];
 
 /// Whether the FederatedNamespace of this name gets no copies and no status.
 pub fn is_placement_only(namespace: &str, system_namespace: &str) -> bool {
@@ -164,6 +165,12 @@ impl View {
     /// A configuring object.
     pub fn record(&self, kind: &Kind, name: &str) -> Option<&Record> {
         self.records.get(&self.record_key(kind, name))
+    }
+
+    /// The configuring objects of one kind.
+    pub fn records<'a>(&'a self, kind: &'a Kind) -> impl Iterator<Item = &'a Record> {
+        let namespace = kind.namespaced.then_some(&self.system_namespace);
+        range(&self.records, &kind.resource, namespace).map(|(_, record)| record)
     }
 
     /// The settings, once they are usable.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fedhub_api::{ClusterCapacity, KubeFedCluster};
 use fedhub_fleet::{Access, AccessError, Health, Member, ProbeSettings};
-use fedhub_plan::{Cluster, Name, Outage, Readiness};
+use fedhub_plan::{Cluster, Name, Outage, Readiness, whole_seconds};
 use fedhub_view::{Record, Settings, View, kinds};
 use futures::Stream;
 use jiff::Timestamp;
@@ -219,9 +219,7 @@ fn follow(cluster: &mut Cluster, health: Option<&Health>) {
         Readiness::Unknown => cluster.down_since,
         Readiness::Ready => None,
         // Whole seconds, so that it is no later than the transition time that is then written.
-        Readiness::NotReady(_) => {
-            (cluster.down_since).or(Timestamp::from_second(Timestamp::now().as_second()).ok())
-        }
+        Readiness::NotReady(_) => (cluster.down_since).or(Some(whole_seconds(Timestamp::now()))),
     };
     if let Some(version) = health.and_then(|health| health.kubernetes_version.clone()) {
         cluster.kubernetes_version = Some(version);

@@ -123,7 +123,7 @@ impl Engine {
                 return self.timers.wake(&key, Instant::now() + IDENTITY_RETRY);
             }
         };
-        let identity = uid.map(|uid| Name::from(format!("hub-{uid}")));
+        let identity = uid.map(|uid| Name::from(fedhub_view::default_identity(&uid)));
         self.config.identity = self.config.identity.take().or(identity);
         self.dirty.mark(&key, Priority::Fresh);
     }

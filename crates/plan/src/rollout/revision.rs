@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::Digest;
-
-const REPLICAS: &str = "/spec/replicas";
+use crate::json::items;
+use crate::retain::REPLICAS;
 
 /// What a history keeps of `spec`.
 pub(crate) fn content_of(spec: &Value) -> Value {
@@ -39,10 +39,6 @@ pub fn with_replica_counts_of(content: &Value, spec: &Value) -> Value {
     }
     content["overrides"] = entries.into();
     content
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 /// The content with no replica count, and the override entries that set nothing but those.

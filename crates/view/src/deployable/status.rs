@@ -24,7 +24,7 @@ impl View {
         now: Timestamp,
     ) -> Option<DeployableStatus> {
         let (stored, generation) = (&application.status, application.meta.generation);
-        let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
+        let now = fedhub_plan::whole_seconds(now);
         let steps_in = |cluster: &str| {
             let first = plan.steps.partition_point(|step| &*step.cluster < cluster);
             Vec::from_iter(

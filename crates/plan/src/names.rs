@@ -1,0 +1,37 @@
+//! What Kubernetes accepts as a name, and in a label.
+
+/// Whether a namespace can have this name: a DNS label.
+pub fn is_dns_label(name: &str) -> bool {
+    name.len() <= 63 && is_domain_part(name)
+}
+
+/// Whether a custom resource, and so a federated object, can have this name.
+pub fn is_subdomain(name: &str) -> bool {
+    name.len() <= 253 && name.split('.').all(is_domain_part)
+}
+
+/// Whether a label can have this key.
+pub fn is_label_key(key: &str) -> bool {
+    match key.split_once('/') {
+        Some((domain, name)) => is_subdomain(domain) && is_label_word(name),
+        None => is_label_word(key),
+    }
+}
+
+/// Whether a label can have this value.
+pub fn is_label_value(value: &str) -> bool {
+    value.is_empty() || is_label_word(value)
+}
+
+fn is_domain_part(part: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    !part.is_empty() && part.chars().all(allowed) && part.trim_matches('-') == part
+}
+
+fn is_label_word(word: &str) -> bool {
+    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    word.len() <= 63
+        && word.starts_with(alphanumeric)
+        && word.ends_with(alphanumeric)
+        && word.chars().all(|c| alphanumeric(c) || "-_.".contains(c))
+}
