@@ -134,6 +134,12 @@ fn to_json(value: &Jinja) -> Result<Value, Error> {
 fn explain(error: &Error, source: &str) -> String {
     if error.kind() != ErrorKind::UndefinedError {
         return match error.detail() {
+            Some(detail) if detail.starts_with("unable to calculate") => {
+                format!(
+                    "{}: a division by zero, or a number that is too large",
+                    error.kind()
+                )
+            }
             Some(detail) => format!("{}: {detail}", error.kind()),
             None => error.kind().to_string(),
         };
@@ -183,6 +189,10 @@ fn check_expression(expression: &Expr<'_>) -> Result<(), String> {
         Expr::BinOp(it) if matches!(it.op, BinOpKind::Mul) && !is_number(expression) => {
             return Err("only numbers can be multiplied; convert with `| int`".to_owned());
         }
+        // Jinja overflows on the least step that there is.
+        Expr::Slice(it) if it.step.as_ref().is_some_and(|step| !is_small_literal(step)) => {
+            return Err("a slice's step must be a plain number, such as 2 or -1".to_owned());
+        }
         Expr::Var(_) | Expr::Const(_) => Vec::new(),
         Expr::UnaryOp(it) => vec![&it.expr],
         Expr::GetAttr(it) => vec![&it.expr],
@@ -210,6 +220,14 @@ fn argument<'a, 's>(argument: &'a CallArg<'s>) -> &'a Expr<'s> {
     | CallArg::PosSplat(it)
     | CallArg::KwargSplat(it)) = argument;
     it
+}
+
+fn is_small_literal(expression: &Expr<'_>) -> bool {
+    match expression {
+        Expr::Const(constant) => i32::try_from(constant.value.clone()).is_ok(),
+        Expr::UnaryOp(it) => is_small_literal(&it.expr),
+        _ => false,
+    }
 }
 
 /// Whether it gives a number, if it gives anything.

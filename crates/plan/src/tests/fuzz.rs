@@ -1,44 +1,37 @@
-//! Overrides and templates made of the pieces most likely to trip a parser. `PROPTEST_CASES` and
-//! `PROPTEST_RNG_SEED` choose a longer or another run.
+//! Overrides and templates made of the pieces most likely to trip the code that reads them.
+//! `PROPTEST_CASES` and `PROPTEST_RNG_SEED` choose a longer or another run.
+
+mod jinja;
+mod patches;
 
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::simulation::TEMPLATE;
 use super::*;
+use crate::overrides::Patching;
+use crate::render::Tuning;
+use crate::value_template::evaluate;
 
-const SEGMENTS: &str = "spec template containers metadata labels annotations name namespace kind \
-    apiVersion replicas image 0 1 -1 -9 - 00 +1 [name=web] [name=] [=] [ ] [name=a]b] ~0 ~1 ~ ~2 é \
-    9223372036854775807 -9223372036854775808 99999999999999999999 status stringData";
-const EXPRESSIONS: &str = "cluster.name cluster.labels.region cluster.labels cluster x 1 0 -1 1e308 \
-    9223372036854775807 'é' \"\" none true [ ] ( ) { } , . : + - * ** / // % ~ == in not if else is \
-    |int |float |bool |upper |default('a') |replace('','aaaa') |tojson |length [0] [::0] [-9:] }} {{ {% %} {#";
+/// It is only ever a value, as text or as a number, so no message may have it.
+const SECRET: &str = "48151623";
 
-fn pieces(all: &'static str, separator: &'static str) -> impl Strategy<Value = String> {
-    let piece = select(Vec::from_iter(all.split_whitespace())).prop_map(str::to_owned);
-    let piece = prop_oneof![12 => piece, 1 => any::<[char; 2]>().prop_map(String::from_iter)];
+fn word(all: &'static str) -> impl Strategy<Value = String> + Clone {
+    select(Vec::from_iter(all.split_whitespace())).prop_map(str::to_owned)
+}
+
+fn noise(words: &'static str, separator: &'static str) -> impl Strategy<Value = String> {
+    let piece = prop_oneof![12 => word(words), 1 => any::<[char; 2]>().prop_map(String::from_iter)];
     prop::collection::vec(piece, 0..7).prop_map(move |pieces| pieces.join(separator))
 }
 
-fn operation() -> impl Strategy<Value = Value> {
-    let start = select(vec![
-        "/",
-        "/",
-        "/spec/template/spec/containers/",
-        "/metadata/",
-        "/spec/",
-        "",
-    ]);
-    let values =
-        yaml("[null, 7, text, [], [{name: web}], {}, {name: other}, {spec: 1, metadata: []}]");
-    let value = prop_oneof![
-        select(values.as_array().unwrap().clone()).prop_map(|value| ("value", value)),
-        pieces(EXPRESSIONS, " ")
-            .prop_map(|inner| ("valueTemplate", format!("{{{{ {inner} }}}}").into())),
-    ];
-    (select(vec!["add", "remove", "replace", "merge"]), start, pieces(SEGMENTS, "/"), value)
-        .prop_map(|(op, start, rest, (field, value))| json!({"op": op, "path": format!("{start}{rest}"), field: value}))
+fn ash() -> Cluster {
+    Cluster {
+        labels: serde_json::from_value(json!({"region": "eu", "size": "3"})).unwrap(),
+        annotations: serde_json::from_value(json!({"long": "é,".repeat(300)})).unwrap(),
+        readiness: Readiness::Ready,
+        ..Cluster::named("ash")
+    }
 }
 
 fn config() -> ProptestConfig {
@@ -50,26 +43,100 @@ fn config() -> ProptestConfig {
     config
 }
 
+#[track_caller]
+fn assert_fit_to_show(problem: &Problem) {
+    let message = &problem.message;
+    assert!((1..=limits::MESSAGE_CHARS).contains(&message.chars().count()));
+    assert!(!message.contains(SECRET), "{message}");
+}
+
+/// Takes the spec through all that reads a rendering: tuning, each kind of write, and the planner.
+fn check_spec(kind: &str, spec: &Value) -> World {
+    let mut world = World::of(kind, spec);
+    world.fleet.insert("ash".into(), ash());
+    world
+        .blueprint
+        .problems()
+        .iter()
+        .for_each(assert_fit_to_show);
+    let rendering = match world.blueprint.rendering(&ash()) {
+        Ok(rendering) => rendering,
+        Err(problem) => {
+            assert_fit_to_show(&problem);
+            return world;
+        }
+    };
+    let tuned = rendering.tuned(&Tuning {
+        replicas: Some(3),
+        enforced: true,
+        split: Some("basis".into()),
+        node: Some("node".to_owned()),
+    });
+    let live = rendering.manifest(&marks(), None);
+    for copy in [
+        &live,
+        &tuned.manifest(&marks(), Some(&live)),
+        &rendering.replacement(&marks(), &spec["template"], Replacement::Adopt),
+    ] {
+        let metadata = &copy["metadata"];
+        assert_eq!(
+            [&copy["kind"], &metadata["namespace"], &metadata["name"]],
+            [kind, "shop", "web"]
+        );
+        assert_eq!(metadata["labels"]["kubefed.io/managed"], "true");
+        assert_eq!(metadata["annotations"]["fedhub.io/owner"], "owner-1");
+    }
+    assert_eq!(world.outcome("ash"), "create");
+    assert_eq!(world.holds("ash", "{}").outcome("ash"), "done");
+    world
+}
+
 proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn any_override_gives_the_same_object_or_a_short_message(
-        operations in prop::collection::vec(operation(), 1..3),
-    ) {
+    fn any_override_gives_the_same_object_or_a_short_message((kind, template, operations) in patches::case()) {
         let overrides = json!([{"clusterName": "ash", "clusterOverrides": operations}]);
-        let spec = json!({"template": yaml(TEMPLATE), "overrides": overrides, "rollout": {}});
-        let world = World::of("Deployment", &spec);
-        world.blueprint.problems();
-        match world.blueprint.rendering(&world.fleet["ash"]) {
-            Ok(rendering) => {
-                let copy = rendering.manifest(&marks(), None);
-                let metadata = &copy["metadata"];
-                prop_assert_eq!([&copy["kind"], &metadata["namespace"], &metadata["name"]], ["Deployment", "shop", "web"]);
-                prop_assert_eq!(&metadata["labels"]["kubefed.io/managed"], "true");
+        let spec = json!({"template": template, "overrides": overrides, "placement": {"clusterSelector": {}}});
+        prop_assert_eq!(check_spec(&kind, &spec).outcome("birch"), "create");
+    }
+
+    /// Each operation that the standards allow means what they say. What comes of them is a template
+    /// of any shape.
+    #[test]
+    fn overrides_extend_the_standard_patches((kind, mut object, operations) in patches::case()) {
+        let cluster = ash();
+        for operation in operations {
+            let (path, value) = (operation["path"].as_str().unwrap(), &operation["value"]);
+            let mut expected = object.clone();
+            let is_standard = match operation["op"].as_str() {
+                _ if path.len() < 2 || value.is_null() => false,
+                Some("merge") => expected.pointer_mut(path).map(|it| json_patch::merge(it, value)).is_some(),
+                _ => serde_json::from_value(operation.clone()).is_ok_and(|it| json_patch::patch(&mut expected, &[it]).is_ok()),
+            };
+            // A bare `~` is a mistake to the standard, though not to serde's pointers.
+            if is_standard && json_patch::jsonptr::Pointer::parse(path).is_ok() {
+                let mut patching = Patching::new(object, &cluster);
+                patching.apply(&[serde_json::from_value(operation).unwrap()]).unwrap();
+                prop_assert_eq!(&patching.object, &expected);
+                object = expected;
             }
-            Err(problem) => prop_assert!((1..=limits::MESSAGE_CHARS).contains(&problem.message.chars().count())),
         }
-        prop_assert!(render(&world.blueprint, "birch").is_ok());
+        check_spec(&kind, &json!({"template": object, "placement": {"clusterSelector": {}}}));
+    }
+
+    #[test]
+    fn any_value_template_gives_a_bounded_value_or_keeps_its_secrets(source in jinja::template()) {
+        match evaluate(&source, &ash()) {
+            Ok(value) => prop_assert!(!value.is_null() && value.to_string().len() <= limits::TEMPLATE_BYTES),
+            Err(message) => prop_assert!(!message.is_empty() && !message.contains(SECRET), "{}", message),
+        }
+    }
+
+    #[test]
+    fn an_expression_gives_the_same_text_alone_and_within_text(source in jinja::lone()) {
+        if let Ok(Value::String(text)) = evaluate(&source, &ash()) && text.len() < limits::TEMPLATE_BYTES / 8 {
+            prop_assert_eq!(evaluate(&format!("<{source}>"), &ash()), Ok(format!("<{text}>").into()));
+        }
     }
 }

@@ -155,6 +155,7 @@ fn a_template_gives_text_unless_it_is_one_converted_expression() {
         ("{{ (cluster.labels.size | int) * 2 + 1 }}", json!(7)),
         ("{{ (cluster.labels.size | int / 2) | int }}", json!(1)),
         ("{{ cluster.labels.gpu | bool }}", json!(false)),
+        ("{{ cluster.name[::-1] }}", json!("hsa")),
         ("{{ cluster.labels.size | float }}", json!(3.0)),
         (
             "{{ cluster.labels['example.com/zone'] | upper }}",
@@ -211,6 +212,8 @@ fn a_template_that_is_undefined_or_unbounded_is_an_error() {
         ("{{ 'a' * 99999999 }}", "only numbers"),
         ("{{ 2 * (3 | string) }}", "only numbers"),
         ("{{ 9 ** 999999999 }}", "invalid operation"),
+        ("{{ 1234 / 0 }}", "operation: a division by zero"),
+        ("{{ 'a'[::-9223372036854775808] }}", "a slice's step"),
         ("{{ range(9) }}", "no functions"),
         ("{{ 'a' | indent(999999999) }}", "not one of the filters"),
         ("{% for a in 'aa' %}{% endfor %}", "only statement"),
