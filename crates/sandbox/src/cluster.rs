@@ -130,8 +130,11 @@ impl Cluster {
         self.spec.audit.then_some(AuditLog { path })
     }
 
-    /// Kills the API server. Its data and its port are kept for [`Self::start`].
+    /// Kills the API server and suspends the controllers. Its data and its port are kept for
+    /// [`Self::start`].
     pub fn stop(&self) {
+        // Left running, they would back off from the dead server for up to a minute.
+        self.signal_controllers(Signal::Freeze);
         if let Some(server) = lock(&self.api_server).take() {
             server.kill();
         }
@@ -141,7 +144,9 @@ impl Cluster {
     pub async fn start(&self) -> Result<()> {
         let server = self.running_api_server()?;
         self.wait_for("/readyz", &server).await?;
-        self.wait_for("/api/v1/namespaces/default", &server).await
+        self.wait_for("/api/v1/namespaces/default", &server).await?;
+        self.signal_controllers(Signal::Thaw);
+        Ok(())
     }
 
     /// Suspends the API server, so that connections are accepted and never answered.
@@ -157,6 +162,14 @@ impl Cluster {
     fn signal(&self, signal: Signal) -> Result<()> {
         let server = lock(&self.api_server);
         server.iter().try_for_each(|server| server.signal(signal))
+    }
+
+    fn signal_controllers(&self, signal: Signal) {
+        for controller in self.workloads.iter().flat_map(|(_, all)| all) {
+            if let Err(error) = controller.signal(signal) {
+                tracing::warn!(%error, "cannot pause or resume a controller");
+            }
+        }
     }
 
     fn running_api_server(&self) -> Result<Arc<Process>> {
