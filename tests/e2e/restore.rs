@@ -9,14 +9,8 @@ use fedhub_api::keys::{APPROVAL_ANNOTATION, MANAGED_LABEL, OWNER_ANNOTATION};
 use crate::harness::*;
 use crate::stock::{Federated, PRICE, assert_nothing_deleted, assert_says, price_list, reroute};
 
-/// What a backup tool keeps of an object: no UID and no status.
 fn back_up(object: &Object) -> Value {
-    let mut saved = object.get();
-    saved.as_object_mut().unwrap().remove("status");
-    let kept = ["name", "namespace", "labels", "annotations", "finalizers"];
-    let metadata = saved["metadata"].as_object_mut().unwrap();
-    metadata.retain(|key, _| kept.contains(&key.as_str()));
-    saved
+    backup_of(object.get())
 }
 
 /// Replaces an object by its backup while the hub is down.

@@ -5,42 +5,59 @@
 
 mod check;
 mod faults;
+mod link;
+mod manifests;
 mod model;
+mod replica;
+mod restore;
+
+use std::ops::Range;
+use std::time::Duration;
 
 use fastrand::Rng;
+use jiff::Timestamp;
 
-use self::check::Checker;
+use self::check::{Checker, assert_silent};
 use self::faults::Faults;
 use self::model::Model;
-use crate::copies::assert_goes_quiet;
+
 use crate::harness::*;
 
-const STEPS_IN_A_ROUND: usize = 24;
+/// Every third is a fault, so two rounds deal the whole deck.
+const STEPS_IN_A_ROUND: usize = 30;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// Lets a fault last for some milliseconds. No check depends on what happens in that time.
+fn dwell(range: Range<u64>, rng: &mut Rng) {
+    std::thread::sleep(Duration::from_millis(rng.u64(range)));
 }
 
 #[test]
 fn nothing_is_lost_under_faults() {
     let t = exclusive_with_pods();
     let mut rng = Rng::with_seed(setting("SOAK_SEED", 1));
-    let mut faults = Faults::new(&t);
+    let mut faults = Faults::new(&t, &mut rng);
     let mut model = Model::new(&t, &mut rng);
-    let mut checker = Checker::default();
+    let mut checker = Checker::new(&t);
     checker.settle(&t, &mut model);
-    for round in 0..setting("SOAK_ROUNDS", 2) {
-        for _ in 0..STEPS_IN_A_ROUND {
-            let step = match rng.u8(..3) {
-                0 => faults.inject(&mut rng, &mut model),
-                _ => model.edit(&t, &mut rng),
-            };
-            eprintln!("round {round}: {step}");
-            faults.let_the_hub_work(&mut rng);
+    for round in 1..=setting("SOAK_ROUNDS", 2) {
+        let tell = |what: &str| eprintln!("{:.3} round {round}: {what}", Timestamp::now());
+        for step in 0..STEPS_IN_A_ROUND {
+            match step % 3 {
+                0 => tell(&format!("FAULT {}", faults.inject(&mut rng, &mut model))),
+                _ => tell(&model.edit(&t, &faults.running(), &mut rng)),
+            }
+            faults.end_step(&mut rng, &model);
         }
-        faults.heal(&mut model);
+        faults.heal();
+        model.set_cedar_joined(&t, true);
+        tell("the faults have stopped");
         checker.settle(&t, &mut model);
-        assert_goes_quiet(&t);
+        assert_silent(&t);
+        tell("all is well");
     }
 }
 
@@ -48,7 +65,7 @@ fn nothing_is_lost_under_faults() {
 fn the_checker_notices_what_a_broken_hub_would_leave() {
     let t = exclusive_with_pods();
     let mut model = Model::new(&t, &mut Rng::with_seed(1));
-    let mut checker = Checker::default();
+    let mut checker = Checker::new(&t);
     checker.settle(&t, &mut model);
     t.process.kill();
     let anchor = |member: &Kube| member.object("ConfigMap", model::ANCHOR);

@@ -130,11 +130,16 @@ impl Kube {
     /// Creates one object by POST, as `kubectl create` and KubeFed do.
     #[track_caller]
     pub fn create(&self, document: impl Document) -> Object {
+        self.try_create(document).unwrap()
+    }
+
+    /// Like [`Self::create`], for when the API server may refuse.
+    #[track_caller]
+    pub fn try_create(&self, document: impl Document) -> Result<Object, Refusal> {
         let (object, body) = self.complete(document);
         let path = self.kind(&object.kind).path(Some(&object.kube.ns));
         let path = format!("{path}?fieldManager=test");
-        self.request("POST", &path, body).unwrap();
-        object
+        self.request("POST", &path, body).map(|_| object)
     }
 
     /// The objects of a kind in this namespace.

@@ -33,8 +33,10 @@ impl Output {
 }
 
 /// The binary under test, kept away from whatever cluster the developer has configured.
+/// `FEDHUB_BINARY` names another build.
 pub fn fedhub() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_fedhub"));
+    let other = std::env::var_os("FEDHUB_BINARY");
+    let mut command = Command::new(other.unwrap_or(env!("CARGO_BIN_EXE_fedhub").into()));
     command
         .env("KUBECONFIG", "/dev/null")
         .env_remove("KUBERNETES_SERVICE_HOST");

@@ -145,7 +145,8 @@ impl Hub {
         eprintln!("--- log of {} ({state}) ---\n{tail}", self.name);
     }
 
-    fn launch(&self, args: &[&str]) {
+    /// Starts a process that has ended again, as a kubelet would: with its Lease left to run out.
+    pub fn launch(&self, args: &[&str]) {
         let mut command = fedhub();
         command
             .args(["--kubeconfig", &self.kubeconfig, "run"])

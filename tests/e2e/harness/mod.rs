@@ -35,6 +35,7 @@
 //!   three members have controllers and two nodes, `ash-node-1` and so on. An image with the tag
 //!   `broken` never becomes ready.
 //! - [`fresh_cluster`] is an empty API server; [`Hub::start`] runs a further hub on any cluster.
+//! - A [`Proxy`] in front of a cluster spoils requests, and a [`Wire`] connections.
 //! - Never sleep. Wait with [`Object::wait`] or [`eventually`], and call [`Test::barrier`] before
 //!   asserting that something did not happen.
 
@@ -47,6 +48,7 @@ mod proxy;
 mod reset;
 mod test;
 mod wait;
+mod wire;
 mod world;
 
 use std::sync::LazyLock;
@@ -60,11 +62,12 @@ pub use cluster::{Kube, fresh_cluster, start_cluster};
 pub use command::{Output, fedhub, run, scratch_file};
 pub use fedhub_api::keys::SYSTEM_NAMESPACE;
 pub use hub::{HUB_USER, Hub};
-pub use object::{Document, Object, Refusal, condition, entry};
+pub use object::{Document, Object, Refusal, backup_of, condition, entry};
 pub use proxy::{Fault, Proxy};
 pub use serde_json::{Value, json};
 pub use test::{Exclusive, Test, exclusive, exclusive_with_pods, shared, shared_with_pods};
 pub use wait::{eventually, eventually_some};
+pub use wire::{Line, Wire};
 
 /// Runs a future on the one runtime that all clients live in.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {

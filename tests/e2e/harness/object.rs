@@ -58,6 +58,15 @@ pub fn entry<'a>(object: &'a Value, cluster: &str) -> &'a Value {
     find_by(&object["status"]["clusters"], "name", cluster)
 }
 
+/// What a backup tool keeps of an object: no UID and no status.
+pub fn backup_of(mut object: Value) -> Value {
+    object.as_object_mut().unwrap().remove("status");
+    let kept = ["name", "namespace", "labels", "annotations", "finalizers"];
+    let metadata = object["metadata"].as_object_mut().unwrap();
+    metadata.retain(|key, _| kept.contains(&key.as_str()));
+    object
+}
+
 fn find_by<'a>(list: &'a Value, key: &str, wanted: &str) -> &'a Value {
     let mut items = list.as_array().into_iter().flatten();
     items

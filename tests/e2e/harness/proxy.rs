@@ -2,12 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, stream};
 use http::StatusCode;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
 use super::{HUB_USER, Kube, block_on, or_explain};
@@ -24,24 +26,33 @@ pub enum Fault {
 
 type Rule = Arc<dyn Fn(&str, &str) -> Option<Fault> + Send + Sync>;
 
+struct Shared {
+    client: kube::Client,
+    rule: Mutex<Rule>,
+    expiry: Arc<Notify>,
+}
+
 /// Passes requests on as the hub's user. Join it with `join_with(name, &proxy.kubeconfig())`.
 pub struct Proxy {
     pub url: String,
-    rule: Arc<Mutex<Rule>>,
+    shared: Arc<Shared>,
     server: JoinHandle<std::io::Result<()>>,
 }
 
 impl Proxy {
     pub fn to(cluster: &Kube) -> Self {
-        let rule: Arc<Mutex<Rule>> = Arc::new(Mutex::new(Arc::new(|_, _| None)));
         block_on(async {
-            let client = or_explain(cluster.server.access().client(HUB_USER));
+            let shared = Arc::new(Shared {
+                client: or_explain(cluster.server.access().client(HUB_USER)),
+                rule: Mutex::new(Arc::new(|_, _| None)),
+                expiry: Arc::default(),
+            });
             let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
             let routes = axum::Router::new().fallback(relay);
-            let routes = routes.with_state((client, Arc::clone(&rule)));
+            let routes = routes.with_state(Arc::clone(&shared));
             Self {
                 url: format!("http://{}", listener.local_addr().unwrap()),
-                rule,
+                shared,
                 server: tokio::spawn(axum::serve(listener, routes).into_future()),
             }
         })
@@ -50,7 +61,12 @@ impl Proxy {
     /// Asks `rule` about each later request, given its method and its path with the query. The
     /// request waits for the rule, which may use the harness to change a cluster just before it.
     pub fn intercept(&self, rule: impl Fn(&str, &str) -> Option<Fault> + Send + Sync + 'static) {
-        *self.rule.lock().unwrap() = Arc::new(rule);
+        *self.shared.rule.lock().unwrap() = Arc::new(rule);
+    }
+
+    /// Ends each open watch as a server does that has forgotten the client's place.
+    pub fn expire_watches(&self) {
+        self.shared.expiry.notify_waiters();
     }
 
     pub fn kubeconfig(&self) -> Value {
@@ -71,13 +87,11 @@ impl Drop for Proxy {
     }
 }
 
-async fn relay(
-    State((client, rule)): State<(kube::Client, Arc<Mutex<Rule>>)>,
-    request: Request,
-) -> Response {
+async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (mut head, body) = request.into_parts();
-    let rule = Arc::clone(&rule.lock().unwrap());
+    let rule = Arc::clone(&shared.rule.lock().unwrap());
     let (method, path) = (head.method.to_string(), head.uri.to_string());
+    let is_watch = path.contains("watch=true");
     let fault = tokio::task::spawn_blocking(move || rule(&method, &path));
     match fault.await.unwrap() {
         Some(Fault::Status(code)) => return refusal(code),
@@ -93,25 +107,49 @@ async fn relay(
     let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
         return refusal(400);
     };
-    match client.send(Request::from_parts(head, body.into())).await {
+    match shared
+        .client
+        .send(Request::from_parts(head, body.into()))
+        .await
+    {
+        Ok(response) if is_watch => {
+            response.map(|events| until_expiry(Body::new(events), &shared.expiry))
+        }
         Ok(response) => response.map(Body::new),
         Err(_) => refusal(502),
     }
 }
 
-fn refusal(code: u16) -> Response {
-    let status = json!({
+fn until_expiry(events: Body, expiry: &Arc<Notify>) -> Body {
+    let expiry = Box::pin(Arc::clone(expiry).notified_owned());
+    let events = events.into_data_stream().take_until(expiry);
+    Body::from_stream(stream::unfold(Some(events), async |events| {
+        let mut events = events?;
+        if let Some(chunk) = events.next().await {
+            return Some((chunk, Some(events)));
+        }
+        events.take_result()?;
+        let last = json!({"type": "ERROR", "object": status(410)});
+        Some((Ok(Bytes::from(format!("{last}\n"))), None))
+    }))
+}
+
+fn status(code: u16) -> Value {
+    json!({
         "apiVersion": "v1",
         "kind": "Status",
         "status": "Failure",
         "code": code,
         "message": "a fault injected by the test",
-    });
+    })
+}
+
+fn refusal(code: u16) -> Response {
     let headers = [("content-type", "application/json")];
     (
         StatusCode::from_u16(code).unwrap(),
         headers,
-        status.to_string(),
+        status(code).to_string(),
     )
         .into_response()
 }

@@ -2,147 +2,161 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::model::{MEMBERS, Model};
+use super::manifests::WORKLOADS;
+use super::model::{MEMBERS, Model, Round};
 use crate::harness::*;
 use crate::stock::is_labelled;
 
-const WORKLOADS: [&str; 4] = ["staged", "split", "chosen", "moved"];
+/// Objects by name.
+type Named = BTreeMap<String, Value>;
+/// All that the test's namespace holds in each member.
+type Holdings = BTreeMap<String, Named>;
 
-type Copies = BTreeMap<String, Value>;
-
-#[derive(Default)]
+/// What the last check saw, and the requests since then.
 pub struct Checker {
-    /// The UID of each copy at the last check, by cluster and name.
-    uids: BTreeMap<(String, String), Value>,
+    earlier: Holdings,
+    audits: [Audit; 3],
 }
 
-fn by_name(objects: Vec<Value>) -> Copies {
-    let named = objects
-        .into_iter()
-        .map(|it| (it["metadata"]["name"].as_str().unwrap().to_owned(), it));
-    named.collect()
+fn list(cluster: &Kube, kinds: [&str; 2]) -> Named {
+    let named = |it: Value| (it["metadata"]["name"].as_str().unwrap().to_owned(), it);
+    kinds
+        .iter()
+        .flat_map(|kind| cluster.list(kind))
+        .map(named)
+        .collect()
 }
 
-fn copies(member: &Kube, kind: &str) -> Copies {
-    by_name(member.list(kind).into_iter().filter(is_labelled).collect())
+fn federated(t: &Test) -> Named {
+    list(&t.hub, ["FederatedConfigMap", "FederatedDeployment"])
+}
+
+fn holdings(t: &Test) -> Holdings {
+    let held = |member: &Kube| {
+        let mut copies = list(member, ["ConfigMap", "Deployment"]);
+        copies.remove("kube-root-ca.crt");
+        (member.name().to_owned(), copies)
+    };
+    t.members().map(held).into()
 }
 
 impl Checker {
-    /// Waits until all is as the model says, and starts afresh from there.
-    #[track_caller]
-    pub fn settle(&mut self, t: &Test, model: &mut Model) {
-        let look = || {
-            if model.had_amnesia {
-                clear_up_after_amnesia(t, model);
-            }
-            self.violations(t, model)
-        };
-        eventually("the fleet to match the model", look, Vec::is_empty);
-        model.let_go.clear();
-        (model.had_amnesia, model.is_evacuating) = (false, false);
-        self.uids.clear();
-        for member in t.members() {
-            for (name, copy) in copies(member, "ConfigMap")
-                .into_iter()
-                .chain(copies(member, "Deployment"))
-            {
-                self.uids.insert(
-                    (member.name().to_owned(), name),
-                    copy["metadata"]["uid"].clone(),
-                );
-            }
+    pub fn new(t: &Test) -> Self {
+        Self {
+            earlier: holdings(t),
+            audits: t.members().map(Kube::audit),
         }
     }
 
-    pub fn violations(&self, t: &Test, model: &Model) -> Vec<String> {
+    /// Waits until all is as the model says, and starts afresh from there.
+    #[track_caller]
+    pub fn settle(&mut self, t: &Test, model: &mut Model) {
+        let deleted = self.wrong_deletions(model);
+        assert!(deleted.is_empty(), "{deleted:#?}");
+        let look = || {
+            clear_up(t, model);
+            self.violations(t, model)
+        };
+        eventually("the fleet to match the model", look, Vec::is_empty);
+        let deleted = self.wrong_deletions(model);
+        assert!(deleted.is_empty(), "{deleted:#?}");
+        (*self, model.round) = (Self::new(t), Round::default());
+    }
+
+    /// Even a request that failed, or whose copy came and went between two checks.
+    fn wrong_deletions(&self, model: &Model) -> Vec<String> {
         let mut found = Vec::new();
-        let mut holders: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
-        let mut split = 0;
-        for (member, cluster) in t.members().into_iter().zip(MEMBERS) {
-            let (configs, deployments) =
-                (copies(member, "ConfigMap"), copies(member, "Deployment"));
-            let mut wanted = BTreeMap::from_iter(
-                model
-                    .wanted(cluster)
-                    .into_iter()
-                    .map(|(name, it)| (name, Some(it))),
-            );
-            wanted.extend([
-                ("staged", Some(format!("kiosk:{}", model.version))),
-                ("split", None),
-            ]);
-            wanted.extend((cluster == model.home).then_some(("moved", None)));
-            for (name, copy) in configs.iter().chain(&deployments) {
-                holders.entry(name.clone()).or_default().insert(cluster);
-                let image = &copy["spec"]["template"]["spec"]["containers"][0]["image"];
-                let content = copy["data"]["value"].as_str().or(image.as_str());
-                let may_have_left = model.let_go.contains(&(cluster, name.clone()))
-                    || name == "chosen"
-                    || (name == "moved" && model.is_evacuating);
-                let earlier = self.uids.get(&(cluster.to_owned(), name.clone()));
-                let fault = match wanted.remove(name.as_str()) {
-                    _ if !may_have_left
-                        && earlier.is_some_and(|uid| *uid != copy["metadata"]["uid"]) =>
-                    {
-                        "has another UID"
-                    }
-                    None if name != "chosen" => "should not be there",
-                    Some(Some(value)) if content != Some(&value) => "is wrong",
-                    _ => continue,
-                };
-                found.push(format!("{cluster}: {name} {fault}"));
-            }
-            found.extend(
-                wanted
-                    .keys()
-                    .map(|name| format!("{cluster}: {name} is missing")),
-            );
-            split += deployments
-                .get("split")
-                .and_then(|it| it["spec"]["replicas"].as_u64())
-                .unwrap_or(0);
+        for (cluster, audit) in MEMBERS.into_iter().zip(&self.audits) {
+            let names = audit.deletions().into_iter().map(|request| request.name);
+            let wrong = names.filter(|name| !model.round.may_delete(cluster, name));
+            found.extend(wrong.map(|name| format!("{cluster}: the hub deleted {name}")));
         }
+        found
+    }
+
+    pub fn violations(&self, t: &Test, model: &Model) -> Vec<String> {
+        let held = holdings(t);
+        let mut found = Vec::new();
+        for (cluster, copies) in &held {
+            let faults = self.wrong_copies(cluster, copies, model);
+            found.extend(faults.iter().map(|fault| format!("{cluster}: {fault}")));
+            if condition(&t.cluster(cluster).get(), "Ready")["status"] != "True" {
+                found.push(format!("{cluster} is not reported as ready"));
+            }
+        }
+        let split = sum(&held, "split", "/spec/replicas");
         if split != u64::from(model.total) {
             found.push(format!("split has {split} replicas, not {}", model.total));
         }
-        if holders
-            .get("chosen")
-            .is_none_or(|clusters| clusters.len() != 1)
-        {
-            found.push(format!("chosen is in {:?}", holders.get("chosen")));
+        if holders(&held, "chosen").len() != 1 {
+            found.push(format!("chosen is in {:?}", holders(&held, "chosen")));
         }
-        found.extend(untrue_statuses(t, model, &holders));
+        found.extend(untrue_statuses(t, model, &held));
+        found
+    }
+
+    fn wrong_copies(&self, cluster: &str, copies: &Named, model: &Model) -> Vec<String> {
+        let mut wanted = model.wanted(cluster);
+        let image = |version| format!("kiosk:{version}");
+        wanted.extend([("staged", image(model.version)), ("split", image(0))]);
+        wanted.extend((cluster == model.home).then(|| ("moved", image(0))));
+        wanted.extend(copies.contains_key("chosen").then(|| ("chosen", image(0))));
+        let mut found = Vec::new();
+        for (name, copy) in copies {
+            let image = &copy["spec"]["template"]["spec"]["containers"][0]["image"];
+            let content = copy["data"]["value"].as_str().or(image.as_str());
+            let replicas = copy["spec"]["replicas"]
+                .as_u64()
+                .filter(|_| name != "split");
+            let earlier = self.earlier[cluster].get(name);
+            let is_another =
+                earlier.is_some_and(|it| it["metadata"]["uid"] != copy["metadata"]["uid"]);
+            let fault = match wanted.remove(name.as_str()) {
+                None => "should not be there",
+                _ if is_another && !model.round.may_replace(cluster, name) => "has another UID",
+                Some(value) if content != Some(&value) || replicas.is_some_and(|it| it != 1) => {
+                    "is wrong"
+                }
+                _ if !is_labelled(copy) => "has lost its label",
+                _ => continue,
+            };
+            found.push(format!("{name} {fault}"));
+        }
+        found.extend(wanted.keys().map(|name| format!("{name} is missing")));
         found
     }
 }
 
-fn untrue_statuses(
-    t: &Test,
-    model: &Model,
-    holders: &BTreeMap<String, BTreeSet<&str>>,
-) -> Vec<String> {
-    let mut objects = by_name(t.hub.list("FederatedConfigMap"));
-    objects.extend(by_name(t.hub.list("FederatedDeployment")));
+fn holders<'a>(held: &'a Holdings, name: &str) -> BTreeSet<&'a str> {
+    let holding = held.iter().filter(|(_, copies)| copies.contains_key(name));
+    holding.map(|(cluster, _)| cluster.as_str()).collect()
+}
+
+fn sum(held: &Holdings, name: &str, pointer: &str) -> u64 {
+    let count = |copies: &Named| copies.get(name)?.pointer(pointer)?.as_u64();
+    held.values().filter_map(count).sum()
+}
+
+fn untrue_statuses(t: &Test, model: &Model, held: &Holdings) -> Vec<String> {
+    let mut objects = federated(t);
     let mut found = Vec::new();
     for name in model.config_names().map(String::as_str).chain(WORKLOADS) {
         let object = objects.remove(name).unwrap_or_default();
         let status = &object["status"];
         let entries = status["clusters"].as_array().into_iter().flatten();
         let listed = BTreeSet::from_iter(entries.filter_map(|entry| entry["name"].as_str()));
-        let awaited = if listed.is_empty() {
-            "Propagation"
-        } else {
-            "Ready"
-        };
         let is_true = |type_| condition(&object, type_)["status"] == "True";
-        if listed != holders.get(name).cloned().unwrap_or_default() {
+        let ready = status["readyReplicas"].as_u64().unwrap_or(0);
+        if listed != holders(held, name) {
             found.push(format!("the status of {name} lists {listed:?}: {status}"));
         } else if status["observedGeneration"] != object["metadata"]["generation"]
-            || !(is_true(awaited) && is_true("Propagation"))
+            || !is_true("Propagation")
+            || !(is_true("Ready") || listed.is_empty())
             || status["rollout"]["phase"]
                 .as_str()
                 .is_some_and(|phase| phase != "Complete")
-            || (name == "split" && status["readyReplicas"] != model.total)
+            || ready != sum(held, name, "/spec/replicas")
+            || ready != sum(held, name, "/status/readyReplicas")
         {
             found.push(format!("{name} has not settled: {status}"));
         }
@@ -152,32 +166,48 @@ fn untrue_statuses(
             .keys()
             .map(|name| format!("{name} is still on the hub")),
     );
-    let plans = t.hub.list("EvacuationPlan").into_iter();
+    let mut plans = t.hub.list("EvacuationPlan");
+    plans.retain(|plan| plan["status"]["phase"] != "Completed");
     found.extend(
         plans
-            .filter(|plan| plan["status"]["phase"] != "Completed")
+            .iter()
             .map(|plan| format!("a plan has not completed: {}", plan["status"])),
     );
     found
 }
 
-/// A hub that has lost its record deletes nothing by itself, so a person has to.
-fn clear_up_after_amnesia(t: &Test, model: &Model) {
-    let mut objects = ["FederatedConfigMap", "FederatedDeployment"]
-        .into_iter()
-        .flat_map(|kind| t.hub.list(kind));
-    let is_held = objects.any(|object| object["status"].to_string().contains("RemovalHeld"));
-    for (member, cluster) in t.members().into_iter().zip(MEMBERS) {
-        if is_held {
-            t.hub.fedhub(&["approve", cluster]).success();
+/// Fails if the hub writes anything, even when it has been made to plan every object again.
+#[track_caller]
+pub fn assert_silent(t: &Test) {
+    t.barrier();
+    let audits = [&t.hub, &t.ash, &t.birch, &t.cedar].map(Kube::audit);
+    t.cluster("ash").label("unused", unique("value"));
+    t.barrier();
+    let mut writes = Vec::from_iter(audits.iter().flat_map(Audit::writes));
+    // Events wait in a queue of their own, which the barrier does not pass through.
+    writes.retain(|write| write.resource != "events");
+    assert!(writes.is_empty(), "the hub is not silent: {writes:#?}");
+}
+
+/// What the manual leaves to a person: the removals that a restore holds, and the copies of objects
+/// that went while the hub had no record of them or of their cluster.
+fn clear_up(t: &Test, model: &Model) {
+    let (round, objects) = (&model.round, federated(t));
+    for member in t.members() {
+        let is_held = |object| entry(object, member.name())["status"] == "RemovalHeld";
+        if round.has_restore && objects.values().any(is_held) {
+            t.hub.fedhub(&["approve", member.name()]).success();
         }
-        for name in copies(member, "ConfigMap")
-            .keys()
-            .filter(|name| !model.exists(name))
-        {
-            if !t.hub.object("FederatedConfigMap", name).exists() {
-                let stray = member.object("ConfigMap", name);
-                let _ = member.request("DELETE", &stray.path(), Value::Null);
+        if round.has_restore || (round.has_lost_cedar && member.name() == "cedar") {
+            for copy in member.list("ConfigMap").into_iter().filter(is_labelled) {
+                let name = copy["metadata"]["name"].as_str().unwrap();
+                if !objects.contains_key(name) {
+                    let _ = member.request(
+                        "DELETE",
+                        &member.object("ConfigMap", name).path(),
+                        Value::Null,
+                    );
+                }
             }
         }
     }

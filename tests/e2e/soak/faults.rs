@@ -1,182 +1,224 @@
-//! What goes wrong.
+//! What goes wrong, and for how long.
 
-use std::collections::BTreeSet;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use fedhub_sandbox::Signal;
 
+use super::dwell;
+use super::link::{Flaw, Link};
 use super::model::Model;
+use super::replica::Replica;
+use super::restore::restore;
 use crate::harness::*;
-use crate::stock::Federated;
 
-const BACKED_UP: [&str; 6] = [
-    "FederatedNamespace",
-    "FederatedConfigMap",
-    "FederatedDeployment",
-    "ReplicaSchedulingPreference",
-    "ControllerRevision",
-    "EvacuationPlan",
-];
+#[derive(Clone, Copy, Debug)]
+enum Card {
+    Leader(Trouble),
+    Member(Trouble),
+    KillHubServer,
+    FreezeHubServer,
+    Rotate,
+    Restore,
+}
+
+/// A fault that lasts for some steps.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Trouble {
+    Killed,
+    Frozen,
+    Link(Flaw),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Victim {
+    /// One replica at most, so that the other can take over.
+    Leader,
+    Member(usize),
+}
 
 pub struct Faults<'a> {
     t: &'a Exclusive,
-    /// The hub reaches each member through one. Earlier ones stay, for the requests under way.
-    proxies: [Vec<Proxy>; 3],
-    /// The members that are stopped, frozen or failing.
-    troubled: BTreeSet<usize>,
-    is_hub_frozen: bool,
+    replicas: [Replica; 2],
+    /// The last of each is in use. Earlier ones stay, for a hub that has yet to see the change.
+    links: [Vec<Link>; 3],
+    /// Faults are dealt and not rolled, so that each comes once before any comes twice.
+    deck: Vec<Card>,
+    /// With the steps that each has left.
+    troubles: BTreeMap<Victim, (Trouble, u8)>,
+}
+
+fn shuffled_deck(rng: &mut Rng) -> Vec<Card> {
+    let mut deck = vec![
+        Card::KillHubServer,
+        Card::FreezeHubServer,
+        Card::Rotate,
+        Card::Restore,
+    ];
+    for trouble in Flaw::ALL
+        .map(Trouble::Link)
+        .into_iter()
+        .chain([Trouble::Killed, Trouble::Frozen])
+    {
+        deck.extend([Card::Leader(trouble), Card::Member(trouble)]);
+    }
+    rng.shuffle(&mut deck);
+    deck
 }
 
 impl<'a> Faults<'a> {
-    pub fn new(t: &'a Exclusive) -> Self {
+    pub fn new(t: &'a Exclusive, rng: &mut Rng) -> Self {
         let mut faults = Self {
             t,
-            proxies: Default::default(),
-            troubled: BTreeSet::new(),
-            is_hub_frozen: false,
+            replicas: Replica::pair(t, rng),
+            links: Default::default(),
+            deck: Vec::new(),
+            troubles: BTreeMap::new(),
         };
-        (0..3).for_each(|index| faults.rotate(index));
+        (0..3).for_each(|index| faults.rotate(index, rng));
         faults
     }
 
-    /// Starts or ends one fault, and says which.
+    /// Starts one fault, and says which.
     pub fn inject(&mut self, rng: &mut Rng, model: &mut Model) -> String {
-        let (t, index) = (self.t, rng.usize(..3));
+        if self.deck.is_empty() {
+            self.deck = shuffled_deck(rng);
+        }
+        let (t, index, steps) = (self.t, rng.usize(..3), rng.u8(3..12));
         let member = t.members()[index];
-        let name = member.name();
-        match rng.u8(..14) {
-            0 | 1 => {
-                self.is_hub_frozen = false;
-                t.process.restart(&[]);
-                "kill the leader".to_owned()
+        // Who leads is not up to the seed, so it must not change what is drawn next.
+        let mut rng = rng.fork();
+        match self.deck.pop().unwrap() {
+            Card::Leader(mut trouble) => {
+                self.cure(Victim::Leader);
+                let position = self.replicas.iter().position(Replica::leads).unwrap_or(0);
+                let leader = &mut self.replicas[position];
+                match &mut trouble {
+                    Trouble::Killed => leader.kill(),
+                    Trouble::Frozen => leader.process.signal(Signal::Freeze),
+                    Trouble::Link(flaw) => *flaw = leader.link.spoil(*flaw, &mut rng),
+                }
+                self.troubles.insert(Victim::Leader, (trouble, steps));
+                format!("the leader: {trouble:?} for {steps} steps")
             }
-            2 => {
-                self.is_hub_frozen ^= true;
-                t.process.signal(if self.is_hub_frozen {
-                    Signal::Freeze
-                } else {
-                    Signal::Thaw
-                });
-                format!("the leader is frozen: {}", self.is_hub_frozen)
+            Card::Member(mut trouble) => {
+                self.cure(Victim::Member(index));
+                match &mut trouble {
+                    Trouble::Killed => member.stop(),
+                    Trouble::Frozen => member.freeze(),
+                    Trouble::Link(flaw) => *flaw = self.link(index).spoil(*flaw, &mut rng),
+                }
+                self.troubles
+                    .insert(Victim::Member(index), (trouble, steps));
+                format!("{}: {trouble:?} for {steps} steps", member.name())
             }
-            3 => {
+            Card::KillHubServer => {
                 t.hub.stop();
                 t.hub.resume();
-                "kill the hub's API server".to_owned()
+                "the hub's API server: Killed".to_owned()
             }
-            4 => {
-                self.is_hub_frozen = false;
-                model.had_amnesia = true;
-                restore(t, rng);
-                "restore from a shuffled backup".to_owned()
+            Card::FreezeHubServer => {
+                t.hub.freeze();
+                // Sometimes for longer than the lease.
+                dwell(1000..5000, &mut rng);
+                t.hub.resume();
+                "the hub's API server: Frozen".to_owned()
             }
-            5 => {
-                self.rotate(index);
-                format!("rotate the credentials of {name}")
+            Card::Rotate => {
+                self.rotate(index, &mut rng);
+                format!("{}: new credentials", member.name())
             }
-            _ if !self.troubled.insert(index) => {
-                self.cure(index);
-                format!("cure {name}")
-            }
-            6 | 7 => {
-                member.stop();
-                format!("kill {name}")
-            }
-            8 => {
-                member.freeze();
-                format!("freeze {name}")
-            }
-            9 => {
-                self.proxy(index).intercept(|_, _| Some(Fault::Status(503)));
-                format!("cut off {name}")
-            }
-            _ => {
-                let dice = Mutex::new(rng.fork());
-                self.proxy(index).intercept(move |_, path| {
-                    let roll = dice.lock().unwrap().u8(..8);
-                    match roll {
-                        0 => Some(Fault::RetryAfter(1)),
-                        1 => Some(Fault::Status(500)),
-                        2 | 3 if path.contains("watch=") => Some(Fault::Status(410)),
-                        4 => {
-                            // The stall is the fault: the request then arrives late.
-                            std::thread::sleep(Duration::from_millis(700));
-                            None
-                        }
-                        _ => None,
-                    }
-                });
-                format!("make {name} flaky")
+            Card::Restore => {
+                self.cure(Victim::Leader);
+                model.evacuate(t);
+                dwell(0..1000, &mut rng);
+                let is_whole = rng.bool();
+                restore(t, &mut self.replicas, is_whole, rng);
+                model.round.has_restore = true;
+                format!(
+                    "the hub: restored in {}",
+                    if is_whole { "full" } else { "part" }
+                )
             }
         }
     }
 
-    /// Now and then waits for a round trip through the healthy members, so that faults last.
-    pub fn let_the_hub_work(&self, rng: &mut Rng) {
-        let healthy = (0..2).filter(|index| !self.troubled.contains(index));
-        let healthy = Vec::from_iter(healthy.map(|index| self.t.members()[index]));
-        if rng.bool() && !self.is_hub_frozen && !healthy.is_empty() {
-            self.t.barrier_on(&healthy);
+    /// Ends the faults whose time is up. Now and then it waits for a round trip through the sound
+    /// members, which neither the others nor a lost leader may prevent.
+    pub fn end_step(&mut self, rng: &mut Rng, model: &Model) {
+        let (waits, mut rng) = (rng.u8(..3) == 0, rng.fork());
+        let mut sound = self.members_without(|_| true);
+        sound.retain(|member| member.name() != "cedar" || model.is_cedar_joined);
+        let may_limp = match self.troubles.get(&Victim::Leader) {
+            Some((Trouble::Link(flaw), _)) => {
+                !matches!(flaw, Flaw::Line(Line::Cut | Line::Stalled))
+            }
+            _ => false,
+        };
+        match waits {
+            // A leader whose link only limps may keep its lease and get little done.
+            true if may_limp || sound.is_empty() => dwell(500..2500, &mut rng),
+            true => self.t.barrier_on(&sound),
+            false => dwell(0..100, &mut rng),
+        }
+        for (victim, (trouble, steps)) in self.troubles.clone() {
+            match steps {
+                1 => self.cure(victim),
+                _ => drop(self.troubles.insert(victim, (trouble, steps - 1))),
+            }
         }
     }
 
-    pub fn heal(&mut self, model: &mut Model) {
-        self.is_hub_frozen = false;
-        self.t.process.signal(Signal::Thaw);
-        (0..3).for_each(|index| self.cure(index));
-        model.set_cedar_joined(self.t, true);
+    /// The members whose own users can work in them.
+    pub fn running(&self) -> Vec<&'a Kube> {
+        self.members_without(|trouble| !matches!(trouble, Trouble::Link(_)))
     }
 
-    fn cure(&mut self, index: usize) {
-        self.troubled.remove(&index);
-        self.proxy(index).intercept(|_, _| None);
-        self.t.members()[index].resume();
+    pub fn heal(&mut self) {
+        self.cure(Victim::Leader);
+        (0..3).for_each(|index| self.cure(Victim::Member(index)));
     }
 
-    fn proxy(&self, index: usize) -> &Proxy {
-        self.proxies[index].last().unwrap()
+    fn members_without(&self, counts: impl Fn(Trouble) -> bool) -> Vec<&'a Kube> {
+        let is_free = |index: &usize| {
+            let trouble = self.troubles.get(&Victim::Member(*index));
+            !trouble.is_some_and(|(trouble, _)| counts(*trouble))
+        };
+        (0..3)
+            .filter(is_free)
+            .map(|index| self.t.members()[index])
+            .collect()
     }
 
-    /// The old way in stops working.
-    fn rotate(&mut self, index: usize) {
+    fn cure(&mut self, victim: Victim) {
+        self.troubles.remove(&victim);
+        match victim {
+            Victim::Leader => self.replicas.iter_mut().for_each(Replica::cure),
+            Victim::Member(index) => {
+                self.link(index).mend();
+                self.t.members()[index].resume();
+            }
+        }
+    }
+
+    fn link(&self, index: usize) -> &Link {
+        self.links[index].last().unwrap()
+    }
+
+    /// The old way in stops working before the new one is known.
+    fn rotate(&mut self, index: usize, rng: &mut Rng) {
         let member = self.t.members()[index];
-        let proxy = Proxy::to(member);
-        let data = json!({"stringData": {"kubeconfig": proxy.kubeconfig().to_string()}});
+        if let Some(old) = self.links[index].last() {
+            old.mend();
+            old.revoke();
+        }
+        let link = Link::to(member, rng);
+        let data = json!({"stringData": {"kubeconfig": link.kubeconfig.to_string()}});
         self.t
             .hub
             .system()
             .object("Secret", member.name())
             .patch(data);
-        if let Some(old) = self.proxies[index].last() {
-            old.intercept(|_, _| Some(Fault::Status(401)));
-        }
-        self.proxies[index].push(proxy);
-    }
-}
-
-/// Every object comes back with a new UID and no status, in any order, under a running hub.
-fn restore(t: &Exclusive, rng: &mut Rng) {
-    t.process.kill();
-    let mut backup = Vec::new();
-    for kind in BACKED_UP {
-        for mut object in t.hub.list(kind) {
-            t.hub
-                .object(kind, object["metadata"]["name"].as_str().unwrap())
-                .erase();
-            let metadata = object["metadata"].as_object_mut().unwrap();
-            let is_deleted = metadata.contains_key("deletionTimestamp");
-            metadata
-                .retain(|key, _| ["name", "labels", "annotations", "finalizers"].contains(&&**key));
-            object.as_object_mut().unwrap().remove("status");
-            object["kind"] = kind.into();
-            backup.extend((!is_deleted).then_some(object));
-        }
-    }
-    t.process.restart(&[]);
-    rng.shuffle(&mut backup);
-    for object in backup {
-        t.hub.create(object);
+        self.links[index].push(link);
     }
 }

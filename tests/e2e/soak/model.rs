@@ -1,30 +1,19 @@
-//! What the users have asked for. It shares no code with the hub.
+//! What the users have asked for, and their edits. It shares no code with the hub.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
+use super::manifests::{Config, Place, workloads};
 use crate::harness::*;
-use crate::stock::{on, workload};
 
 pub const MEMBERS: [&str; 3] = ["ash", "birch", "cedar"];
 /// A ConfigMap that is placed everywhere for good.
 pub const ANCHOR: &str = "anchor";
-const COLOURS: [&str; 2] = ["red", "blue"];
+pub const COLOURS: [&str; 2] = ["red", "blue"];
 
-#[derive(Clone)]
-enum Place {
-    Listed(Vec<&'static str>),
-    Coloured(&'static str),
-}
-
-#[derive(Clone)]
-struct Config {
-    place: Place,
-    value: u32,
-    /// A cluster, and its own value.
-    exception: (&'static str, u32),
-}
+/// Clusters and names.
+type Copies = BTreeSet<(String, String)>;
 
 #[derive(Default)]
 pub struct Model {
@@ -37,12 +26,37 @@ pub struct Model {
     /// Where `moved` runs once every evacuation has ended.
     pub home: &'static str,
     names: u32,
-    /// Each cluster and ConfigMap that has been unwanted at some time since the last check.
-    pub let_go: BTreeSet<(&'static str, String)>,
-    /// Whether the hub has lost its record of a cluster or of everything since the last check.
-    pub had_amnesia: bool,
-    pub is_evacuating: bool,
     pub is_cedar_joined: bool,
+    pub round: Round,
+}
+
+/// What has happened since the last check.
+#[derive(Default)]
+pub struct Round {
+    /// The copies that have been unwanted at some time.
+    unwanted: Copies,
+    /// Those that a member's own user has deleted.
+    deleted: Copies,
+    has_evacuation: bool,
+    pub has_lost_cedar: bool,
+    pub has_restore: bool,
+}
+
+impl Round {
+    /// Whether the hub has had any reason to delete this copy. A fault may move `chosen`.
+    pub fn may_delete(&self, cluster: &str, name: &str) -> bool {
+        self.unwanted
+            .contains(&(cluster.to_owned(), name.to_owned()))
+            || name == "chosen"
+            || (name == "moved" && self.has_evacuation)
+    }
+
+    pub fn may_replace(&self, cluster: &str, name: &str) -> bool {
+        self.may_delete(cluster, name)
+            || self
+                .deleted
+                .contains(&(cluster.to_owned(), name.to_owned()))
+    }
 }
 
 impl Model {
@@ -97,32 +111,31 @@ impl Model {
         self.configs.keys()
     }
 
-    pub fn exists(&self, config: &str) -> bool {
-        self.configs.contains_key(config)
-    }
-
-    /// Makes one random edit, and says which.
-    pub fn edit(&mut self, t: &Test, rng: &mut Rng) -> String {
-        let wanted = |model: &Self| {
-            let each = MEMBERS.iter().flat_map(|member| {
-                model
-                    .wanted(member)
-                    .into_keys()
-                    .map(|name| (*member, name.to_owned()))
-            });
-            BTreeSet::from_iter(each)
-        };
-        let before = wanted(self);
-        let step = self.change(t, rng);
-        self.let_go
-            .extend(before.difference(&wanted(self)).cloned());
+    /// Makes one random edit, on the hub or in one of the `running` members, and says which.
+    pub fn edit(&mut self, t: &Test, running: &[&Kube], rng: &mut Rng) -> String {
+        let mut names = BTreeSet::from_iter(self.configs.keys().cloned());
+        self.note_unwanted(&names);
+        let step = self.change(t, running, rng);
+        names.extend(self.configs.keys().cloned());
+        self.note_unwanted(&names);
         step
     }
 
-    fn change(&mut self, t: &Test, rng: &mut Rng) -> String {
+    fn note_unwanted(&mut self, names: &BTreeSet<String>) {
+        for member in MEMBERS {
+            let wanted = self.wanted(member);
+            let others = names
+                .iter()
+                .filter(|name| !wanted.contains_key(name.as_str()));
+            let others = Vec::from_iter(others.map(|name| (member.to_owned(), name.clone())));
+            self.round.unwanted.extend(others);
+        }
+    }
+
+    fn change(&mut self, t: &Test, running: &[&Kube], rng: &mut Rng) -> String {
         let others = Vec::from_iter(self.configs.keys().filter(|name| *name != ANCHOR).cloned());
         let name = rng.choice(others).unwrap();
-        match rng.u8(..12) {
+        match rng.u8(..15) {
             0..=2 => {
                 self.configs.insert(name.clone(), Config::random(rng));
                 // A merge, since an apply cannot take away a list that a restore has written.
@@ -165,12 +178,12 @@ impl Model {
                 self.apply_all(t);
                 format!("scale to {}", self.total)
             }
-            9 if !std::mem::replace(&mut self.is_evacuating, true) => {
-                self.home = if self.home == "ash" { "birch" } else { "ash" };
-                let moves = json!({ format!("{}/moved", t.ns): self.home });
-                let metadata = json!({"name": self.new_name()});
-                t.hub.apply(json!({"kind": "EvacuationPlan", "metadata": metadata, "spec": {"sequential-juggle-map": moves}}));
-                format!("evacuate to {}", self.home)
+            9 if self.evacuate(t) => format!("evacuate to {}", self.home),
+            11..=13 if !running.is_empty() => {
+                let member = running[rng.usize(..running.len())];
+                let names = Vec::from_iter(self.wanted(member.name()).into_keys());
+                let copy = member.object("ConfigMap", rng.choice(names).unwrap());
+                self.meddle(&copy, rng)
             }
             10 => {
                 self.set_cedar_joined(t, !self.is_cedar_joined);
@@ -183,11 +196,39 @@ impl Model {
         }
     }
 
+    /// The copy may not have arrived yet.
+    fn meddle(&mut self, copy: &Object, rng: &mut Rng) -> String {
+        let cluster = copy.kube.name();
+        if rng.u8(..3) > 0 {
+            let _ = copy.try_patch("data: {value: drifted}");
+            return format!("edit {} in {cluster}", copy.name);
+        }
+        self.round
+            .deleted
+            .insert((cluster.to_owned(), copy.name.clone()));
+        let _ = copy.kube.request("DELETE", &copy.path(), Value::Null);
+        format!("delete {} in {cluster}", copy.name)
+    }
+
+    /// Starts the round's one evacuation, unless a restore may be under way: a new plan is refused
+    /// while the hub has yet to see what it names.
+    pub fn evacuate(&mut self, t: &Test) -> bool {
+        if self.round.has_restore || std::mem::replace(&mut self.round.has_evacuation, true) {
+            return false;
+        }
+        self.home = if self.home == "ash" { "birch" } else { "ash" };
+        let spec = json!({"sequential-juggle-map": {format!("{}/moved", t.ns): self.home}});
+        let metadata = json!({"name": self.new_name()});
+        t.hub
+            .apply(json!({"kind": "EvacuationPlan", "metadata": metadata, "spec": spec}));
+        true
+    }
+
     pub fn set_cedar_joined(&mut self, t: &Test, joined: bool) {
         if std::mem::replace(&mut self.is_cedar_joined, joined) == joined {
             return;
         }
-        self.had_amnesia = true;
+        self.round.has_lost_cedar = true;
         if joined {
             let metadata = json!({"name": "cedar", "labels": {"colour": self.colours["cedar"]}});
             let spec = json!({"secretRef": {"name": "cedar"}});
@@ -212,73 +253,14 @@ impl Model {
     }
 
     fn config(&self, name: &str) -> Value {
-        let Config {
-            place,
-            value,
-            exception,
-        } = &self.configs[name];
-        let own = json!([{"path": "/data/value", "value": exception.1.to_string()}]);
-        json!({"kind": "FederatedConfigMap", "metadata": {"name": name}, "spec": {
-            "template": {"data": {"value": value.to_string()}},
-            "overrides": [{"clusterName": exception.0, "clusterOverrides": own}],
-            "placement": match place {
-                Place::Listed(members) => on(members),
-                Place::Coloured(colour) => json!({"clusterSelector": {"matchLabels": {"colour": colour}}}),
-            },
-        }})
+        self.configs[name].manifest(name)
     }
 
     /// As a GitOps tool would.
     fn apply_all(&self, t: &Test) {
-        let deployment = |name: &str, version: u32, mut spec: Value| {
-            spec["template"] = workload(
-                "Always",
-                json!({"replicas": 1, "selector": {"matchLabels": {"app": name}}}),
-            );
-            let pod = &mut spec["template"]["spec"]["template"];
-            pod["metadata"]["labels"]["app"] = name.into();
-            pod["spec"]["containers"][0]["image"] = format!("kiosk:{version}").into();
-            json!({"kind": "FederatedDeployment", "metadata": {"name": name}, "spec": spec})
-        };
-        let canary =
-            json!({"name": "canary", "clusterSelector": {"matchLabels": {"region": "us"}}});
-        let rollout = json!({"stages": [canary, {"name": "rest", "maxParallel": 1}]});
-        let choice = json!({"clusterSelector": {}, "maxClusters": 1, "failoverAfter": "1s"});
-        let preference = json!({
-            "targetKind": "FederatedDeployment", "totalReplicas": self.total,
-            "rebalance": true, "rounding": "Fair", "failoverAfter": "1s",
-        });
-        let workloads = [
-            deployment(
-                "staged",
-                self.version,
-                json!({"placement": on(&MEMBERS), "rollout": rollout}),
-            ),
-            json!({"kind": "ReplicaSchedulingPreference", "metadata": {"name": "split"}, "spec": preference}),
-            deployment("split", 0, json!({})),
-            deployment("chosen", 0, json!({"placement": choice})),
-            deployment("moved", 0, json!({"placement": on(&["ash"])})),
-        ];
-        for manifest in self
-            .configs
-            .keys()
-            .map(|name| self.config(name))
-            .chain(workloads)
-        {
+        let configs = self.configs.keys().map(|name| self.config(name));
+        for manifest in configs.chain(workloads(self.version, self.total)) {
             t.hub.apply(manifest);
-        }
-    }
-}
-
-impl Config {
-    fn random(rng: &mut Rng) -> Self {
-        Self {
-            place: match rng.bool() {
-                true => Place::Listed(MEMBERS.into_iter().filter(|_| rng.bool()).collect()),
-                false => Place::Coloured(rng.choice(COLOURS).unwrap()),
-            },
-            value: rng.u32(..),
-            exception: (rng.choice(MEMBERS).unwrap(), rng.u32(..)),
         }
     }
 }
