@@ -3,7 +3,9 @@
 mod adoption;
 mod evacuation;
 mod fleet;
+mod refusals;
 mod reload;
+mod restored;
 mod verbs;
 
 use std::ops::Deref;
@@ -59,10 +61,9 @@ fn says(operation: &Object, words: &str) -> Value {
 /// Deletes an object and creates it again as a backup would: with a new UID and no status.
 #[track_caller]
 fn restore(object: &Object) {
-    let old = object.get();
+    let backup = backup_of(object.get());
     object.delete().disappears();
-    let metadata = json!({"name": object.name, "annotations": old["metadata"]["annotations"]});
-    (object.kube).create(json!({"kind": object.kind, "metadata": metadata, "spec": old["spec"]}));
+    object.kube.create(backup);
 }
 
 #[track_caller]

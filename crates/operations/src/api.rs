@@ -1,10 +1,7 @@
 //! Typed requests over the fleet's client.
 
-use std::fmt::Display;
-
 use fedhub_fleet::{ApiError, Client, PatchKind, Resource, WatchEvent, WatchRequest};
-use fedhub_hub::{MemberOutlook, Outlook};
-use fedhub_plan::Readiness;
+
 use futures::StreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Serialize;
@@ -146,68 +143,4 @@ pub(crate) fn annotation<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str>
 
 fn version(meta: &ObjectMeta) -> &str {
     meta.resource_version.as_deref().unwrap_or_default()
-}
-
-/// Why something cannot be done: a reason of one word, and a message.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Problem {
-    pub reason: &'static str,
-    pub message: String,
-}
-
-impl Problem {
-    pub fn new(reason: &'static str, message: impl Display) -> Self {
-        let message = fedhub_plan::shorten(&message.to_string());
-        Self { reason, message }
-    }
-}
-
-/// Why a step did not get what it wanted.
-#[derive(Debug)]
-pub(crate) enum Snag {
-    /// Waiting will not help.
-    Refused(Problem),
-    /// It may pass before the time is up.
-    Unsure(String),
-    /// The hub has yet to find out, or to look again, so no time can be up.
-    Early,
-}
-
-impl Snag {
-    pub fn refused(reason: &'static str, message: impl Display) -> Self {
-        Self::Refused(Problem::new(reason, message))
-    }
-}
-
-impl From<ApiError> for Snag {
-    fn from(error: ApiError) -> Self {
-        match error {
-            ApiError::Withheld => Self::Early,
-            ApiError::InvalidPath(_) => Self::refused("InvalidName", error),
-            _ if error.is_conflict() => Self::Early,
-            _ => Self::Unsure(error.to_string()),
-        }
-    }
-}
-
-/// The way into a member.
-pub(crate) fn client_of(member: &MemberOutlook) -> Result<&Client, Snag> {
-    let name = &member.cluster.name;
-    match (&member.client, &member.cluster.readiness) {
-        (Some(client), _) => Ok(client),
-        (None, Readiness::NotReady(cause)) => {
-            Err(Snag::Unsure(format!("{name} is not ready: {cause}")))
-        }
-        (None, _) => Err(Snag::Early),
-    }
-}
-
-pub(crate) fn member<'a>(outlook: &'a Outlook, name: &str) -> Result<&'a MemberOutlook, Snag> {
-    let missing = || {
-        Snag::refused(
-            "UnknownCluster",
-            format!("there is no member named {name:?}"),
-        )
-    };
-    outlook.members.get(name).ok_or_else(missing)
 }

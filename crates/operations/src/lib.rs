@@ -12,6 +12,7 @@ mod mirror;
 mod nodes;
 mod reload;
 mod report;
+mod snag;
 mod supervise;
 
 use std::sync::Arc;

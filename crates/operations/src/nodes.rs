@@ -8,7 +8,8 @@ use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 
-use crate::api::{self, Object, Snag};
+use crate::api::{self, Object};
+use crate::snag::{self, Snag};
 
 /// A node of a member.
 #[derive(Clone, Debug)]
@@ -40,7 +41,7 @@ pub(crate) async fn find(outlook: &Outlook, id: &str) -> Result<Found, Snag> {
     let Some((cluster, name)) = id.split_once('/') else {
         return search(outlook, id).await;
     };
-    let client = api::client_of(api::member(outlook, cluster)?)?;
+    let client = snag::client_of(snag::member(outlook, cluster)?)?;
     match api::get::<Named>(client, &Node::resource().object(None, name)).await? {
         Some(node) => Ok(Found::new(cluster, node.metadata)),
         None => Err(Snag::refused(
@@ -95,5 +96,5 @@ async fn nodes_of(member: &MemberOutlook) -> Result<Vec<Named>, Snag> {
         metadata_only: true,
         ..WatchRequest::default()
     };
-    Ok(api::list(api::client_of(member)?, request).await?)
+    Ok(api::list(snag::client_of(member)?, request).await?)
 }

@@ -3,7 +3,7 @@ use super::{Owned, ends, restore, sample, says, wait_event};
 use crate::harness::*;
 
 /// A plan whose keys are names in the test's namespace.
-fn plan(t: &Test, name: &str, moves: &[(&str, &str)], rest: impl Document) -> Owned {
+pub fn plan(t: &Test, name: &str, moves: &[(&str, &str)], rest: impl Document) -> Owned {
     let mut spec = rest.into_value();
     for (workload, destination) in moves {
         spec["sequential-juggle-map"][format!("{}/{workload}", t.ns)] = json!(destination);
@@ -192,92 +192,6 @@ fn a_move_that_does_not_become_healthy_is_undone_and_plans_queue() {
     t.cedar.resume();
     t.cedar.object("Deployment", "web").disappears();
     assert_eq!(original.get()["status"]["readyReplicas"], 2);
-}
-
-#[test]
-fn a_plan_with_a_move_that_cannot_be_made_changes_nothing() {
-    let t = shared();
-    let on_ash = "clusters: [{name: ash}]";
-    let fine = workload(&t, "a-fine", on_ash, json!({}));
-    workload(&t, "several", "clusterSelector: {}", json!({}));
-    workload(
-        &t,
-        "picky",
-        "{clusters: [{name: ash}], excludeClusters: [{name: birch}]}",
-        json!({}),
-    );
-    workload(
-        &t,
-        "both",
-        "{clusters: [{name: ash}, {name: birch}], maxClusters: 2}",
-        json!({}),
-    )
-    .propagated();
-    let claim = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
-    workload(&t, "store", on_ash, json!({ "volumes": claim }));
-    let spec = workload(&t, "twin", on_ash, json!({})).get()["spec"].take();
-    t.hub
-        .apply(json!({"kind": "FederatedReplicaSet", "metadata": {"name": "twin"}, "spec": spec}));
-    t.federated_namespace()
-        .patch("spec: {placement: {clusters: [{name: ash}, {name: birch}]}}");
-
-    for (name, destination, rest, reason) in [
-        ("several", "birch", "{}", "FromRequired"),
-        ("store", "birch", "{}", "HasVolumeClaims"),
-        ("both", "birch", "from: ash", "AlreadyThere"),
-        ("twin", "birch", "{}", "AmbiguousWorkload"),
-        ("missing", "birch", "{}", "UnknownWorkload"),
-        ("picky", "birch", "{}", "DestinationRefused"),
-        ("picky", "cedar", "{}", "DestinationRefused"),
-        ("picky", "elm", "{}", "UnknownDestination"),
-        ("picky", "cedar/none", "{}", "UnknownNode"),
-        ("picky", "birch", "from: cedar", "NotInCluster"),
-        (
-            "picky",
-            "birch",
-            "sequential-juggle-map: {default/web: ash}",
-            "OtherNamespace",
-        ),
-        (
-            "picky",
-            "birch",
-            "sequential-juggle-map: {web: ash}",
-            "InvalidPlan",
-        ),
-    ] {
-        let refused = plan(
-            &t,
-            &unique("refused"),
-            &[("a-fine", "birch"), (name, destination)],
-            rest,
-        );
-        let status = ends(&refused, "Failed");
-        assert_eq!(status["conditions"][0]["reason"], reason, "{status:#}");
-    }
-    assert!(moves_of(&fine).is_empty());
-
-    let consented = plan(
-        &t,
-        "consented",
-        &[("store", "birch")],
-        "allowDataLoss: true",
-    );
-    says(&consented, "not yet healthy in birch");
-}
-
-#[test]
-fn a_move_leaves_the_destinations_own_object_alone() {
-    let t = shared();
-    let spec = super::deployment("web", 3);
-    let theirs = t
-        .birch
-        .apply(json!({"kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}));
-    let before = theirs.get();
-    let web = workload(&t, "web", "clusters: [{name: ash}]", json!({}));
-    let status = ends(&plan(&t, "clash", &[("web", "birch")], "{}"), "Failed");
-    crate::stock::assert_says(&status["conditions"][0], "the hub does not manage");
-    assert!(moves_of(&web).is_empty());
-    assert_eq!(theirs.get(), before);
 }
 
 #[test]

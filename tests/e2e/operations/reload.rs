@@ -3,13 +3,13 @@ use crate::harness::*;
 
 const MARK: &str = "/metadata/annotations/fedhub.io~1reload";
 
-fn run(system: &Kube, name: &str, nodes: &[&str], rest: impl Document) -> Owned {
+pub fn run(system: &Kube, name: &str, nodes: &[&str], rest: impl Document) -> Owned {
     let mut spec = rest.into_value();
     spec["nodes"] = nodes.iter().map(|id| json!({ "nodeID": id })).collect();
     Owned(system.apply(json!({"kind": "NodeReload", "metadata": {"name": name}, "spec": spec})))
 }
 
-fn job(image: &str) -> Value {
+pub fn job(image: &str) -> Value {
     let pod = json!({"containers": [{"name": "reload", "image": image}]});
     json!({"metadata": {"namespace": "default"}, "spec": {"backoffLimit": 0, "template": {"spec": pod}}})
 }
@@ -19,11 +19,11 @@ fn ids(list: &Value) -> Vec<&str> {
     nodes.map(|node| node["nodeID"].as_str().unwrap()).collect()
 }
 
-fn is_cordoned(node: &Object) -> bool {
+pub fn is_cordoned(node: &Object) -> bool {
     node.get()["spec"]["unschedulable"] == true
 }
 
-fn reboot(node: &Object, ready: &str) {
+pub fn reboot(node: &Object, ready: &str) {
     let conditions = json!([{"type": "Ready", "status": ready}]);
     node.patch_status(json!({"nodeInfo": {"bootID": unique("boot")}, "conditions": conditions}));
 }
@@ -254,58 +254,4 @@ fn least_privilege_is_enough_on_request_and_uninstalling_lets_go() {
     t.cedar
         .object("Node", "cedar-node-1")
         .annotate("fedhub.io/reload", Value::Null);
-}
-
-#[test]
-fn what_cannot_be_done_touches_no_node() {
-    let t = shared();
-    let audit = t.cedar.audit();
-    let tenant = run(&t.hub, "tenant", &["cedar/cedar-node-1"], "{}");
-    assert_eq!(
-        ends(&tenant, "Failed")["conditions"][0]["reason"],
-        "NotInSystemNamespace"
-    );
-
-    let twins = [&t.ash, &t.birch]
-        .map(|member| Owned(member.apply(json!({"kind": "Node", "metadata": {"name": t.ns}}))));
-    let nodes = [&twins[0].name, "elm/a", "cedar/..", "cedar-node-1"];
-    let mut refused = job("tool:1");
-    refused["metadata"]["namespace"] = json!("missing");
-    let reload = run(&t.hub.system(), &t.ns, &nodes, json!({ "job": refused }));
-    let status = ends(&reload, "Failed");
-    let reasons = status["failedNodes"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|it| &it["reason"]);
-    assert_eq!(
-        Vec::from_iter(reasons),
-        [
-            "AmbiguousNode",
-            "UnknownCluster",
-            "InvalidName",
-            "JobRefused"
-        ]
-    );
-    assert!(
-        audit
-            .all_writes()
-            .iter()
-            .all(|write| write.resource != "nodes")
-    );
-
-    let refusal = t
-        .hub
-        .fedhub(&["reload", "cedar", "-l", "pool=none"])
-        .failure();
-    assert!(
-        refusal.contains("no node of cedar is selected"),
-        "{refusal}"
-    );
-    assert!(
-        t.hub
-            .fedhub(&["reload", "elm", "--all"])
-            .failure()
-            .contains("no cluster named")
-    );
 }

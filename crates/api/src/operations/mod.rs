@@ -39,6 +39,9 @@ pub const DEFAULT_TIMEOUT: GoDuration = GoDuration::from_secs(600);
 /// Annotation on an EvacuationPlan or NodeReload that has finished: its outcome, as JSON. Backups
 /// drop the status, and this keeps a restored one from running again.
 pub const FINISHED_ANNOTATION: &str = "fedhub.io/finished";
+/// Annotation on an EvacuationPlan or NodeReload that has not finished: its first UID and how far
+/// it has come, as JSON. It lets a restored one wait for what it names, and carry on.
+pub const PROGRESS_ANNOTATION: &str = "fedhub.io/progress";
 /// Annotation on a member's Node and Job: the NodeReload that is working on it, as JSON.
 pub const RELOAD_ANNOTATION: &str = "fedhub.io/reload";
 /// Finalizer on an EvacuationPlan or NodeReload, while it has something half done.

@@ -18,9 +18,11 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::rule::{Rule, Standing};
-use super::{Site, Tallies, troubled};
+use super::status::troubled;
+use super::{Site, Tallies};
 use crate::Sight;
-use crate::api::{self, Object, Problem, Snag};
+use crate::api::{self, Object};
+use crate::snag::{self, Problem, Snag};
 
 /// Leaves most of a member's requests to propagation.
 const AT_ONCE: usize = 4;
@@ -145,8 +147,8 @@ impl Labeller {
         let Some(name) = &self.site else {
             return Ok((outlook.hub.clone(), false));
         };
-        let member = api::member(&outlook, name)?;
-        Ok((api::client_of(member)?.clone(), member.paused))
+        let member = snag::member(&outlook, name)?;
+        Ok((snag::client_of(member)?.clone(), member.paused))
     }
 
     async fn discover(&self, client: &Client) -> Result<Resource, Snag> {

@@ -9,7 +9,7 @@ use fedhub_plan::Placement;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::Site;
-use crate::api::Problem;
+use crate::snag::Problem;
 
 type Labels = BTreeMap<String, String>;
 

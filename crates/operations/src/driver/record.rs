@@ -6,11 +6,8 @@ use kube::Resource;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Operation;
+use super::{ANNOTATION_BYTES, Operation};
 use crate::api::{self, Object};
-
-/// An object's annotations may hold 256 KiB together, and kubectl keeps the spec in one.
-const RECORD_BYTES: usize = 96 << 10;
 
 /// The value of [`FINISHED_ANNOTATION`].
 #[derive(Serialize, Deserialize)]
@@ -55,7 +52,7 @@ pub(super) fn record_text<O: Operation>(object: &O::Object, mut status: O::Statu
         json!(Record { of, spec, status }).to_string()
     };
     let whole = text(&status);
-    if whole.len() <= RECORD_BYTES {
+    if whole.len() <= ANNOTATION_BYTES {
         return whole;
     }
     let mut brief = O::Status::default();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fedhub_api::operations::{EvacuationPlan, MovePhase, MoveStatus};
 
-use crate::api::Problem;
+use crate::snag::Problem;
 
 /// A key of the map.
 #[derive(Clone, Debug, PartialEq)]

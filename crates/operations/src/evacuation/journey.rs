@@ -7,8 +7,9 @@ use fedhub_hub::Outlook;
 use super::agenda::Key;
 use super::workload::Workload;
 use super::{Evacuation, collapse};
-use crate::api::{Object, Snag};
+use crate::api::Object;
 use crate::driver::Turn;
+use crate::snag::Snag;
 
 pub(super) struct Journey<'a> {
     outlook: &'a Outlook,

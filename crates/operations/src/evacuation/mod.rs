@@ -7,22 +7,23 @@ mod collapse;
 mod journey;
 mod queue;
 mod route;
+mod tally;
 mod workload;
 
-use fedhub_api::operations::{
-    DEFAULT_TIMEOUT, EvacuationPlan, EvacuationPlanStatus, MovePhase, MoveStatus, Phase,
-};
-use fedhub_plan::shorten;
+use fedhub_api::GoDuration;
+use fedhub_api::operations::{EvacuationPlan, EvacuationPlanStatus, MovePhase, MoveStatus, Phase};
+
 use serde::Serialize;
 
 use self::agenda::Item;
 use self::journey::Journey;
 use self::queue::{Queue, Ticket};
 use self::route::Route;
+use self::tally::{count, enter, fail, store, under_way};
 use crate::Sight;
-use crate::api::{Problem, Snag};
 use crate::driver::{self, Operation, Patience, Summary, Turn, Verdict, is_overdue};
 use crate::report::{Event, now};
+use crate::snag::{Problem, Snag};
 
 pub(crate) async fn serve(sight: Sight) {
     let queue = Queue::default();
@@ -47,6 +48,10 @@ impl Operation for Evacuation {
         &object.spec
     }
 
+    fn timeout(object: &EvacuationPlan) -> Option<GoDuration> {
+        object.spec.timeout
+    }
+
     fn status(object: &EvacuationPlan) -> Option<&EvacuationPlanStatus> {
         object.status.as_ref()
     }
@@ -63,46 +68,47 @@ impl Operation for Evacuation {
         false
     }
 
+    /// The workloads say what has been moved. The latest move is kept only to be taken back.
+    fn milestones(status: &EvacuationPlanStatus) -> Option<EvacuationPlanStatus> {
+        let mut entry = under_way(status)?.clone();
+        (entry.message, entry.since) = (None, None);
+        let mut kept = EvacuationPlanStatus::default();
+        kept.moves.push(entry);
+        Some(kept)
+    }
+
     /// What has been moved is found to be there already.
     fn reopen(status: &mut EvacuationPlanStatus) {
         (status.moves, status.progress) = (Vec::new(), None);
     }
 
     async fn step(&mut self, turn: &mut Turn<'_, Self>) -> Verdict {
-        let verdict = match turn
-            .status
-            .moves
-            .iter()
-            .find(|it| is_under_way(it))
-            .cloned()
-        {
+        let before = turn.status.clone();
+        let verdict = match under_way(&before).cloned() {
             Some(entry) => carry_on(turn, entry).await,
             None => self.choose_next(turn).await,
         };
+        // A restored plan can fail before it has found its own move again.
+        if matches!(verdict, Verdict::Is(Phase::Failed, ..))
+            && before.phase != Some(Phase::InProgress)
+            && let Err(Snag::Early) = self.abandon(turn).await
+        {
+            turn.status = before;
+            return Verdict::Unchanged;
+        }
         let moves = &turn.status.moves;
         let done = count(moves, MovePhase::Completed) + count(moves, MovePhase::Skipped);
         turn.status.progress = Some(format!("{done}/{}", moves.len()));
         verdict
     }
 
-    async fn abandon(&mut self, turn: &mut Turn<'_, Self>) -> Result<(), String> {
-        let Some(entry) = turn
-            .status
-            .moves
-            .iter()
-            .find(|it| is_under_way(it))
-            .cloned()
-        else {
+    async fn abandon(&mut self, turn: &mut Turn<'_, Self>) -> Result<(), Snag> {
+        let forgotten = turn.before_restore.as_ref().and_then(under_way);
+        let Some(entry) = under_way(&turn.status).or(forgotten).cloned() else {
             return Ok(());
         };
         let outcome = async { Journey::resume(turn, &entry).await?.abandon().await }.await;
-        match outcome {
-            Ok(()) | Err(Snag::Refused(_)) => Ok(()),
-            Err(Snag::Unsure(cause)) => {
-                Err(format!("waiting to take back {}: {cause}", entry.workload))
-            }
-            Err(Snag::Early) => Err(String::new()),
-        }
+        outcome.map_err(|snag| snag.while_waiting_to(format!("take back {}", entry.workload)))
     }
 }
 
@@ -168,8 +174,8 @@ impl Evacuation {
 
     /// Waits or gives up, when a move's route cannot be found.
     fn balk(&mut self, turn: &mut Turn<'_, Self>, entry: MoveStatus, snag: Snag) -> Verdict {
-        let timeout = turn.object.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let problem = match snag {
+        let timeout = turn.timeout();
+        let problem = match turn.excuse(snag) {
             Snag::Early => return Verdict::Unchanged,
             Snag::Unsure(cause) if !self.patience.has_run_out(timeout) => {
                 let phase = turn.status.phase.unwrap_or_default();
@@ -184,25 +190,14 @@ impl Evacuation {
     }
 }
 
-fn is_under_way(entry: &MoveStatus) -> bool {
-    matches!(
-        entry.phase,
-        MovePhase::Arriving | MovePhase::Leaving | MovePhase::Undoing
-    )
-}
-
-fn count(moves: &[MoveStatus], phase: MovePhase) -> usize {
-    moves.iter().filter(|entry| entry.phase == phase).count()
-}
-
 async fn carry_on(turn: &mut Turn<'_, Evacuation>, mut entry: MoveStatus) -> Verdict {
-    let timeout = turn.object.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
+    let timeout = turn.timeout();
     let is_late = is_overdue(entry.since.get_or_insert_with(now), timeout);
     let outcome = async { Journey::resume(turn, &entry).await?.advance().await }.await;
     let cause = entry.message.clone().unwrap_or_default();
     let phase = entry.phase;
     let gave_up = |awaited| format!("gave up after {timeout}: {awaited}");
-    match (phase, outcome) {
+    match (phase, outcome.map_err(|snag| turn.excuse(snag))) {
         (_, Err(Snag::Early)) => Verdict::Unchanged,
         (MovePhase::Undoing, Err(Snag::Unsure(_))) if !is_late => Verdict::Unchanged,
         (MovePhase::Undoing, Err(Snag::Unsure(awaited))) => {
@@ -230,44 +225,5 @@ async fn carry_on(turn: &mut Turn<'_, Evacuation>, mut entry: MoveStatus) -> Ver
             Problem::new("OldCopyRemains", gave_up(awaited)),
         ),
         (_, Err(Snag::Refused(problem))) => fail(turn, entry, problem),
-    }
-}
-
-fn enter(
-    turn: &mut Turn<'_, Evacuation>,
-    mut entry: MoveStatus,
-    phase: MovePhase,
-    message: &str,
-) -> Verdict {
-    let said = format!("{}: {message}", entry.workload);
-    if entry.phase != phase {
-        (entry.phase, entry.since) = (phase, Some(now()));
-        turn.events.extend(match phase {
-            MovePhase::Completed => Some(Event::normal("Moved", &said)),
-            MovePhase::Skipped => Some(Event::normal("Skipped", &said)),
-            MovePhase::Undoing => Some(Event::warning("Undoing", &said)),
-            _ => None,
-        });
-    }
-    entry.message = Some(shorten(message));
-    store(turn, entry);
-    let reason = if phase == MovePhase::Undoing {
-        "Undoing"
-    } else {
-        "Moving"
-    };
-    Verdict::Is(Phase::InProgress, reason, said)
-}
-
-fn fail(turn: &mut Turn<'_, Evacuation>, entry: MoveStatus, problem: Problem) -> Verdict {
-    let said = format!("{}: {}", entry.workload, problem.message);
-    enter(turn, entry, MovePhase::Failed, &problem.message);
-    Verdict::Is(Phase::Failed, problem.reason, said)
-}
-
-fn store(turn: &mut Turn<'_, Evacuation>, entry: MoveStatus) {
-    let mut moves = turn.status.moves.iter_mut();
-    if let Some(slot) = moves.find(|slot| slot.workload == entry.workload) {
-        *slot = entry;
     }
 }

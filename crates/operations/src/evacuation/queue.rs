@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fedhub_api::operations::{EvacuationPlan, Phase};
 
+use super::Evacuation;
 use super::agenda::{self, Item, Key};
-use super::{Evacuation, is_under_way};
+use super::tally::under_way;
 use crate::api::Object;
-use crate::driver::{Turn, has_finished};
+use crate::driver::{Turn, first_created, has_finished};
 
 /// Namespaces and names. Two kinds of one name count as the same, which costs only time.
 type Workloads = BTreeSet<(String, String)>;
@@ -47,7 +48,7 @@ impl Ticket {
         let system = &turn.outlook.system_namespace;
         let is_ahead = |peer: &EvacuationPlan| {
             let status = peer.status.clone().unwrap_or_default();
-            let moving = status.moves.iter().filter(|entry| is_under_way(entry));
+            let moving = under_way(&status).into_iter();
             let mut keys: Vec<_> = moving
                 .flat_map(|it| Key::read(&it.workload, peer, system))
                 .collect();
@@ -95,7 +96,7 @@ fn workloads(keys: impl IntoIterator<Item = Key>) -> Workloads {
 
 fn seniority(plan: &EvacuationPlan) -> impl Ord + use<> {
     (
-        plan.metadata.creation_timestamp.as_ref().map(|time| time.0),
+        first_created::<Evacuation>(plan).map(|time| time.0),
         plan.title(),
     )
 }

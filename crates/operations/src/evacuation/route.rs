@@ -1,5 +1,6 @@
 //! Working out where a move starts and ends, and whether it may be made.
 
+use fedhub_api::federated::Move;
 use fedhub_api::operations::{MoveStatus, Whereabouts};
 use fedhub_hub::Outlook;
 use fedhub_plan::has_volume_claims;
@@ -7,9 +8,10 @@ use fedhub_plan::has_volume_claims;
 use super::Evacuation;
 use super::agenda::Item;
 use super::workload::Workload;
-use crate::api::{Object, Snag};
+use crate::api::Object;
 use crate::driver::Turn;
 use crate::nodes;
+use crate::snag::{self, Snag};
 
 pub(super) enum Route {
     Open,
@@ -42,7 +44,7 @@ pub(super) async fn find(
     if object.meta.is_deleting() {
         return Err(Snag::refused("UnknownWorkload", "it is being deleted"));
     }
-    workload.moves()?;
+    let moves = workload.moves()?;
     let (to, node) = destination(outlook, &item.destination).await?;
     (entry.kind, entry.to, entry.node) = (kind, Some(to.clone()), node);
     entry.undo = spec.undo == Some(true);
@@ -51,6 +53,9 @@ pub(super) async fn find(
         (workload.watch_request().into_iter())
             .for_each(|request| turn.bells.hang("", &outlook.hub, request));
     })?;
+    if turn.is_restoring() {
+        check_restored(turn, &moves, place)?;
+    }
     let from = match entry.undo {
         true => way_back(place, &to),
         false => origin(place, spec.from.as_deref(), entry, &turn.object.title())?,
@@ -107,6 +112,34 @@ pub(super) async fn find(
     entry.from = Some(from);
     workload.check_welcome(outlook, &to).await?;
     Ok(Route::Open)
+}
+
+/// Fails where half a backup would make a move look needless, or out of turn.
+fn check_restored(
+    turn: &Turn<'_, Evacuation>,
+    moves: &[Move],
+    place: Whereabouts<'_>,
+) -> Result<(), Snag> {
+    let spec = &turn.object.spec;
+    if let Some(from) = &spec.from {
+        snag::member(turn.outlook, from)?;
+    }
+    if let Some(step) = moves.iter().find(|it| !place.moves().contains(it)) {
+        return Err(Snag::refused(
+            "MoveLapsed",
+            format!("its move to {} is not in effect", step.to),
+        ));
+    }
+    let unfinished = moves
+        .last()
+        .filter(|it| !it.arrived && spec.undo != Some(true));
+    match unfinished.and_then(|it| it.plan.as_ref()) {
+        Some(plan) if *plan != turn.object.title() => Err(Snag::refused(
+            "Queued",
+            format!("the plan {plan} was moving it"),
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// A cluster, and perhaps the hostname label of one of its nodes.

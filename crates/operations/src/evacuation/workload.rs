@@ -14,7 +14,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::agenda::Key;
-use crate::api::{self, Snag};
+use crate::api;
+use crate::snag::{self, Snag};
 
 /// A view of one workload, its FederatedNamespace and the fleet.
 pub(super) struct Workload {
@@ -124,7 +125,7 @@ impl Workload {
 
     /// Fails if its namespace's placement, an exclusion or a taint keeps it out of `cluster`.
     pub async fn check_welcome(&mut self, outlook: &Outlook, cluster: &str) -> Result<(), Snag> {
-        api::member(outlook, cluster)?;
+        snag::member(outlook, cluster)?;
         // Read directly, since a plan may follow an uncordon faster than the hub's watch does.
         let registered = read(
             &outlook.hub,

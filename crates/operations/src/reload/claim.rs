@@ -19,6 +19,9 @@ pub(super) struct Claim {
     /// The operation's ID, once the node is drained and its Job, if any, has been created.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reloading: Option<String>,
+    /// The node's boot ID at that time, if a reboot is awaited.
+    #[serde(rename = "bootID", skip_serializing_if = "Option::is_none")]
+    pub boot_id: Option<String>,
 }
 
 impl Claim {
@@ -26,6 +29,15 @@ impl Claim {
     pub fn on(node: &Node) -> Option<Self> {
         let text = api::annotation(&node.metadata, RELOAD_ANNOTATION)?;
         Some(serde_json::from_str(text).unwrap_or_default())
+    }
+
+    /// The same, as it is until the node has been drained.
+    pub fn undrained(self) -> Self {
+        Self {
+            reloading: None,
+            boot_id: None,
+            ..self
+        }
     }
 
     /// Marks and cordons the node, unless it is so already.

@@ -6,7 +6,8 @@ use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
-use crate::api::{self, Object, Snag};
+use crate::api::{self, Object};
+use crate::snag::Snag;
 
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 /// Leaves most of a member's requests to propagation.

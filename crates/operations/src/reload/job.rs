@@ -6,7 +6,8 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Toleration;
 use serde_json::{Value, json};
 
-use crate::api::{self, Object, Snag};
+use crate::api::{self, Object};
+use crate::snag::Snag;
 
 const REFUSED: &str = "JobRefused";
 
@@ -106,16 +107,26 @@ pub(super) fn outcome(job: &Job) -> Result<(), Snag> {
     }
 }
 
+/// The Job of this name, if a run made it.
+pub(super) async fn find(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<Job>, ApiError> {
+    let job = api::get::<Job>(client, &Job::resource().object(Some(namespace), name)).await?;
+    Ok(job.filter(|job| api::annotation(&job.metadata, RELOAD_ANNOTATION).is_some()))
+}
+
 pub(super) async fn remove(client: &Client, namespace: &str, name: &str) -> Result<(), ApiError> {
-    let path = Job::resource().object(Some(namespace), name);
-    let job = api::get::<Job>(client, &path).await?;
-    let Some(job) = job.filter(|job| api::annotation(&job.metadata, RELOAD_ANNOTATION).is_some())
-    else {
+    let Some(job) = find(client, namespace, name).await? else {
         return Ok(());
     };
     let options =
         json!({"propagationPolicy": "Background", "preconditions": {"uid": job.metadata.uid}});
-    match client.delete(&path, options.to_string().into_bytes()).await {
+    match client
+        .delete(&job.path(), options.to_string().into_bytes())
+        .await
+    {
         Err(error) if !error.is_not_found() => Err(error),
         _ => Ok(()),
     }

@@ -3,21 +3,23 @@
 mod claim;
 mod drain;
 mod job;
+mod release;
 mod tally;
 mod visit;
 
+use fedhub_api::GoDuration;
 use fedhub_api::operations::{
-    CurrentNode, DEFAULT_TIMEOUT, NodeReference, NodeReload, NodeReloadStatus, OperationStatus,
-    Phase, ReloadStep,
+    CurrentNode, NodeReference, NodeReload, NodeReloadStatus, OperationStatus, Phase, ReloadStep,
 };
 use fedhub_plan::Digest;
 use serde::Serialize;
 
+use self::release::{release, remove_job};
 use self::tally::{conclusion, proceed, recount, settle, title};
 use self::visit::{Advance, Visit};
-use crate::api::{Problem, Snag};
 use crate::driver::{self, Operation, Patience, Summary, Turn, Verdict, is_overdue};
 use crate::report::now;
+use crate::snag::{Problem, Snag};
 use crate::{Sight, nodes};
 
 pub(crate) async fn serve(sight: Sight) {
@@ -38,6 +40,10 @@ impl Operation for Run {
         &object.spec
     }
 
+    fn timeout(object: &NodeReload) -> Option<GoDuration> {
+        object.spec.timeout
+    }
+
     fn status(object: &NodeReload) -> Option<&NodeReloadStatus> {
         object.status.as_ref()
     }
@@ -52,6 +58,10 @@ impl Operation for Run {
 
     fn has_leftovers(status: &NodeReloadStatus) -> bool {
         status.current.is_some()
+    }
+
+    fn milestones(status: &NodeReloadStatus) -> Option<NodeReloadStatus> {
+        (status.phase == Some(Phase::InProgress)).then(|| tally::milestones(status))
     }
 
     /// The failed nodes are tried again. One that stopped the run is still held.
@@ -73,22 +83,23 @@ impl Operation for Run {
         verdict
     }
 
-    async fn abandon(&mut self, turn: &mut Turn<'_, Self>) -> Result<(), String> {
-        let (None, Some(current)) = (refusal(turn), turn.status.current.clone()) else {
-            return Ok(());
-        };
-        match visit::release(turn, &current).await {
-            Ok(()) | Err(Snag::Refused(_)) => Ok(()),
-            Err(Snag::Unsure(cause)) => {
-                Err(format!("waiting to uncordon {}: {cause}", title(&current)))
-            }
-            Err(Snag::Early) => Err(String::new()),
+    async fn abandon(&mut self, turn: &mut Turn<'_, Self>) -> Result<(), Snag> {
+        let mut statuses = [&turn.status].into_iter().chain(&turn.before_restore);
+        match (refusal(turn), statuses.find_map(|it| it.current.as_ref())) {
+            (None, Some(current)) => release(turn, current).await,
+            _ => Ok(()),
         }
     }
 }
 
 impl Run {
     async fn choose_next(&mut self, turn: &mut Turn<'_, Self>) -> Verdict {
+        if let (None, Some(before)) = (turn.status.phase, &turn.before_restore) {
+            turn.status
+                .completed_nodes
+                .clone_from(&before.completed_nodes);
+            turn.status.failed_nodes.clone_from(&before.failed_nodes);
+        }
         recount(turn);
         let phase = turn.status.phase.unwrap_or_default();
         let next = turn.status.pending_nodes.first().cloned();
@@ -103,8 +114,8 @@ impl Run {
                 _ => false,
             };
             let cleared = match is_next {
-                true => visit::remove_job(turn, &held).await,
-                false => visit::release(turn, &held).await,
+                true => remove_job(turn, &held).await,
+                false => release(turn, &held).await,
             };
             match cleared {
                 Ok(()) | Err(Snag::Refused(_)) => turn.status.current = None,
@@ -115,8 +126,8 @@ impl Run {
         let (Some(next), Some(found)) = (next, found) else {
             return conclusion(&turn.status);
         };
-        let timeout = turn.object.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let problem = match found {
+        let timeout = turn.timeout();
+        let problem = match found.map_err(|snag| turn.excuse(snag)) {
             Ok(node) => {
                 self.patience.renew();
                 return begin(turn, next, node);
@@ -160,7 +171,7 @@ fn begin(turn: &mut Turn<'_, Run>, next: NodeReference, node: nodes::Found) -> V
     let hash = Digest::of(&(&meta.uid, meta.generation, &next.node_id)).to_string();
     current.operation_id = format!("reload-{}", hash.chars().take(16).collect::<String>());
     let mut operation = OperationStatus::default();
-    operation.operation_id = Some(current.operation_id.clone());
+
     operation.time_created = now().0.to_string();
     turn.status.current_operation_status = Some(operation);
     turn.status.node_in_progress = Some(next);
@@ -178,7 +189,7 @@ async fn carry_on(turn: &mut Turn<'_, Run>, mut current: CurrentNode) -> Verdict
     if current.step == ReloadStep::Releasing {
         return finish(turn, current).await;
     }
-    let timeout = turn.object.spec.timeout.unwrap_or(DEFAULT_TIMEOUT);
+    let timeout = turn.timeout();
     let is_late = is_overdue(current.since.get_or_insert_with(now), timeout);
     let step = current.step;
     let outcome = async { Visit::new(turn, &mut current)?.advance().await }.await;
@@ -236,16 +247,10 @@ async fn carry_on(turn: &mut Turn<'_, Run>, mut current: CurrentNode) -> Verdict
 
 async fn finish(turn: &mut Turn<'_, Run>, current: CurrentNode) -> Verdict {
     let node = title(&current);
-    match visit::release(turn, &current).await {
+    match release(turn, &current).await {
         Ok(()) | Err(Snag::Refused(_)) => {}
         Err(Snag::Early) => return Verdict::Unchanged,
-        Err(Snag::Unsure(cause)) => {
-            return Verdict::Is(
-                Phase::InProgress,
-                "Releasing",
-                format!("waiting to uncordon {node}: {cause}"),
-            );
-        }
+        Err(Snag::Unsure(awaited)) => return Verdict::Is(Phase::InProgress, "Releasing", awaited),
     }
     let id = turn
         .status

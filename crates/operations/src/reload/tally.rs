@@ -28,6 +28,19 @@ pub(super) fn recount(turn: &mut Turn<'_, Run>) {
     status.pending_nodes = pending;
 }
 
+/// The nodes that are done with, and what it takes to release the one in progress. The node's own
+/// mark says how far that one has come.
+pub(super) fn milestones(status: &NodeReloadStatus) -> NodeReloadStatus {
+    let mut kept = NodeReloadStatus::default();
+    kept.completed_nodes.clone_from(&status.completed_nodes);
+    kept.failed_nodes.clone_from(&status.failed_nodes);
+    kept.current = status.current.clone().map(|mut current| {
+        (current.step, current.since) = (ReloadStep::Claiming, None);
+        current
+    });
+    kept
+}
+
 /// Stores the node in progress.
 pub(super) fn proceed(turn: &mut Turn<'_, Run>, current: CurrentNode, message: &str) -> Verdict {
     let (state, reason) = match (current.step, &current.failure) {
@@ -47,6 +60,7 @@ pub(super) fn proceed(turn: &mut Turn<'_, Run>, current: CurrentNode, message: &
         turn.events.push(Event::normal(reason, &said));
     }
     let operation = turn.status.current_operation_status.get_or_insert_default();
+    operation.operation_id = Some(current.operation_id.clone());
     if operation.status != state || operation.message != message {
         (operation.status, operation.message) = (state.to_owned(), message);
         operation.time_modified = now().0.to_string();

@@ -7,9 +7,10 @@ use k8s_openapi::api::core::v1::Node;
 
 use super::claim::{Claim, is_cordoned};
 use super::{Run, drain, job};
-use crate::api::{self, Object, Snag};
+use crate::api::{self, Object};
 use crate::bells::Bells;
 use crate::driver::{Turn, has_finished};
+use crate::snag::{self, Snag};
 
 pub(super) enum Advance {
     /// The step is done; this is the next, and what to say.
@@ -25,6 +26,7 @@ pub(super) struct Visit<'a> {
     system_namespace: &'a str,
     /// The other runs that have not finished.
     rivals: Vec<String>,
+    is_restored: bool,
     current: &'a mut CurrentNode,
     bells: &'a mut Bells,
 }
@@ -36,11 +38,12 @@ impl<'a> Visit<'a> {
             .values()
             .filter(|peer| !has_finished::<Run>(peer));
         Ok(Self {
-            client: api::client_of(api::member(turn.outlook, &current.cluster)?)?,
+            client: snag::client_of(snag::member(turn.outlook, &current.cluster)?)?,
             run: turn.object.title(),
             spec: &turn.object.spec,
             system_namespace: &turn.outlook.system_namespace,
             rivals: unfinished.map(|peer| peer.title()).collect(),
+            is_restored: turn.before_restore.is_some(),
             current,
             bells: turn.bells,
         })
@@ -90,6 +93,10 @@ impl<'a> Visit<'a> {
                 ))),
             };
         }
+        if self.is_restored && self.take_over(&claim).await? {
+            let message = "its reload began before the restore".to_owned();
+            return Ok(Advance::To(ReloadStep::Reloading, message));
+        }
         match self.job()? {
             Some(job) => job::create(self.client, &job, true).await?,
             None if boot_id(node).is_none() => {
@@ -100,16 +107,29 @@ impl<'a> Visit<'a> {
             None => {}
         }
         drain::tenants(self.client, &self.current.name, self.spec).await?;
-        Claim {
-            reloading: None,
-            ..claim
-        }
-        .stake(self.client, node)
-        .await?;
+        claim.undrained().stake(self.client, node).await?;
         Ok(Advance::To(
             ReloadStep::Draining,
             "cordoned; evicting its Pods".to_owned(),
         ))
+    }
+
+    /// Carries on with the reload that the node's mark tells of, if its end can still be seen.
+    async fn take_over(&mut self, claim: &Claim) -> Result<bool, Snag> {
+        let Some(id) = &claim.reloading else {
+            return Ok(false);
+        };
+        let namespace = self.job()?.and_then(|job| job.metadata.namespace);
+        let can_be_seen = match &namespace {
+            Some(namespace) => job::find(self.client, namespace, id).await?.is_some(),
+            None => claim.boot_id.is_some(),
+        };
+        if can_be_seen {
+            self.current.operation_id.clone_from(id);
+            self.current.boot_id.clone_from(&claim.boot_id);
+            self.current.job_namespace = namespace;
+        }
+        Ok(can_be_seen)
     }
 
     async fn drain(&mut self, node: &Node) -> Result<Advance, Snag> {
@@ -169,18 +189,18 @@ impl<'a> Visit<'a> {
         let is_reopened =
             self.current.job_namespace.is_none() && outcome.is_err() && !is_cordoned(node);
         if let Some(claim) = self.own_claim(node).filter(|_| is_reopened) {
-            Claim {
-                reloading: None,
-                ..claim
-            }
-            .stake(self.client, node)
-            .await?;
+            claim.undrained().stake(self.client, node).await?;
             let message = "it was uncordoned; evicting its Pods again".to_owned();
             return Ok(Advance::To(ReloadStep::Draining, message));
         }
         if let Some(claim) = unannounced {
             Claim {
                 reloading: Some(id),
+                boot_id: self
+                    .current
+                    .boot_id
+                    .clone()
+                    .filter(|_| self.spec.job.is_none()),
                 ..claim
             }
             .stake(self.client, node)
@@ -206,34 +226,6 @@ impl<'a> Visit<'a> {
             .as_ref()
             .map(|given| job::render(given, &errand)))
         .transpose()
-    }
-}
-
-/// Removes the node's Job and mark, and uncordons it if the run cordoned it.
-pub(super) async fn release(turn: &Turn<'_, Run>, current: &CurrentNode) -> Result<(), Snag> {
-    remove_job(turn, current).await?;
-    let client = writable(turn, current)?;
-    let node = api::get::<Node>(client, &Node::resource().object(None, &current.name)).await?;
-    if let Some(node) = node
-        && let Some(claim) = Claim::on(&node).filter(|claim| claim.run == turn.object.title())
-    {
-        claim.give_up(client, &node).await?;
-    }
-    Ok(())
-}
-
-pub(super) async fn remove_job(turn: &Turn<'_, Run>, current: &CurrentNode) -> Result<(), Snag> {
-    if let Some(namespace) = &current.job_namespace {
-        job::remove(writable(turn, current)?, namespace, &current.operation_id).await?;
-    }
-    Ok(())
-}
-
-fn writable<'a>(turn: &Turn<'a, Run>, current: &CurrentNode) -> Result<&'a Client, Snag> {
-    let member = api::member(turn.outlook, &current.cluster)?;
-    match member.paused {
-        true => Err(Snag::Unsure(format!("{} is paused", current.cluster))),
-        false => api::client_of(member),
     }
 }
 

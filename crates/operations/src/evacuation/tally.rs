@@ -1,0 +1,62 @@
+//! Keeping a plan's status true.
+
+use fedhub_api::operations::{EvacuationPlanStatus, MovePhase, MoveStatus, Phase};
+use fedhub_plan::shorten;
+
+use super::Evacuation;
+use crate::driver::{Turn, Verdict};
+use crate::report::{Event, now};
+use crate::snag::Problem;
+
+/// The move that has begun and not ended.
+pub(super) fn under_way(status: &EvacuationPlanStatus) -> Option<&MoveStatus> {
+    use MovePhase::{Arriving, Leaving, Undoing};
+    (status.moves.iter()).find(|entry| matches!(entry.phase, Arriving | Leaving | Undoing))
+}
+
+pub(super) fn count(moves: &[MoveStatus], phase: MovePhase) -> usize {
+    moves.iter().filter(|entry| entry.phase == phase).count()
+}
+
+pub(super) fn enter(
+    turn: &mut Turn<'_, Evacuation>,
+    mut entry: MoveStatus,
+    phase: MovePhase,
+    message: &str,
+) -> Verdict {
+    let said = format!("{}: {message}", entry.workload);
+    if entry.phase != phase {
+        (entry.phase, entry.since) = (phase, Some(now()));
+        turn.events.extend(match phase {
+            MovePhase::Completed => Some(Event::normal("Moved", &said)),
+            MovePhase::Skipped => Some(Event::normal("Skipped", &said)),
+            MovePhase::Undoing => Some(Event::warning("Undoing", &said)),
+            _ => None,
+        });
+    }
+    entry.message = Some(shorten(message));
+    store(turn, entry);
+    let reason = if phase == MovePhase::Undoing {
+        "Undoing"
+    } else {
+        "Moving"
+    };
+    Verdict::Is(Phase::InProgress, reason, said)
+}
+
+pub(super) fn fail(
+    turn: &mut Turn<'_, Evacuation>,
+    entry: MoveStatus,
+    problem: Problem,
+) -> Verdict {
+    let said = format!("{}: {}", entry.workload, problem.message);
+    enter(turn, entry, MovePhase::Failed, &problem.message);
+    Verdict::Is(Phase::Failed, problem.reason, said)
+}
+
+pub(super) fn store(turn: &mut Turn<'_, Evacuation>, entry: MoveStatus) {
+    let mut moves = turn.status.moves.iter_mut();
+    if let Some(slot) = moves.find(|slot| slot.workload == entry.workload) {
+        *slot = entry;
+    }
+}
