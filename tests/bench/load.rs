@@ -1,6 +1,7 @@
 //! The objects, the three ways of getting them to the members, and the watches that see them arrive.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -24,11 +25,29 @@ pub enum Way {
     Scripted,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+impl Way {
+    /// Which is also the namespace of its objects.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hub => "hub",
+            Self::Direct => "direct",
+            Self::Scripted => "scripted",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     ConfigMap,
     /// With an override for each member.
     Deployment,
+}
+
+impl Kind {
+    /// The round that its objects are created with.
+    pub fn first_round(self, way: Way) -> String {
+        format!("{self:?}-{}", way.name())
+    }
 }
 
 /// One version of one object. Its copies carry `round` as a label.
@@ -111,9 +130,9 @@ impl Item<'_> {
     }
 }
 
-/// Runs `work` for each index below `count`, from [`WRITERS`] at once.
-pub async fn in_parallel(count: usize, work: impl AsyncFn(usize)) {
-    stream::iter(0..count)
+/// Runs `work` for each of `indexes`, from [`WRITERS`] at once.
+pub async fn in_parallel(indexes: Range<usize>, work: impl AsyncFn(usize)) {
+    stream::iter(indexes)
         .for_each_concurrent(WRITERS, |index| work(index))
         .await;
 }

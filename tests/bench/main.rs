@@ -8,6 +8,8 @@
     reason = "a panic is how a run fails"
 )]
 
+mod figures;
+mod fleet;
 mod load;
 mod rig;
 mod scale;

@@ -139,6 +139,32 @@ impl Rig {
         .await;
     }
 
+    pub async fn join_real(&self, member: &Server) {
+        let kubeconfig = member.cluster.access().kubeconfig(ADMIN, Login::Token);
+        self.join(member.cluster.name(), kubeconfig.unwrap()).await;
+    }
+
+    pub async fn unjoin(&self, name: &str) {
+        let path = format!(
+            "/apis/core.kubefed.io/v1beta1/namespaces/{SYSTEM_NAMESPACE}/kubefedclusters/{name}"
+        );
+        self.hub.client.delete(&path, b"{}".into()).await.unwrap();
+    }
+
+    pub fn servers_cpu_seconds(&self) -> f64 {
+        crate::usage::servers_cpu_seconds(self.sandbox.folder())
+    }
+
+    /// Waits until the servers use under a fifth of a core.
+    pub async fn rest(&self) {
+        until(async || {
+            let before = self.servers_cpu_seconds();
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.servers_cpu_seconds() - before < 0.2
+        })
+        .await;
+    }
+
     /// Returns when the namespace is in every member.
     pub async fn federate_namespace(&self, name: &str) {
         self.hub.create_namespace(name).await;
@@ -155,5 +181,6 @@ impl Rig {
         let object: Value =
             serde_json::from_slice(&self.hub.client.get(path).await.unwrap()).unwrap();
         object["status"]["conditions"][0]["status"] == "True"
+            && object["status"]["observedGeneration"] == object["metadata"]["generation"]
     }
 }

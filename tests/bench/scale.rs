@@ -2,64 +2,81 @@
 
 use std::time::{Duration, Instant};
 
+use fedhub_sandbox::Process;
+
+use crate::figures::Figure;
 use crate::load::{Item, Kind, in_parallel};
 use crate::rig::{Rig, path, until};
 use crate::simulated::Simulated;
 use crate::usage::{cpu_seconds, peak_mebibytes};
 
-const IDLE: Duration = Duration::from_secs(20);
+/// Long enough for each cluster's status to be written once.
+const IDLE: Duration = Duration::from_secs(60);
+
+fn object(index: usize, round: &str) -> serde_json::Value {
+    Item {
+        kind: Kind::ConfigMap,
+        namespace: "hub",
+        index,
+        round,
+    }
+    .federated(&[])
+}
+
+fn show_usage(hub: &Process, cpu_before: f64) {
+    Figure::new(cpu_seconds(hub.id()) - cpu_before, "s").show("  the hub's CPU");
+    Figure::new(peak_mebibytes(hub.id()), "MiB").show("  its peak memory");
+}
 
 pub async fn run(members: usize, objects: usize) {
+    println!("{members} simulated members, {objects} objects");
     let (rig, simulated) = (Rig::start().await, Simulated::start().await);
-    in_parallel(members, async |index| {
+    in_parallel(0..members, async |index| {
         let name = format!("m{index:04}");
         rig.join(&name, simulated.kubeconfig(&name)).await;
     })
     .await;
-    let hub = rig.run_hub();
+    let (hub, started) = (rig.run_hub(), Instant::now());
     rig.federate_namespace("hub").await;
-    println!(
-        "{members} simulated members: {:.0} MiB before any object",
-        peak_mebibytes(hub.id())
-    );
+    Figure::seconds(started.elapsed()).show("a Namespace is in every member");
+    show_usage(&hub, 0.0);
 
-    let object = |index| {
-        Item {
-            kind: Kind::ConfigMap,
-            namespace: "hub",
-            index,
-            round: "first",
-        }
-        .federated(&[])
-    };
     let (started, cpu, writes) = (Instant::now(), cpu_seconds(hub.id()), simulated.writes());
-    in_parallel(objects, async |index| rig.hub.create(&object(index)).await).await;
+    in_parallel(0..objects, async |index| {
+        rig.hub.create(&object(index, "first")).await
+    })
+    .await;
     until(async || simulated.writes() - writes >= members * objects).await;
-    let took = started.elapsed();
-    for index in 0..objects {
-        until(async || rig.is_propagated(&path(&object(index))).await).await;
+    Figure::seconds(started.elapsed()).show("every copy is written");
+    for index in (0..objects).rev() {
+        until(async || rig.is_propagated(&path(&object(index, ""))).await).await;
     }
-    println!(
-        "{objects} objects: {} copies written in {took:.1?}, with {:.1} s of CPU, {:.0} MiB at peak and {:.1} hub writes for each",
-        simulated.writes() - writes,
-        cpu_seconds(hub.id()) - cpu,
-        peak_mebibytes(hub.id()),
-        rig.hub.writes("federatedconfigmaps").await / objects as f64,
-    );
-
+    Figure::seconds(started.elapsed()).show("every status says so");
+    show_usage(&hub, cpu);
+    let for_each_copy = (simulated.writes() - writes) as f64 / (members * objects) as f64;
+    Figure::new(for_each_copy, "").show("  member writes for each copy");
+    let hub_writes = rig.hub.writes("federatedconfigmaps").await;
+    Figure::new(hub_writes / objects as f64, "").show("  hub writes for each object");
     hub.kill();
+
     let (hub, started, writes) = (rig.run_hub(), Instant::now(), simulated.writes());
     let share_of_a_core = async |time: Duration| {
         let before = cpu_seconds(hub.id());
         tokio::time::sleep(time).await;
         100.0 * (cpu_seconds(hub.id()) - before) / time.as_secs_f64()
     };
-    until(async || share_of_a_core(Duration::from_secs(2)).await < 10.0).await;
-    let took = started.elapsed();
-    let idle = share_of_a_core(IDLE).await;
-    println!(
-        "a restart: quiet after {took:.0?}, with {} member writes and {:.0} MiB at peak; idle, {idle:.1}% of a core",
-        simulated.writes() - writes,
-        peak_mebibytes(hub.id()),
-    );
+    until(async || simulated.listed() >= members * objects).await;
+    Figure::seconds(started.elapsed()).show("a restart has listed every copy");
+    until(async || share_of_a_core(Duration::from_secs(2)).await < 20.0).await;
+    show_usage(&hub, 0.0);
+    Figure::new(share_of_a_core(IDLE).await, "%").show("idle, of one core");
+    Figure::new((simulated.writes() - writes) as f64, "")
+        .judge("member writes since the restart", 0.0);
+    let since = rig.hub.writes("federatedconfigmaps").await - hub_writes;
+    Figure::new(since, "").judge("writes to the objects since the restart", 0.0);
+
+    let (started, writes) = (Instant::now(), simulated.writes());
+    rig.hub.apply(&object(0, "second")).await;
+    until(async || simulated.writes() - writes >= members).await;
+    Figure::seconds(started.elapsed()).show("one edit is written to every member, to within 0.1 s");
 }

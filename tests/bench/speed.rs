@@ -1,285 +1,137 @@
 //! A hub and five real members, beside two baselines that have no hub.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use crate::figures::Figure;
+use crate::fleet::{EDITS, Fleet, MEMBERS};
+use crate::load::{Arrivals, Kind, Way};
+use crate::rig::Server;
+use crate::usage::{cpu_seconds, peak_mebibytes};
 
-use fedhub_sandbox::{ADMIN, Login};
-use futures::future::join_all;
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{Api, Patch, PatchParams};
-use serde_json::json;
-
-use crate::load::{Arrivals, Item, Kind, Way, in_parallel};
-use crate::rig::{Rig, Server, until};
-use crate::usage::{cpu_seconds, peak_mebibytes, servers_cpu_seconds};
-
-const MEMBERS: usize = 5;
-const EDITS: usize = 100;
-/// Between single edits, so that each finds the servers at rest.
-const GAP: Duration = Duration::from_millis(50);
-
-struct Bench {
-    rig: Rig,
-    members: Vec<Server>,
-    arrivals: Arrivals,
-    objects: usize,
-    rounds: AtomicUsize,
-}
-
-fn namespace(way: Way) -> &'static str {
-    match way {
-        Way::Hub => "hub",
-        Way::Direct => "direct",
-        Way::Scripted => "scripted",
-    }
-}
-
-fn median_ms(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times
-        .get(times.len() / 2)
-        .map_or(f64::NAN, |time| time.as_secs_f64() * 1000.0)
+/// What each way is measured on.
+struct Times {
+    config_maps: Figure,
+    edit: Figure,
+    deployments: Figure,
 }
 
 pub async fn run(objects: usize) {
-    let rig = Rig::start().await;
-    let names = Vec::from_iter((0..MEMBERS).map(|index| format!("m{index}")));
-    let members = join_all(names.iter().map(|name| Server::start(&rig.sandbox, name))).await;
-    let bench = Bench {
-        rig,
-        members,
-        arrivals: Arrivals::default(),
-        objects,
-        rounds: AtomicUsize::new(0),
-    };
-    for server in bench.members.iter().chain([&bench.rig.hub]) {
-        for name in ["warm", "direct", "scripted"] {
-            server.create_namespace(name).await;
-        }
-    }
-    for member in &bench.members {
-        bench.arrivals.watch(member).await;
-        bench.join(member).await;
-    }
-    for kind in [Kind::ConfigMap, Kind::Deployment] {
-        let item = |index| Item {
-            kind,
-            namespace: "warm",
-            index,
-            round: "warm",
-        };
-        in_parallel(objects / 5, async |index| {
-            bench.send(item(index), Way::Direct, true).await
-        })
-        .await;
-    }
+    assert!(objects >= 3 * EDITS, "give at least {}", 3 * EDITS);
+    let fleet = Fleet::start(objects).await;
     // The hub goes first, since it would act on the objects that the script leaves.
-    bench.with_hub().await;
-    for way in [Way::Scripted, Way::Direct] {
-        let name = namespace(way);
-        println!(
-            "{name}: ConfigMaps fan out in {:.1?}",
-            bench.fan_out(way, Kind::ConfigMap).await
-        );
-        println!(
-            "{name}: one edit takes {:.1} ms",
-            bench.latency(way, |edits| edits < EDITS).await
-        );
-        println!(
-            "{name}: Deployments fan out in {:.1?}",
-            bench.fan_out(way, Kind::Deployment).await
-        );
+    let hub = with_hub(&fleet).await;
+    let scripted = baseline(&fleet, Way::Scripted).await;
+    baseline(&fleet, Way::Direct).await;
+    (hub.config_maps.times(scripted.config_maps)).judge("hub against scripted: ConfigMaps", 1.1);
+    (hub.deployments.times(scripted.deployments)).judge("hub against scripted: Deployments", 1.1);
+    (hub.edit.times(scripted.edit)).judge("hub against scripted: one edit", 1.2);
+}
+
+async fn baseline(fleet: &Fleet, way: Way) -> Times {
+    Times {
+        config_maps: fleet.fan_out(way, Kind::ConfigMap).await,
+        edit: fleet.usual_latency(way).await,
+        deployments: fleet.fan_out(way, Kind::Deployment).await,
     }
 }
 
-impl Bench {
-    async fn with_hub(&self) {
-        let (rig, hub) = (&self.rig, self.rig.run_hub());
-        rig.federate_namespace(namespace(Way::Hub)).await;
-        let cpu = || {
-            (
-                cpu_seconds(hub.id()),
-                servers_cpu_seconds(rig.sandbox.folder()),
-            )
-        };
-        let before = cpu();
-        println!(
-            "hub: ConfigMaps fan out in {:.1?}",
-            self.fan_out(Way::Hub, Kind::ConfigMap).await
-        );
-        self.rest().await;
-        let (own, servers) = (cpu().0 - before.0, cpu().1 - before.1);
-        println!(
-            "hub: {:.2} writes for each object",
-            rig.hub.writes("federatedconfigmaps").await / self.objects as f64
-        );
-        println!(
-            "hub: {own:.2} s of CPU, {:.1}% of the servers'",
-            100.0 * own / servers
-        );
-        println!("hub: peak memory {:.1} MiB", peak_mebibytes(hub.id()));
-        println!(
-            "hub: one edit takes {:.1} ms",
-            self.latency(Way::Hub, |edits| edits < EDITS).await
-        );
-        println!("hub: drift is undone in {:.1} ms", self.drift().await);
+async fn with_hub(fleet: &Fleet) -> Times {
+    let rig = &fleet.rig;
+    let hub = rig.run_hub();
+    rig.federate_namespace(Way::Hub.name()).await;
+    rig.rest().await;
+    let before = (cpu_seconds(hub.id()), rig.servers_cpu_seconds());
+    let config_maps = fleet.fan_out(Way::Hub, Kind::ConfigMap).await;
+    fleet.until_reported().await;
+    let own = cpu_seconds(hub.id()) - before.0;
+    let servers = rig.servers_cpu_seconds() - before.1;
+    Figure::new(own, "s").show("hub: CPU");
+    Figure::new(100.0 * own / servers, "%").judge("hub: CPU, of the API servers' and etcd's", 8.0);
+    let writes = rig.hub.writes("federatedconfigmaps").await / fleet.objects as f64;
+    Figure::new(writes, "").judge("hub: writes for each object", 3.0);
 
-        println!(
-            "hub: {EDITS} edits reach all five in {:.2?}",
-            self.burst(MEMBERS).await
-        );
-        self.rest().await;
-        self.members[MEMBERS - 1].cluster.freeze().unwrap();
-        println!(
-            "hub: and reach four, with the fifth frozen, in {:.2?}",
-            self.burst(MEMBERS - 1).await
-        );
-        self.members[MEMBERS - 1].cluster.thaw().unwrap();
-        self.rest().await;
+    let edit = fleet.usual_latency(Way::Hub).await;
+    let drift = fleet.drift().await.show("hub: drift undone");
+    drift.times(edit).judge("hub: drift against one edit", 1.0);
+    with_a_frozen_member(fleet).await;
+    let filling = while_a_member_is_filled(fleet).await;
+    filling
+        .times(edit)
+        .judge("hub: that against the usual", 3.0);
+    let memory = |process| Figure::new(peak_mebibytes(process), "MiB");
+    memory(hub.id()).judge("hub: peak memory", 40.0);
+    hub.kill();
 
-        let (newcomer, filled) = (
-            Server::start(&rig.sandbox, "newcomer").await,
-            Arrivals::default(),
-        );
-        filled.watch(&newcomer).await;
-        self.join(&newcomer).await;
-        let is_filling = |_| filled.count("ConfigMap-hub") + 2 * EDITS < self.objects;
-        println!(
-            "hub: while a new member is filled, one edit takes {:.1} ms",
-            self.latency(Way::Hub, is_filling).await
-        );
-        self.rest().await;
-        rig.hub.client.delete("/apis/core.kubefed.io/v1beta1/namespaces/kube-federation-system/kubefedclusters/newcomer", b"{}".into()).await.unwrap();
-        self.rest().await;
+    let (hub, catching_up) = after_a_restart(fleet).await;
+    catching_up
+        .times(edit)
+        .judge("hub: that against the usual", 3.0);
+    memory(hub.id()).judge("hub: peak memory since the restart", 40.0);
+    hub.kill();
 
-        hub.kill();
-        let hub = rig.run_hub();
-        println!(
-            "hub: the first edit after a restart takes {:.0} ms",
-            self.latency(Way::Hub, |edits| edits < 1).await
-        );
-        println!(
-            "hub: and the next ten {:.1} ms",
-            self.latency(Way::Hub, |edits| edits < 10).await
-        );
-        self.rest().await;
-        println!(
-            "hub: Deployments fan out in {:.1?}",
-            self.fan_out(Way::Hub, Kind::Deployment).await
-        );
-        self.rest().await;
-        hub.kill();
+    let hub = rig.run_hub();
+    Figure::milliseconds(fleet.edit(Way::Hub, 0).await)
+        .show("hub: an edit made as the process starts");
+    let deployments = fleet.fan_out(Way::Hub, Kind::Deployment).await;
+    rig.rest().await;
+    memory(hub.id()).show("hub: peak memory with the Deployments too");
+    hub.kill();
+    Times {
+        config_maps,
+        edit,
+        deployments,
     }
+}
 
-    async fn join(&self, member: &Server) {
-        let kubeconfig = member
-            .cluster
-            .access()
-            .kubeconfig(ADMIN, Login::Token)
-            .unwrap();
-        self.rig.join(member.cluster.name(), kubeconfig).await;
+async fn with_a_frozen_member(fleet: &Fleet) {
+    let fifth = &fleet.members[MEMBERS - 1].cluster;
+    let (mut usual, mut frozen) = (Vec::new(), Vec::new());
+    for _ in 0..5 {
+        usual.push(fleet.burst(MEMBERS).await);
+        fleet.until_reported().await;
+        fifth.freeze().unwrap();
+        frozen.push(fleet.burst(MEMBERS - 1).await);
+        fifth.thaw().unwrap();
+        fleet.until_reported().await;
     }
+    let usual = Figure::median(usual).show(&format!("hub: {EDITS} edits reach all five"));
+    let frozen = Figure::median(frozen).show("hub: they reach four, with the fifth frozen");
+    frozen
+        .times(usual)
+        .judge("hub: that against none frozen", 1.2);
+}
 
-    async fn send(&self, item: Item<'_>, way: Way, is_new: bool) {
-        item.send(way, is_new, &self.rig.hub, &self.members).await;
-    }
-
-    fn next_round(&self) -> String {
-        format!("round-{}", self.rounds.fetch_add(1, Ordering::Relaxed))
-    }
-
-    /// Waits until the servers use under a fifth of a core.
-    async fn rest(&self) {
-        until(async || {
-            let before = servers_cpu_seconds(self.rig.sandbox.folder());
-            tokio::time::sleep(Duration::from_secs(2)).await;
-            servers_cpu_seconds(self.rig.sandbox.folder()) - before < 0.4
+async fn while_a_member_is_filled(fleet: &Fleet) -> Figure {
+    let (rig, filled) = (&fleet.rig, Arrivals::default());
+    let newcomer = Server::start(&rig.sandbox, "newcomer").await;
+    filled.watch(&newcomer).await;
+    rig.rest().await;
+    let round = Kind::ConfigMap.first_round(Way::Hub);
+    filled.time(&round, 1, rig.join_real(&newcomer)).await;
+    let latency = fleet
+        .latency(Way::Hub, |_| {
+            filled.count(&round) + 2 * EDITS < fleet.objects
         })
         .await;
-    }
+    fleet.until_reported().await;
+    rig.unjoin("newcomer").await;
+    rig.rest().await;
+    latency.show("hub: one edit while a new member is filled")
+}
 
-    async fn fan_out(&self, way: Way, kind: Kind) -> Duration {
-        self.rest().await;
-        let name = if kind == Kind::ConfigMap {
-            "ConfigMap"
-        } else {
-            "Deployment"
-        };
-        let (namespace, round) = (namespace(way), &format!("{name}-{}", namespace(way)));
-        let work = in_parallel(self.objects, async |index| {
-            self.send(
-                Item {
-                    kind,
-                    namespace,
-                    index,
-                    round,
-                },
-                way,
-                true,
-            )
+/// Every object but those that are then edited has changed while the hub was away.
+async fn after_a_restart(fleet: &Fleet) -> (fedhub_sandbox::Process, Figure) {
+    let (round, backlog) = ("backlog", EDITS..fleet.objects);
+    let copies = backlog.len() * MEMBERS;
+    fleet.edit_all(backlog, round).await;
+    let hub = fleet.rig.run_hub();
+    let caught_up = fleet.arrivals.time(round, copies, async {});
+    let latency = async {
+        fleet.arrivals.time(round, 1, async {}).await;
+        fleet
+            .latency(Way::Hub, |_| fleet.arrivals.count(round) < copies)
             .await
-        });
-        self.arrivals
-            .time(round, self.objects * MEMBERS, work)
-            .await
-    }
-
-    fn config_map<'a>(&self, way: Way, index: usize, round: &'a str) -> Item<'a> {
-        Item {
-            kind: Kind::ConfigMap,
-            namespace: namespace(way),
-            index: index % EDITS.min(self.objects),
-            round,
-        }
-    }
-
-    /// The median time for one edit to reach all five, over as many as `goes_on` allows.
-    async fn latency(&self, way: Way, goes_on: impl Fn(usize) -> bool) -> f64 {
-        let mut times = Vec::new();
-        while goes_on(times.len()) {
-            let round = self.next_round();
-            let edit = self.send(self.config_map(way, times.len(), &round), way, false);
-            times.push(self.arrivals.time(&round, MEMBERS, edit).await);
-            tokio::time::sleep(GAP).await;
-        }
-        median_ms(times)
-    }
-
-    async fn drift(&self) -> f64 {
-        // The other clients write as the hub's field manager, whose changes are no drift.
-        let client = self.members[0].cluster.access().client(ADMIN).unwrap();
-        let copies = Api::<ConfigMap>::namespaced(client, namespace(Way::Hub));
-        let mut times = Vec::new();
-        for index in (0..self.objects)
-            .rev()
-            .take(EDITS.min(self.objects - EDITS))
-        {
-            let item = Item {
-                index,
-                ..self.config_map(Way::Hub, 0, "ConfigMap-hub")
-            };
-            let (name, patch) = (
-                format!("item-{index}"),
-                json!({"metadata": {"labels": {"round": "drift"}}}),
-            );
-            let edit = async {
-                copies
-                    .patch(&name, &PatchParams::default(), &Patch::Merge(patch))
-                    .await
-                    .unwrap();
-            };
-            times.push(self.arrivals.time(item.round, 1, edit).await);
-            tokio::time::sleep(GAP).await;
-        }
-        median_ms(times)
-    }
-
-    async fn burst(&self, members: usize) -> Duration {
-        let round = &self.next_round();
-        let edits = in_parallel(EDITS, async |index| {
-            self.send(self.config_map(Way::Hub, index, round), Way::Hub, false)
-                .await
-        });
-        self.arrivals.time(round, EDITS * members, edits).await
-    }
+    };
+    let (caught_up, latency) = tokio::join!(caught_up, latency);
+    Figure::seconds(caught_up).show(&format!("hub: a restart catches up on {copies} copies"));
+    fleet.until_reported().await;
+    (hub, latency.show("hub: one edit meanwhile"))
 }

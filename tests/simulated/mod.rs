@@ -36,6 +36,7 @@ pub struct Simulated {
 struct State {
     members: Mutex<HashMap<String, Arc<Mutex<Store>>>>,
     writes: AtomicUsize,
+    listed: AtomicUsize,
 }
 
 impl Simulated {
@@ -75,6 +76,11 @@ impl Simulated {
             "users": [{"name": member, "user": {"token": "unchecked"}}],
             "contexts": [{"name": member, "context": {"cluster": member, "user": member}}],
         })
+    }
+
+    /// How many objects all members together have put in lists.
+    pub fn listed(&self) -> usize {
+        self.state.listed.load(Ordering::Relaxed)
     }
 
     /// How many writes all members together have been sent.
@@ -147,7 +153,12 @@ async fn serve(state: Arc<State>, request: Request<Incoming>) -> hyper::Result<R
                 StreamBody::new(events.map(|it| Ok(Frame::data(it)))).boxed_unsync(),
             ));
         }
-        (Method::GET, None) => store.list(&collection),
+        (Method::GET, None) => {
+            let limit = query.get("limit").and_then(|it| it.parse().ok());
+            let (page, count) = store.list(&collection, limit, query.get("continue").copied());
+            state.listed.fetch_add(count, Ordering::Relaxed);
+            Ok((200, page))
+        }
         (Method::GET, Some(key)) => store.get(&collection, &key),
         (Method::PATCH, Some(key)) if is_apply => store.apply(&collection, &key, body),
         (Method::DELETE, Some(key)) => store.delete(&collection, &key, &body),

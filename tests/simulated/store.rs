@@ -79,26 +79,44 @@ impl Store {
             .ok_or(404)
     }
 
-    pub fn list(&self, collection: &str) -> Answer {
+    /// One page, and how many objects it has. The pages of a list all name the version of its first,
+    /// so a watch makes up for what changed between them.
+    pub fn list(
+        &self,
+        collection: &str,
+        limit: Option<usize>,
+        token: Option<&str>,
+    ) -> (Bytes, usize) {
+        let (version, skipped) = match token.and_then(|token| token.split_once('-')) {
+            Some((version, skipped)) => (version.parse().unwrap(), skipped.parse().unwrap()),
+            None => (VERSION.load(Ordering::SeqCst), 0),
+        };
         let all = self
             .collections
             .get(collection)
             .into_iter()
             .flat_map(|it| it.objects.values());
-        let items = Vec::from_iter(
-            all.filter(|it| it.is_managed && !it.is_deleted)
-                .map(|it| &it.json[..]),
-        );
-        let start = format!(
-            r#"{{"metadata":{{"resourceVersion":"{}"}},"items":["#,
-            VERSION.load(Ordering::SeqCst)
-        );
-        Ok((
-            200,
+        let rest = all.skip(skipped).take(limit.unwrap_or(usize::MAX));
+        let shown = rest.filter(|it| it.is_managed && !it.is_deleted);
+        let items = Vec::from_iter(shown.map(|it| &it.json[..]));
+        let stored = self
+            .collections
+            .get(collection)
+            .map_or(0, |it| it.objects.len());
+        let next = limit
+            .map(|limit| skipped + limit)
+            .filter(|next| *next < stored);
+        let token = next
+            .map(|next| format!("{version}-{next}"))
+            .unwrap_or_default();
+        let metadata = json!({"resourceVersion": version.to_string(), "continue": token});
+        let start = format!(r#"{{"metadata":{metadata},"items":["#);
+        (
             [start.as_bytes(), &items.join(&b","[..]), b"]}"]
                 .concat()
                 .into(),
-        ))
+            items.len(),
+        )
     }
 
     pub fn watch(&mut self, collection: &str, after: u64) -> UnboundedReceiver<Bytes> {

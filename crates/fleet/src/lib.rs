@@ -19,7 +19,9 @@ mod threshold;
 
 pub use access::{Access, AccessError, PluginPolicy, PluginRule, PluginRuleError};
 pub use capacity::quantity;
-pub use client::{Client, MEMBER_CONCURRENCY, Monitor, PatchKind, WatchEvent, WatchRequest};
+pub use client::{
+    Client, MEMBER_CONCURRENCY, Monitor, PAGE_SIZE, PatchKind, WatchEvent, WatchRequest,
+};
 pub use error::{ApiError, Refusal};
 pub use health::{Health, HealthReason};
 pub use kubefed_lock::KubeFedLock;

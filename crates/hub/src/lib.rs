@@ -12,6 +12,7 @@ mod feed;
 mod gate;
 mod http;
 mod inbox;
+mod lane;
 mod ledger;
 mod mandate;
 mod metrics;

@@ -1,3 +1,4 @@
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 
 use fedhub_plan::ObjectKey;
@@ -14,7 +15,7 @@ pub(crate) enum Priority {
 /// Work by key: first in, first out, with fresh work ahead of bulk. A key is queued once, and
 /// later work for it takes the earlier work's place.
 pub(crate) struct Queue<T> {
-    work: HashMap<ObjectKey, (T, Priority)>,
+    work: HashMap<ObjectKey, (Box<T>, Priority)>,
     // These may name keys that have since been withdrawn or promoted.
     fresh: VecDeque<ObjectKey>,
     bulk: VecDeque<ObjectKey>,
@@ -40,7 +41,7 @@ impl<T> Queue<T> {
             }
         }
         let priority = queued.map_or(priority, |queued| queued.max(priority));
-        self.work.insert(key.clone(), (work, priority));
+        self.work.insert(key.clone(), (Box::new(work), priority));
     }
 
     pub fn len(&self) -> usize {
@@ -52,10 +53,29 @@ impl<T> Queue<T> {
     }
 
     pub fn pop(&mut self) -> Option<(ObjectKey, T, Priority)> {
+        self.pop_fresh().or_else(|| self.pop_of(Priority::Bulk))
+    }
+
+    pub fn pop_fresh(&mut self) -> Option<(ObjectKey, T, Priority)> {
+        self.pop_of(Priority::Fresh)
+    }
+
+    fn pop_of(&mut self, priority: Priority) -> Option<(ObjectKey, T, Priority)> {
+        let order = match priority {
+            Priority::Fresh => &mut self.fresh,
+            Priority::Bulk => &mut self.bulk,
+        };
+        // A thousand members' queues must not each keep the room that a backlog once took.
+        if order.len() < order.capacity() / 4 {
+            order.shrink_to(order.len() * 2);
+            self.work.shrink_to(self.work.len() * 2);
+        }
         loop {
-            let key = self.fresh.pop_front().or_else(|| self.bulk.pop_front())?;
-            if let Some((work, priority)) = self.work.remove(&key) {
-                return Some((key, work, priority));
+            if let Entry::Occupied(queued) = self.work.entry(order.pop_front()?)
+                && queued.get().1 == priority
+            {
+                let (key, (work, _)) = queued.remove_entry();
+                return Some((key, *work, priority));
             }
         }
     }

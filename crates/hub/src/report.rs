@@ -2,20 +2,23 @@
 //!
 //! An object has at most one write under way and one waiting, which a newer one replaces.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use fedhub_fleet::{ApiError, Client, PatchKind};
 use fedhub_plan::{Kind, ObjectKey};
 use fedhub_view::Meta;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::inbox::{Event, Inbox};
+use crate::lane::Lane;
 use crate::notice::Notice;
 use crate::paths;
-use crate::queue::{Priority, Queue};
+use crate::queue::Priority;
 use crate::timers::backoff;
 
 const CONCURRENCY: usize = 32;
@@ -34,24 +37,44 @@ pub(crate) struct HubWrite {
     verb: Verb,
     /// The revision that it creates or deletes.
     pub revision: Option<ObjectKey>,
-    body: Value,
+    /// As text, since a status with a thousand entries takes ten times the room as a `Value`.
+    body: Vec<u8>,
     /// Published once the write has landed, so that a retry does not repeat them.
     pub notices: Vec<Notice>,
 }
 
+/// One operation of a JSON Patch.
+#[derive(Serialize, Deserialize)]
+struct Operation<'a, T> {
+    op: &'a str,
+    path: &'a str,
+    value: T,
+}
+
+fn text(body: &impl Serialize) -> Vec<u8> {
+    let mut text = serde_json::to_vec(body).unwrap_or_default();
+    text.shrink_to_fit();
+    text
+}
+
 impl HubWrite {
     /// Replaces the status, unless the object has been replaced by another of its name.
-    pub fn status(kind: &Kind, meta: &Meta, status: Value, notices: Vec<Notice>) -> Self {
-        let mut body = json!([
-            {"op": "test", "path": "/metadata/uid", "value": meta.uid},
-            {"op": "add", "path": "/status"},
-        ]);
-        body[1]["value"] = status;
+    pub fn status(kind: &Kind, meta: &Meta, status: impl Serialize, notices: Vec<Notice>) -> Self {
+        let test = Operation {
+            op: "test",
+            path: "/metadata/uid",
+            value: &meta.uid,
+        };
+        let add = Operation {
+            op: "add",
+            path: "/status",
+            value: status,
+        };
         Self {
             path: format!("{}/status", paths::hub_object(kind, meta)),
             verb: Verb::Patch(PatchKind::Json),
             revision: None,
-            body,
+            body: text(&(test, add)),
             notices,
         }
     }
@@ -73,7 +96,7 @@ impl HubWrite {
             path: paths::hub_object(kind, meta),
             verb: Verb::Patch(PatchKind::Merge),
             revision: None,
-            body: json!({"metadata": metadata}),
+            body: text(&json!({"metadata": metadata})),
             notices: Vec::new(),
         }
     }
@@ -84,7 +107,7 @@ impl HubWrite {
             path: paths::collection(kind, Some(namespace)),
             verb: Verb::Create,
             revision: Some(ObjectKey::new(&kind.resource, Some(namespace), name)),
-            body,
+            body: text(&body),
             notices: Vec::new(),
         }
     }
@@ -94,7 +117,7 @@ impl HubWrite {
             path: paths::hub_object(kind, meta),
             verb: Verb::Delete,
             revision: Some(meta.key(&kind.resource)),
-            body: json!({"preconditions": {"uid": meta.uid}}),
+            body: text(&json!({"preconditions": {"uid": meta.uid}})),
             notices: Vec::new(),
         }
     }
@@ -104,8 +127,10 @@ impl HubWrite {
     }
 
     /// The status that this write sets, if it sets one.
-    pub fn take_status(&mut self) -> Option<Value> {
-        self.body.pointer_mut("/1/value").map(Value::take)
+    pub fn stated<T: DeserializeOwned>(&self) -> Option<T> {
+        let patch: (serde::de::IgnoredAny, Operation<'_, T>) =
+            serde_json::from_slice(&self.body).ok()?;
+        Some(patch.1.value)
     }
 }
 
@@ -125,8 +150,7 @@ struct Failures {
 
 #[derive(Default)]
 pub(crate) struct Reporter {
-    queue: Queue<HubWrite>,
-    running: HashSet<ObjectKey>,
+    lane: Lane<HubWrite>,
     failures: HashMap<ObjectKey, Failures>,
 }
 
@@ -140,15 +164,14 @@ impl Reporter {
         now: Instant,
     ) -> Option<Instant> {
         let Some(write) = write else {
-            self.queue.withdraw(key);
+            self.lane.withdraw(key);
             self.failures.remove(key);
             return None;
         };
         let retry_at = self.failures.get(key).map(|failures| failures.retry_at);
         let retry_at = retry_at.filter(|at| *at > now);
-        // The object is looked at again when a write ends, by when this one would be stale.
-        if retry_at.is_none() && !self.running.contains(key) {
-            self.queue.push(key, write, priority);
+        if retry_at.is_none() {
+            self.lane.push(key, write, priority);
         }
         retry_at
     }
@@ -158,14 +181,12 @@ impl Reporter {
         self.failures.get(key).map_or(0, |failures| failures.count)
     }
 
-    pub fn dispatch(&mut self, hub: &Client, inbox: &mut Inbox) {
-        while self.running.len() < CONCURRENCY
-            && let Some((key, write, priority)) = self.queue.pop()
-        {
-            self.running.insert(key.clone());
+    /// Starts what may start, and returns when more may.
+    pub fn dispatch(&mut self, hub: &Client, inbox: &mut Inbox, now: Instant) -> Option<Instant> {
+        while let Some((key, write, priority)) = self.lane.start(CONCURRENCY, now) {
             let hub = hub.clone();
             inbox.spawn(async move {
-                let body = write.body.to_string().into_bytes();
+                let body = write.body.clone();
                 let answer = match write.verb {
                     Verb::Patch(kind) => hub.patch(&write.path, kind, body).await,
                     Verb::Create => hub.post(&write.path, body).await,
@@ -183,11 +204,12 @@ impl Reporter {
                 }))
             });
         }
+        self.lane.opens_at(now)
     }
 
     pub fn finish(&mut self, written: &Written, now: Instant) {
         let key = &written.key;
-        self.running.remove(key);
+        self.lane.finish(key, written.answer.is_ok(), now);
         let Err(error) = &written.answer else {
             self.failures.remove(key);
             return;

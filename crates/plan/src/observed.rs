@@ -1,6 +1,6 @@
 //! What is known of members' objects. Only these summaries are kept, never the objects.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use fedhub_api::federated::{DriftPolicy, Health};
 use fedhub_api::keys;
@@ -85,6 +85,22 @@ pub(crate) struct Facts {
     pub status: Option<Arc<RemoteStatus>>,
 }
 
+/// The last summary of a rendering's copies. Most are alike, and then take the room of one.
+#[derive(Default)]
+pub(crate) struct UsualFacts(Mutex<Weak<Facts>>);
+
+impl UsualFacts {
+    fn share(&self, facts: Facts) -> Arc<Facts> {
+        let mut usual = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let shared = usual
+            .upgrade()
+            .filter(|usual| **usual == facts)
+            .unwrap_or_else(|| Arc::new(facts));
+        *usual = Arc::downgrade(&shared);
+        shared
+    }
+}
+
 /// How the objects of one kind are summarised.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lens {
@@ -101,7 +117,7 @@ pub struct Lens {
 pub struct Observed {
     /// The state that was summarised.
     pub version: Version,
-    pub(crate) facts: Facts,
+    pub(crate) facts: Arc<Facts>,
 }
 
 impl Observed {
@@ -146,8 +162,38 @@ impl Observed {
         };
         Self {
             version: Version::of(live),
-            facts,
+            facts: match rendering {
+                Some(rendering) => rendering.usual_facts.share(facts),
+                None => Arc::new(facts),
+            },
         }
+    }
+
+    /// Whether it differs from `earlier` only in what it says of itself, and is no worse.
+    pub fn has_come_along_from(&self, earlier: &Self) -> bool {
+        let (now, then) = (&*self.facts, &*earlier.facts);
+        let rest = Facts {
+            vitals: then.vitals.clone(),
+            scale: then.scale.clone(),
+            status: then.status.clone(),
+            ..now.clone()
+        };
+        self.version.uid == earlier.version.uid
+            && rest == *then
+            && (now.vitals.health == Health::Healthy || now.vitals.health == then.vitals.health)
+    }
+
+    /// Whether it is the rendering with this hash, and shows no trouble.
+    pub fn is_intact(&self, hash: Digest) -> bool {
+        let facts = &self.facts;
+        self.is_labelled()
+            && facts.hash == Some(hash)
+            && !facts.terminating
+            && facts.vitals.health != Health::Degraded
+            && facts
+                .verdict
+                .as_ref()
+                .is_some_and(|verdict| verdict.drift.is_none())
     }
 
     /// Whether a plan would treat the two alike, but for the resourceVersion that it names.

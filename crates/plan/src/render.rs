@@ -9,6 +9,7 @@ use json_patch::jsonptr::PointerBuf;
 use serde_json::{Map, Value, json};
 
 use crate::limits::{COPY_BYTES, NESTING, depth, too_deep};
+use crate::observed::UsualFacts;
 use crate::retain::REPLICAS;
 use crate::{Digest, Kind, Name, ObjectKey};
 
@@ -79,6 +80,7 @@ pub struct Rendering {
     pub(crate) recipe: Arc<Recipe>,
     pub(crate) body: Value,
     pub(crate) overridden: Vec<PointerBuf>,
+    pub(crate) usual_facts: UsualFacts,
     hash: Digest,
     version: String,
 }
@@ -87,6 +89,11 @@ impl Rendering {
     /// The kind of the copy.
     pub fn target(&self) -> &Kind {
         &self.recipe.target
+    }
+
+    /// The name of the copy.
+    pub fn key(&self) -> &ObjectKey {
+        &self.recipe.key
     }
 
     /// The API version to write, which a template or an override may choose.
@@ -143,6 +150,7 @@ impl Rendering {
         Self {
             recipe,
             hash: Digest::of(&body),
+            usual_facts: UsualFacts::default(),
             body,
             overridden,
             version,
@@ -226,6 +234,7 @@ pub(crate) fn finish(
     let rendering = Rendering {
         recipe: recipe.clone(),
         hash: Digest::of_json(json.as_bytes()),
+        usual_facts: UsualFacts::default(),
         body,
         overridden,
         version,

@@ -131,6 +131,7 @@ impl View {
             && echo.status_digest() == object.status_digest
         {
             object.status = status;
+            object.status.clusters.shrink_to_fit();
         }
     }
 

@@ -26,7 +26,7 @@ pub use monitor::Monitor;
 pub(crate) use route::ambient_proxy;
 pub(crate) use stack::Limits;
 pub use stack::MEMBER_CONCURRENCY;
-pub use watch::{WatchEvent, WatchRequest};
+pub use watch::{PAGE_SIZE, WatchEvent, WatchRequest};
 
 use self::{
     plugin::Plugin,

@@ -22,7 +22,8 @@ use crate::{
     resource::with_query,
 };
 
-const PAGE_SIZE: &str = "250";
+/// How many objects a list asks for at a time, unless it is told otherwise.
+pub const PAGE_SIZE: usize = 250;
 const MAX_EVENT_BYTES: usize = 64 << 20;
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
@@ -76,9 +77,19 @@ impl Client {
     /// Lists, then watches. The stream never ends: after `Failed`, or when the server has
     /// forgotten our place, it backs off and lists again.
     pub fn watch(&self, request: WatchRequest) -> BoxStream<'static, WatchEvent> {
+        self.watch_in_pages(request, PAGE_SIZE)
+    }
+
+    /// The same, listing `page_size` objects at a time.
+    pub fn watch_in_pages(
+        &self,
+        request: WatchRequest,
+        page_size: usize,
+    ) -> BoxStream<'static, WatchEvent> {
         let watcher = Watcher {
             client: self.clone(),
             request,
+            page_size: page_size.to_string(),
             delay: FIRST_DELAY,
         };
         let states = stream::unfold((watcher, State::Start), |(mut watcher, state)| async move {
@@ -148,6 +159,7 @@ struct Versioned {
 struct Watcher {
     client: Client,
     request: WatchRequest,
+    page_size: String,
     delay: Duration,
 }
 
@@ -188,7 +200,7 @@ impl Watcher {
 
     /// Asks for no version, so the list is as recent as the request.
     async fn list(&self, page: Option<&str>) -> Result<List, ApiError> {
-        let parameters = [("limit", PAGE_SIZE)]
+        let parameters = [("limit", self.page_size.as_str())]
             .into_iter()
             .chain(page.map(|token| ("continue", token)));
         let accept = if self.request.metadata_only {
@@ -222,7 +234,9 @@ impl Watcher {
             return Err(ApiError::Refused(Refusal::from_response(&response)));
         }
         let bytes = StreamReader::new(response.into_data_stream().map_err(io::Error::other));
-        let lines = FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_EVENT_BYTES));
+        // Most watches stay quiet, so none gets a buffer before it needs one.
+        let lines =
+            FramedRead::with_capacity(bytes, LinesCodec::new_with_max_length(MAX_EVENT_BYTES), 0);
         Ok(OpenWatch {
             lines: lines.map_err(unreadable_line).boxed(),
             version,

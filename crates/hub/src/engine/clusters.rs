@@ -177,9 +177,10 @@ impl Engine {
         let types: Vec<_> = (self.view.types())
             .filter(|found| found.idle.is_none() && self.type_state(found) == FeedState::Current)
             .collect();
+        let share = self.ledger.share();
         for (name, book) in &mut self.ledger.books {
             if only.is_none_or(|only| only == name) {
-                book.watch(types.iter().map(|found| &***found), &mut self.inbox);
+                book.watch(types.iter().map(|found| &***found), share, &mut self.inbox);
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Starting requests to members, and taking in their answers and their watches.
 
+use std::time::Duration;
+
 use fedhub_fleet::WatchEvent;
 use fedhub_plan::{Action, Method, Name, ObjectKey};
 use tokio::time::Instant;
@@ -7,32 +9,44 @@ use tokio::time::Instant;
 use super::Engine;
 use crate::execute::{Finished, Outcome};
 use crate::inbox::Event;
-use crate::ledger::Affected;
+use crate::ledger::{Affected, News};
 use crate::queue::Priority;
 
+/// A plan takes time in step with the fleet, so one for each member's answer would take its square.
+/// Progress is therefore gathered for this long for each member, and planned together.
+const GATHERING_FOR_EACH_MEMBER: Duration = Duration::from_millis(2);
+
 impl Engine {
-    pub(super) fn dispatch_to_members(&mut self, now: Instant) {
+    /// Starts what may start, and returns when more may.
+    pub(super) fn dispatch_to_members(&mut self, now: Instant) -> Option<Instant> {
+        let share = self.ledger.share();
         for (cluster, book) in &mut self.ledger.books {
             let rendering = |copy: &ObjectKey, owner: Option<&str>| {
                 self.claims.rendering(&self.view, copy, cluster, owner)
             };
-            while let Some(job) = book.next_job(rendering, now) {
+            while let Some(job) = book.next_job(rendering, share, now) {
                 (self.inbox).spawn(async { Event::Executed(Box::new(job.run().await)) });
             }
         }
+        self.ledger
+            .books
+            .values()
+            .filter_map(|book| book.opens_at(now))
+            .min()
     }
 
     pub(super) fn on_executed(&mut self, finished: Finished) {
         let (cluster, object) = (&finished.cluster, &finished.object);
         self.measure(&finished);
-        if let Some(book) = self.ledger.books.get_mut(cluster) {
-            book.finish(object, finished.outcome, Instant::now());
-        }
+        let book = self.ledger.books.get_mut(cluster);
+        let news = book.map_or(News::Change, |book| {
+            book.finish(object, finished.outcome, Instant::now())
+        });
         if let Some(notice) = &finished.notice {
             (self.claims.owners(object).iter()).for_each(|owner| self.publish(owner, notice));
         }
         self.acknowledge_pause(cluster);
-        self.on_copy_change(cluster, object, finished.priority);
+        self.on_copy_change(cluster, object, news, finished.priority);
     }
 
     fn measure(&mut self, finished: &Finished) {
@@ -75,7 +89,9 @@ impl Engine {
         let shelf = (self.ledger.books.get_mut(cluster)).and_then(|book| book.shelf(resource));
         match shelf.map(|shelf| shelf.apply(event, rendering, patience)) {
             None | Some(Affected::Nothing) => {}
-            Some(Affected::One(copy)) => self.on_copy_change(cluster, &copy, Priority::Fresh),
+            Some(Affected::One(copy, news)) => {
+                self.on_copy_change(cluster, &copy, news, Priority::Fresh)
+            }
             Some(Affected::All) => {
                 let types = self.view.types();
                 for found in types.filter(|found| found.target.resource == *resource) {
@@ -96,13 +112,24 @@ impl Engine {
         }
     }
 
-    fn on_copy_change(&mut self, cluster: &Name, copy: &ObjectKey, priority: Priority) {
+    fn on_copy_change(&mut self, cluster: &Name, copy: &ObjectKey, news: News, priority: Priority) {
+        let is_removing = |key| {
+            self.owners
+                .get(key)
+                .is_none_or(|owner| owner.finding.is_some())
+        };
         match self.claims.owners(copy) {
             [] => {
                 if let Some(book) = self.ledger.books.get_mut(cluster) {
                     book.forget(copy);
                 }
                 self.recount_strays(cluster);
+            }
+            // A removal may rest on any detail, so it is never left queued on an older plan.
+            [owner] if news == News::Progress && !is_removing(owner) => {
+                let members = self.ledger.books.len().try_into().unwrap_or(u32::MAX);
+                let at = Instant::now() + GATHERING_FOR_EACH_MEMBER * members;
+                self.timers.wake_for(owner, at, priority);
             }
             owners => self.dirty.mark_all(owners, priority),
         }

@@ -23,7 +23,7 @@ pub(crate) struct Leadership {
     /// KubeFed's locks as last seen; `None` until they have been listed.
     locks: Option<Vec<KubeFedLock>>,
     /// Until when KubeFed counts as running.
-    kubefed_until: Option<Instant>,
+    pub(super) kubefed_until: Option<Instant>,
     /// Whether the engine has taken up the mandate.
     pub(super) acting: bool,
 }
@@ -37,14 +37,6 @@ impl Leadership {
             locks: None,
             kubefed_until: None,
             acting: false,
-        }
-    }
-
-    /// Returns when KubeFed's lock has lapsed, if it is held.
-    pub async fn kubefed_lapsed(&self) {
-        match self.kubefed_until {
-            Some(until) => tokio::time::sleep_until(until).await,
-            None => std::future::pending().await,
         }
     }
 

@@ -1,10 +1,12 @@
 //! The event loop: take in what has happened, look at what it affects, start what is due.
 
 mod braking;
+mod changes;
 mod cluster_status;
 mod clusters;
 mod config;
 mod deployables;
+mod dirty;
 mod dispatch;
 mod history;
 mod leadership;
@@ -19,33 +21,35 @@ mod surveys;
 mod tokens;
 mod types;
 mod waking;
+mod writing;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use fedhub_fleet::{Client, Fleet, PluginPolicy, WatchEvent};
+use fedhub_fleet::{Client, Fleet, PluginPolicy};
 use fedhub_plan::{Kind, Name, ObjectKey, Outages};
-use fedhub_view::{Change, Meta, View, kinds};
+use fedhub_view::{View, kinds};
 use futures::StreamExt;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use self::dirty::Dirty;
 pub(crate) use self::leadership::Leadership;
 pub(crate) use self::outlook::Publisher;
 use self::owner::Owner;
 use crate::Error;
 use crate::confirm::Confirmer;
-use crate::feed::{self, FeedId, Feeds};
+use crate::feed::Feeds;
 use crate::http::Question;
 use crate::inbox::{Event, Inbox};
 use crate::ledger::Ledger;
 use crate::metrics::Metrics;
-use crate::notice::{Notice, Notices};
+use crate::notice::Notices;
 use crate::queue::Priority;
-use crate::report::{HubWrite, Reporter, Written};
+use crate::report::Reporter;
 use crate::source::Claims;
-use crate::timers::Timers;
+use crate::timers::{self, Timers};
 
 /// Events taken in before planning, so that an object hit many times is planned once.
 const BATCH: usize = 4096;
@@ -60,7 +64,6 @@ pub(crate) struct Engine {
     outlook: Publisher,
     inbox: Inbox,
     timers: Timers,
-    /// The hub objects to look at next.
     dirty: Dirty,
     /// Whether some list of the hub's objects has yet to arrive, and those that wait for it.
     is_loading: bool,
@@ -86,20 +89,6 @@ pub(crate) struct Engine {
     reporter: Reporter,
     pacer: pacing::Pacer,
     notices: Notices,
-}
-
-#[derive(Default)]
-struct Dirty(BTreeMap<ObjectKey, Priority>);
-
-impl Dirty {
-    fn mark(&mut self, key: &ObjectKey, priority: Priority) {
-        let marked = self.0.entry(key.clone()).or_insert(priority);
-        *marked = priority.max(*marked);
-    }
-
-    fn mark_all<'a>(&mut self, keys: impl IntoIterator<Item = &'a ObjectKey>, priority: Priority) {
-        keys.into_iter().for_each(|key| self.mark(key, priority));
-    }
 }
 
 impl Engine {
@@ -156,13 +145,14 @@ impl Engine {
         let _terms = self.inbox.subscribe(terms.map(|()| Event::Mandate));
         self.watch_kubefed();
         self.watch_configuration();
+        let mut opens_at = None;
         loop {
+            let alarms = [self.timers.next(), self.leadership.kubefed_until, opens_at];
             tokio::select! {
                 biased;
                 () = stop.cancelled() => break,
                 event = self.inbox.next() => self.handle(event)?,
-                () = self.timers.elapsed() => {}
-                () = self.leadership.kubefed_lapsed() => {}
+                () = timers::first_of(alarms) => {}
             }
             for _ in 1..BATCH {
                 match self.inbox.next_if_ready() {
@@ -170,7 +160,7 @@ impl Engine {
                     None => break,
                 }
             }
-            self.advance();
+            opens_at = self.advance();
         }
         tracing::info!("stopping");
         self.leadership.mandate.set_yielding(true);
@@ -203,40 +193,44 @@ impl Engine {
     }
 
     /// Requests start only once every plan is up to date, so none can be one that a pause, or
-    /// any other change already seen, has called off.
-    fn advance(&mut self) {
+    /// any other change already seen, has called off. Returns when more may start unprompted.
+    fn advance(&mut self) -> Option<Instant> {
         let now = Instant::now();
-        while let Some(key) = self.timers.pop_due(now) {
-            self.dirty.mark(&key, Priority::Bulk);
+        while let Some((key, priority)) = self.timers.pop_due(now) {
+            self.dirty.mark(&key, priority);
         }
         self.follow_mandate(now);
         self.log_readiness();
         self.publish_outlook();
         if !self.sees_configuration() {
-            return;
+            return None;
         }
         self.note_loading();
         self.review_brake_if_idle();
-        while !self.dirty.0.is_empty() {
+        while !self.dirty.is_empty() {
             // Namespaces go first, since what is in them waits on their plans.
             let namespaces = (self.view.namespace_type()).map(|found| &found.federated.resource);
-            let (first, rest): (Vec<_>, Vec<_>) = std::mem::take(&mut self.dirty.0)
-                .into_iter()
+            let (first, rest): (Vec<_>, Vec<_>) = self
+                .dirty
+                .take()
                 .partition(|(key, _)| Some(&key.resource) == namespaces);
             for (key, priority) in first.into_iter().chain(rest) {
                 self.reconcile(&key, priority, now);
             }
             self.review_brake_if_idle();
         }
-        if self.leadership.acting {
-            self.dispatch_to_members(now);
-            self.confirmer.dispatch(&self.hub, &mut self.inbox);
-            self.reporter.dispatch(&self.hub, &mut self.inbox);
+        if !self.leadership.acting {
+            return None;
         }
+        let now = Instant::now();
+        let members_open_at = self.dispatch_to_members(now);
+        self.confirmer.dispatch(&self.hub, &mut self.inbox);
+        let hub_opens_at = self.reporter.dispatch(&self.hub, &mut self.inbox, now);
+        members_open_at.into_iter().chain(hub_opens_at).min()
     }
 
     fn review_brake_if_idle(&mut self) {
-        if self.dirty.0.is_empty() {
+        if self.dirty.is_empty() {
             self.review_brake();
         }
     }
@@ -249,7 +243,7 @@ impl Engine {
     }
 
     fn reconcile(&mut self, key: &ObjectKey, priority: Priority, now: Instant) {
-        self.timers.cancel(key);
+        let priority = priority.max(self.timers.cancel(key));
         self.read_sources_for(key);
         self.read_history_for(key);
         if is(key, &kinds::DEPLOYABLE) {
@@ -273,118 +267,6 @@ impl Engine {
             self.propagate(key, priority, now)
         };
         self.submit(key, write, priority, now);
-    }
-
-    fn submit(&mut self, key: &ObjectKey, write: Option<HubWrite>, rank: Priority, now: Instant) {
-        if let Some(retry_at) = self.reporter.submit(key, write, rank, now) {
-            self.timers.wake(key, retry_at);
-        }
-    }
-
-    fn on_hub_event(&mut self, id: &FeedId, event: WatchEvent) {
-        let update = self.feeds.apply(id, event, &mut self.view);
-        if leadership::is_lock_feed(id) {
-            return self.on_lock_event();
-        }
-        self.dirty.mark_all(&update.lapsed, Priority::Bulk);
-        if update.state_changed {
-            self.on_feed_state(id);
-        }
-        for change in update.changes {
-            self.on_change(&change, Priority::Fresh);
-        }
-    }
-
-    fn on_change(&mut self, Change { key, edited }: &Change, priority: Priority) {
-        if self.view.federated_type(&key.resource).is_some() {
-            return self.on_object_change(key, *edited, priority);
-        }
-        if deployables::is_hybrid(&key.resource) {
-            return self.on_hybrid_change(key, *edited, priority);
-        }
-        if is(key, &kinds::PREFERENCE) {
-            return self.on_preference_change(key, *edited, priority);
-        }
-        match self.view.owner_of_revision(key) {
-            Some(owner) => return self.dirty.mark(owner, priority),
-            None if is(key, &kinds::REVISION) => return,
-            None => {}
-        }
-        if is(key, &kinds::SOURCE) {
-            return (self.view.readers_of(key))
-                .for_each(|reader| self.dirty.mark(&reader, priority));
-        }
-        // A list is under way, and everything is looked at when it ends.
-        if !self.sees_configuration() {
-            return;
-        }
-        if is(key, &kinds::SECRET) {
-            self.on_secret_change(&key.name);
-        } else if is(key, &kinds::CRD) {
-            self.sync_types();
-        } else if is(key, &kinds::NAMESPACE) {
-            let found = self.view.federated_namespace(&key.name);
-            (self.dirty).mark_all(&found.map(|object| object.key()), priority);
-        } else if is(key, &kinds::CLUSTER) {
-            if *edited {
-                self.sync_cluster(&key.name);
-            }
-        } else {
-            self.dirty.mark(key, priority);
-            match (edited, is(key, &kinds::CONFIG)) {
-                (true, true) => self.sync_configuration(),
-                (true, false) => self.sync_types(),
-                (false, _) => {}
-            }
-        }
-    }
-
-    fn on_written(&mut self, mut written: Written) {
-        self.reporter.finish(&written, Instant::now());
-        let key = &written.key;
-        self.dirty.mark(key, written.priority);
-        if let Some(revision) = &written.write.revision {
-            return self.on_revision_written(revision, &written);
-        }
-        // The answer about an object that has since gone must not bring it back.
-        let (Ok(answer), Some(known)) = (&written.answer, self.view.meta(key)) else {
-            return;
-        };
-        // The write that lets a deletion through is never stored, so it keeps the old version.
-        let is_last = Meta::of(answer.get().as_bytes())
-            .is_ok_and(|answered| answered.resource_version == known.resource_version);
-        if let Some(change) = feed::store(&mut self.view, &key.resource, answer, is_last) {
-            self.on_change(&change, written.priority);
-        }
-        let notices = std::mem::take(&mut written.write.notices);
-        if let Some(owner) = self.owners.get_mut(key)
-            && let Some(Ok(status)) = written.write.take_status().map(serde_json::from_value)
-        {
-            // For a moment after a CRD's upgrade the server still prunes by the old one. What it
-            // dropped then has to be written again, not taken as stored.
-            let was_pruned = (self.view.object(key))
-                .and_then(|object| object.status.conditions.first())
-                .is_some_and(|condition| condition.message.is_none());
-            if !was_pruned || self.types.is_pruned(&key.resource) != Some(false) {
-                self.view.remember_status(key, answer, status);
-            }
-            owner.reported(&notices, Instant::now());
-        }
-        notices.iter().for_each(|notice| self.publish(key, notice));
-    }
-
-    /// Records an event on a federated object, a Deployable or a KubeFedCluster.
-    fn publish(&self, key: &ObjectKey, notice: &Notice) {
-        let federated = self.view.federated_type(&key.resource);
-        let other = if is(key, &kinds::DEPLOYABLE) {
-            &*kinds::DEPLOYABLE
-        } else {
-            &*kinds::CLUSTER
-        };
-        let kind = federated.map_or(other, |found| &found.federated);
-        if let Some(meta) = self.view.meta(key) {
-            self.notices.publish(kind, meta, notice);
-        }
     }
 }
 

@@ -157,7 +157,9 @@ impl Owner {
         let slowest = awaited().map(|step| ledger.books.get(&step.cluster)?.last_answer);
         let moved_at =
             (slowest.min().flatten()).map_or(wait.progress_at, |at| at.max(wait.progress_at));
-        let until = (moved_at + PATIENCE).min(wait.since + LONGEST_WAIT);
+        // Each look costs a plan, so they come further apart as a backlog goes on.
+        let patience = PATIENCE.max(moved_at - wait.progress_at);
+        let until = (moved_at + patience).min(wait.since + LONGEST_WAIT);
         Some(until).filter(|until| *until > now)
     }
 

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_fleet::MEMBER_CONCURRENCY;
 
 use fedhub_plan::{Cluster, Outage};
 
@@ -41,7 +40,7 @@ impl Engine {
             metrics.show_type(
                 &found.federated,
                 active.count(),
-                books.len() * MEMBER_CONCURRENCY,
+                books.len() * self.ledger.share().requests,
             );
         }
         // Only the leader counts copies, so that a sum over replicas is right.

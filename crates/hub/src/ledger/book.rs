@@ -4,19 +4,21 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use fedhub_api::keys::MANAGED_LABEL;
-use fedhub_fleet::{Client, Health, MEMBER_CONCURRENCY, WatchEvent, WatchRequest};
+use fedhub_fleet::{Client, Health, WatchEvent, WatchRequest};
 use fedhub_plan::{Action, Name, ObjectKey, Observation, Rendering, Step, Unschedulable};
 use fedhub_view::FederatedType;
 use futures::StreamExt;
 use tokio::time::Instant;
 
 use super::pods::PendingPods;
+use super::share::Share;
 use super::shelf::Shelf;
-use super::slot::Slot;
+use super::slot::{News, Slot};
 use crate::execute::{Job, Outcome};
 use crate::inbox::{Event, Inbox, Subscription};
+use crate::lane::Lane;
 use crate::paths;
-use crate::queue::{Priority, Queue};
+use crate::queue::Priority;
 
 pub(crate) struct Book {
     name: Name,
@@ -30,8 +32,7 @@ pub(crate) struct Book {
     shelves: HashMap<Name, Shelf>,
     /// By workload.
     pods: HashMap<ObjectKey, PendingPods>,
-    queue: Queue<Action>,
-    running: HashSet<ObjectKey>,
+    lane: Lane<Action>,
     /// For a copy that has several owners, the one whose work is queued.
     turns: HashMap<ObjectKey, ObjectKey>,
     /// Requests under way through an earlier client, which may have led to another cluster.
@@ -48,8 +49,7 @@ impl Book {
             last_answer: None,
             shelves: HashMap::new(),
             pods: HashMap::new(),
-            queue: Queue::default(),
-            running: HashSet::new(),
+            lane: Lane::default(),
             turns: HashMap::new(),
             disowned: HashSet::new(),
         }
@@ -58,18 +58,23 @@ impl Book {
     /// Moves to a new client. Watches follow once its first probe has passed.
     pub fn connect(&mut self, client: Option<Client>, probes: Subscription) {
         (self.client, self._probes, self.health) = (client, Some(probes), None);
-        self.disowned.clone_from(&self.running);
+        self.disowned = self.lane.running().cloned().collect();
         self.stop_watching();
     }
 
     fn stop_watching(&mut self) {
-        self.queue = Queue::default();
+        self.lane.reset();
         self.pods.clear();
         self.shelves.values_mut().for_each(Shelf::stop_watching);
     }
 
     /// Watches the copies of each of `types` while the member is ready.
-    pub fn watch<'a>(&mut self, types: impl Iterator<Item = &'a FederatedType>, inbox: &mut Inbox) {
+    pub fn watch<'a>(
+        &mut self,
+        types: impl Iterator<Item = &'a FederatedType>,
+        share: Share,
+        inbox: &mut Inbox,
+    ) {
         let Some(client) = self.client().cloned() else {
             return self.stop_watching();
         };
@@ -81,11 +86,12 @@ impl Book {
                 .or_insert_with(|| Shelf::new(found.lens.clone()));
             shelf.watch.get_or_insert_with(|| {
                 let cluster = self.name.clone();
-                let events = client.watch(WatchRequest {
+                let request = WatchRequest {
                     path: paths::collection(&found.target, found.confined_to.as_deref()),
                     label_selector: Some(format!("{MANAGED_LABEL}=true")),
                     ..WatchRequest::default()
-                });
+                };
+                let events = client.watch_in_pages(request, share.page);
                 inbox.subscribe(events.map(move |event| Event::Member {
                     cluster: cluster.clone(),
                     resource: resource.clone(),
@@ -130,17 +136,23 @@ impl Book {
 
     /// The objects that have a request under way.
     pub fn running(&self) -> impl Iterator<Item = &ObjectKey> {
-        self.running.iter()
+        self.lane.running()
     }
 
     pub fn is_writing(&self) -> bool {
         let slot = |key: &ObjectKey| self.shelves.get(&key.resource)?.slots.get(key);
-        (self.running.iter()).any(|key| slot(key).is_none_or(Slot::is_writing))
+        self.running()
+            .any(|key| slot(key).is_none_or(Slot::is_writing))
     }
 
     /// How many requests are waiting or under way.
     pub fn depth(&self) -> usize {
-        self.queue.len() + self.running.len()
+        self.lane.depth()
+    }
+
+    /// When more may start although no request has ended.
+    pub fn opens_at(&self, now: Instant) -> Option<Instant> {
+        self.lane.opens_at(now)
     }
 
     pub fn shelf(&mut self, resource: &str) -> Option<&mut Shelf> {
@@ -194,16 +206,16 @@ impl Book {
         let due = self.slot(&step.object).and_then(|slot| slot.review(step));
         let due = due.filter(|due| *due > now);
         match &step.action {
-            Some(action) if due.is_none() && !self.running.contains(&step.object) => {
-                self.queue.push(&step.object, action.clone(), priority);
+            Some(action) if due.is_none() => {
+                self.lane.push(&step.object, action.clone(), priority);
             }
-            _ => self.queue.withdraw(&step.object),
+            _ => self.lane.withdraw(&step.object),
         }
         due
     }
 
     pub(super) fn suspend(&mut self, object: &ObjectKey) {
-        self.queue.withdraw(object);
+        self.lane.withdraw(object);
         if let Some(slot) = self.slot(object) {
             slot.revoke();
         }
@@ -226,17 +238,19 @@ impl Book {
     pub fn next_job(
         &mut self,
         rendering: impl Fn(&ObjectKey, Option<&str>) -> Option<Arc<Rendering>>,
+        share: Share,
         now: Instant,
     ) -> Option<Job> {
-        while self.running.len() < MEMBER_CONCURRENCY {
-            let (object, action, priority) = self.queue.pop()?;
+        loop {
+            let (object, action, priority) = self.lane.start(share.requests, now)?;
             let (Some(client), Some(shelf)) =
                 (&self.client, self.shelves.get_mut(&object.resource))
             else {
+                self.lane.finish(&object, false, now);
                 continue;
             };
             let slot = shelf.slots.entry(object.clone()).or_default();
-            self.running.insert(object.clone());
+
             let owner = match &action {
                 Action::Write(write) => Some(&*write.marks.owner),
                 _ => slot.present().and_then(|copy| copy.owner()),
@@ -252,19 +266,18 @@ impl Book {
                 priority,
             });
         }
-        None
     }
 
-    pub fn finish(&mut self, object: &ObjectKey, outcome: Outcome, now: Instant) {
-        self.running.remove(object);
+    pub fn finish(&mut self, object: &ObjectKey, outcome: Outcome, now: Instant) -> News {
         self.last_answer = Some(now);
         let outcome = match self.disowned.remove(object) {
             true => Outcome::Withheld,
             false => outcome,
         };
-        if let Some(slot) = self.slot(object) {
-            slot.finish(outcome, now);
-        }
+        self.lane
+            .finish(object, matches!(outcome, Outcome::Saw(Some(_))), now);
+        self.slot(object)
+            .map_or(News::Change, |slot| slot.finish(outcome, now))
     }
 
     fn slot(&mut self, object: &ObjectKey) -> Option<&mut Slot> {

@@ -2,6 +2,7 @@
 
 mod book;
 mod pods;
+mod share;
 mod shelf;
 mod slot;
 
@@ -11,7 +12,9 @@ use fedhub_plan::{Name, ObjectKey, Observation, Observations, Plan, Sight, Unsch
 use tokio::time::Instant;
 
 pub(crate) use self::book::Book;
+pub(crate) use self::share::Share;
 pub(crate) use self::shelf::{Affected, parse_member_object};
+pub(crate) use self::slot::News;
 use crate::inbox::Inbox;
 use crate::queue::Priority;
 
@@ -33,6 +36,10 @@ impl Observations for Ledger {
 }
 
 impl Ledger {
+    pub fn share(&self) -> Share {
+        Share::among(self.books.len())
+    }
+
     /// Makes the queues match `plan` for one of its objects, and gives its steps the failures of
     /// earlier attempts. `sharer` is the plan's owner, if the object has others too. Returns when the
     /// next postponed attempt is due.

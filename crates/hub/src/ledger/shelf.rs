@@ -7,11 +7,12 @@ use std::time::Duration;
 use fedhub_api::keys::OWNER_ANNOTATION;
 use fedhub_fleet::{ApiError, WatchEvent};
 use fedhub_plan::{Lens, ObjectKey, Observation, Observed, Rendering, Sight};
+use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use super::slot::Slot;
+use super::slot::{News, Slot};
 
 use crate::inbox::Subscription;
 
@@ -34,7 +35,7 @@ pub(crate) struct Shelf {
 /// What a watch event means for plans.
 pub(crate) enum Affected {
     Nothing,
-    One(ObjectKey),
+    One(ObjectKey, News),
     All,
 }
 
@@ -91,6 +92,7 @@ impl Shelf {
     ) -> Affected {
         let now = Instant::now();
         let state = match event {
+            WatchEvent::Changed(item) if self.has_seen(&item) => return Affected::Nothing,
             WatchEvent::Changed(item) => return self.take_in(&item, false, &rendering),
             WatchEvent::Removed(item) => return self.take_in(&item, true, &rendering),
             WatchEvent::Page(items) => {
@@ -130,6 +132,32 @@ impl Shelf {
         }
     }
 
+    /// Most events are echoes of the hub's own writes, which need not be parsed whole.
+    fn has_seen(&self, item: &RawValue) -> bool {
+        #[derive(Deserialize)]
+        struct Object<'a> {
+            #[serde(borrow)]
+            metadata: Metadata<'a>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata<'a> {
+            name: &'a str,
+            namespace: Option<&'a str>,
+            resource_version: &'a str,
+        }
+        serde_json::from_str(item.get()).is_ok_and(|Object { metadata }| {
+            let key = ObjectKey::new(
+                &self.lens.target.resource,
+                metadata.namespace,
+                metadata.name,
+            );
+            self.slots
+                .get(&key)
+                .is_some_and(|slot| slot.has_seen(metadata.resource_version))
+        })
+    }
+
     fn take_in(
         &mut self,
         item: &RawValue,
@@ -143,12 +171,15 @@ impl Shelf {
         let name = text("name").unwrap_or_default();
         let key = ObjectKey::new(&self.lens.target.resource, text("namespace"), name);
         let owner = live["metadata"]["annotations"][OWNER_ANNOTATION].as_str();
-        let observed = Observed::of(&live, &self.lens, rendering(&key, owner).as_deref());
+        let rendering = rendering(&key, owner);
+        let observed = Observed::of(&live, &self.lens, rendering.as_deref());
+        // Every member's slot then shares one key's text.
+        let key = rendering.map_or(key, |rendering| rendering.key().clone());
         let slot = self.slots.entry(key.clone()).or_default();
-        // The end of a request brings a new plan anyway.
-        match (slot.watched(observed, removed) || removed) && !slot.is_running() {
-            true => Affected::One(key),
-            false => Affected::Nothing,
+        match slot.watched(observed, removed) {
+            // The end of a request brings a new plan anyway.
+            news if news == News::None || slot.is_running() => Affected::Nothing,
+            news => Affected::One(key, news),
         }
     }
 }

@@ -21,8 +21,16 @@ const REWRITE_BURST: u32 = 60;
 const FIGHT_MARGIN: u32 = 5;
 const REWRITE_INTERVAL: Duration = Duration::from_secs(1);
 
+/// What something heard from a member means for the plan of a copy.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum News {
+    None,
+    /// The copy has come along as planned. That calls off no request, and asks for none here.
+    Progress,
+    Change,
+}
+
 #[derive(Default)]
-#[expect(clippy::large_enum_variant, reason = "nearly every slot has an object")]
 enum Known {
     #[default]
     Unlisted,
@@ -102,23 +110,35 @@ impl Slot {
         self.attempts.as_ref()?.running.as_ref()
     }
 
-    /// Takes in a watch event. Returns whether a plan could come out differently.
-    pub fn watched(&mut self, observed: Observed, removed: bool) -> bool {
-        match number(&observed) {
-            Some(version) if version <= self.newest => return false,
-            version => self.newest = version.unwrap_or(0),
+    /// Takes in a watch event.
+    pub fn watched(&mut self, observed: Observed, removed: bool) -> News {
+        let version = number(&observed);
+        if version.is_none_or(|version| version > self.newest) {
+            self.newest = version.unwrap_or(0);
+        } else {
+            return if removed { News::Change } else { News::None };
         }
         if removed {
             self.departed = Some(Box::new(observed));
-            let was_present = self.present().is_some();
-            if was_present {
+            if self.present().is_some() {
                 self.known = Known::Unlisted;
             }
-            return was_present;
+            return News::Change;
         }
-        let matters = self.present().is_none_or(|known| !known.is_like(&observed));
+        let news = match self.present() {
+            Some(known) if known.is_like(&observed) => News::None,
+            Some(known) if observed.has_come_along_from(known) => News::Progress,
+            _ => News::Change,
+        };
         self.show(observed);
-        matters
+        news
+    }
+
+    /// Whether a watch event of this version would say nothing new.
+    pub fn has_seen(&self, version: &str) -> bool {
+        version
+            .parse()
+            .is_ok_and(|version: u64| version <= self.newest)
     }
 
     /// Forgets what a new list is about to say afresh.
@@ -221,10 +241,15 @@ impl Slot {
         permit
     }
 
-    pub fn finish(&mut self, outcome: Outcome, now: Instant) {
+    pub fn finish(&mut self, outcome: Outcome, now: Instant) -> News {
         let attempts = self.attempts.get_or_insert_default();
-        let Some(Running { intent, uid, .. }) = attempts.running.take() else {
-            return;
+        let Some(Running {
+            intent,
+            uid,
+            permit,
+        }) = attempts.running.take()
+        else {
+            return News::Change;
         };
         let earlier = attempts.failure.take_if(|failure| failure.intent == intent);
         match outcome {
@@ -249,8 +274,16 @@ impl Slot {
                 let due = now + backoff(FIRST_RETRY, count, LONGEST_RECHECK);
                 attempts.rechecks = Some((count, due));
                 self.answered(seen, uid);
+                // A plan that wanted something else meanwhile has cancelled the permit.
+                if let (Intent::Write(hash), Some(copy)) = (intent, self.present())
+                    && copy.is_intact(hash)
+                    && !permit.is_cancelled()
+                {
+                    return News::Progress;
+                }
             }
         }
+        News::Change
     }
 
     fn answered(&mut self, seen: Option<Observed>, uid_at_start: Option<Name>) {

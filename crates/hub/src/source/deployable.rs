@@ -52,7 +52,7 @@ impl Source for Application {
             warnings: Vec::from_iter(warnings),
             was_failing: reason(old).is_some(),
             success: true_condition(&new, READY).and_then(|ready| ready.message.clone()),
-            status: serde_json::json!(new),
+            status: serde_json::value::to_raw_value(&new).ok()?,
         })
     }
 }

@@ -63,7 +63,7 @@ impl Source for FederatedObject {
                 || placement_failure(&self.status).is_some(),
             success: (condition.filter(|condition| condition.status == "True"))
                 .and_then(|condition| condition.message.clone()),
-            status: serde_json::json!(status),
+            status: serde_json::value::to_raw_value(&status).ok()?,
         })
     }
 }

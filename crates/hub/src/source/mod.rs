@@ -9,7 +9,7 @@ use std::sync::Arc;
 use fedhub_plan::{Cluster, Kind, ObjectKey, Observations, Plan, Rendering};
 use fedhub_view::{Ground, Meta, View};
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::notice::Notice;
 
@@ -39,7 +39,7 @@ pub(crate) trait Source {
 }
 
 pub(crate) struct Report {
-    pub status: Value,
+    pub status: Box<RawValue>,
     pub weight: Weight,
     /// The failures that are new with this status.
     pub warnings: Vec<Notice>,

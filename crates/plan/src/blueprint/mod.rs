@@ -1,24 +1,25 @@
 //! A federated object's spec, checked once for each generation.
 
 mod history;
+mod renderings;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 
+use fedhub_api::SecretReference;
 use fedhub_api::federated::{self, ClusterCode, DriftPolicy, MAX_OVERRIDE_ENTRIES, OnDeselect};
-use fedhub_api::{SecretReference, keys};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use self::renderings::Cache;
+pub(crate) use self::renderings::Rendered;
 use crate::constraints::Constraints;
 use crate::limits::too_deep;
-use crate::overrides::Patching;
-use crate::render::{self, Recipe, Tuning};
+use crate::render::Recipe;
 use crate::rollout::Strategy;
 use crate::variants::{Entry, Variants};
-use crate::{Cluster, Digest, Kind, Name, ObjectKey, Placement, Problem, Rendering};
+use crate::{Cluster, Digest, Kind, Name, ObjectKey, Placement, Problem};
 
 /// `FederatedSpec` with users' free-form parts left raw, so that each can fail alone.
 #[derive(Default, Deserialize)]
@@ -45,24 +46,6 @@ pub struct SourceSecret {
     pub type_: Value,
     /// Its `data`.
     pub data: Map<String, Value>,
-}
-
-pub(crate) type Rendered = Result<Arc<Rendering>, Problem>;
-
-/// A tuned rendering, after the hash of the one that it was made from and how.
-type Tuned = (Digest, Tuning, Arc<Rendering>);
-
-#[derive(Default)]
-struct Cache {
-    /// For every cluster that has no overrides.
-    plain: OnceLock<Rendered>,
-    /// By the entries applied, for all the clusters that get just those.
-    shared: Mutex<HashMap<Vec<usize>, Rendered>>,
-    /// Where a template makes it one cluster's alone, with what it was made from.
-    own: Mutex<HashMap<Name, (Cluster, Rendered)>>,
-    /// Each cluster's last.
-    tuned: Mutex<HashMap<Name, Tuned>>,
-    split_basis: OnceLock<String>,
 }
 
 /// A checked spec and its renderings. A bad part spoils only what depends on it.
@@ -161,32 +144,6 @@ impl Blueprint {
         }
     }
 
-    /// What `cluster` should hold, were it selected.
-    pub fn rendering(&self, cluster: &Cluster) -> Result<Arc<Rendering>, Problem> {
-        let chosen = self.variants.choose(cluster)?;
-        if chosen.is_empty() {
-            return self.plain().clone();
-        }
-        if !self.variants.any_is_templated(&chosen) {
-            let mut shared = (self.cache.shared.lock()).unwrap_or_else(PoisonError::into_inner);
-            let slot = shared.entry(chosen);
-            return (slot.or_insert_with_key(|chosen| self.render(chosen, cluster))).clone();
-        }
-        let mut own = self
-            .cache
-            .own
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        match own.get(&cluster.name) {
-            Some((made_for, rendered)) if made_for == cluster => rendered.clone(),
-            _ => {
-                let rendered = self.render(&chosen, cluster);
-                own.insert(cluster.name.clone(), (cluster.clone(), rendered.clone()));
-                rendered
-            }
-        }
-    }
-
     /// The indexes of the entries of `spec.overrides` that `cluster` gets, in order.
     pub fn override_entries(&self, cluster: &Cluster) -> Vec<usize> {
         self.variants.choose(cluster).unwrap_or_default()
@@ -264,29 +221,6 @@ impl Blueprint {
         self.cache.split_basis.get_or_init(|| basis().short())
     }
 
-    pub(crate) fn tuned(
-        &self,
-        cluster: &Cluster,
-        plain: &Rendering,
-        tuning: Tuning,
-    ) -> Arc<Rendering> {
-        let mut cache = self
-            .cache
-            .tuned
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        match cache.get(&cluster.name) {
-            Some((hash, made_for, tuned)) if *hash == plain.hash() && *made_for == tuning => {
-                tuned.clone()
-            }
-            _ => {
-                let tuned = Arc::new(plain.tuned(&tuning));
-                cache.insert(cluster.name.clone(), (plain.hash(), tuning, tuned.clone()));
-                tuned
-            }
-        }
-    }
-
     pub(crate) fn policy(&self) -> DriftPolicy {
         self.recipe.policy
     }
@@ -307,61 +241,6 @@ impl Blueprint {
     fn template(&self) -> Result<Value, String> {
         parse(self.template.as_ref()?, "spec.template")
     }
-
-    fn prepared(&self) -> Result<Value, Problem> {
-        (self.template())
-            .and_then(|template| render::prepare(&self.recipe, template))
-            .map_err(in_template)
-    }
-
-    /// The prepared template over its source's content, so that the template's own keys win.
-    fn sourced(&self) -> Result<Value, Problem> {
-        let mut body = self.prepared()?;
-        let (Some(name), Value::Object(secret)) = (&self.source_name, &mut body) else {
-            return Ok(body);
-        };
-        let source = self.source.as_ref().map_err(|cause| {
-            let label = keys::SOURCE_LABEL;
-            let absent = format!("the namespace has none of that name with the label {label}=true");
-            let cause = cause.as_ref().unwrap_or(&absent);
-            let message = format!("cannot take the data from Secret {name:?}: {cause}");
-            (Problem::new(ClusterCode::SourceUnavailable, message).passing(true)).at("/spec/source")
-        })?;
-        if !source.type_.is_null() {
-            secret.entry("type").or_insert_with(|| source.type_.clone());
-        }
-        let data = render::map_at(secret, "data").map_err(in_template)?;
-        for (key, value) in &source.data {
-            data.entry(key).or_insert_with(|| value.clone());
-        }
-        Ok(body)
-    }
-
-    fn plain(&self) -> &Rendered {
-        (self.cache.plain).get_or_init(|| self.finish_plain(self.sourced()?))
-    }
-
-    fn finish_plain(&self, body: Value) -> Rendered {
-        (render::finish(&self.recipe, body, Vec::new()).map(Arc::new)).map_err(in_template)
-    }
-
-    fn render(&self, chosen: &[usize], cluster: &Cluster) -> Rendered {
-        let mut patching = Patching::new(self.sourced()?, cluster);
-        for index in chosen {
-            self.variants.apply(*index, &mut patching)?;
-        }
-        let finished = render::finish(&self.recipe, patching.object, patching.touched);
-        finished
-            .map(Arc::new)
-            .map_err(|cause| match self.template_problem() {
-                Some(problem) if problem.message == cause => problem,
-                _ => Problem::new(ClusterCode::ApplyOverridesFailed, cause).at("/spec/overrides"),
-            })
-    }
-}
-
-fn in_template(cause: String) -> Problem {
-    Problem::new(ClusterCode::ComputeResourceFailed, cause).at("/spec/template")
 }
 
 /// Errors give the path alone: serde's own text quotes the value, which may be secret.

@@ -1,0 +1,73 @@
+//! Handing writes and events to the hub, and taking in its answers.
+
+use fedhub_plan::ObjectKey;
+use fedhub_view::{Meta, kinds};
+use tokio::time::Instant;
+
+use super::{Engine, is};
+use crate::feed;
+use crate::notice::Notice;
+use crate::queue::Priority;
+use crate::report::{HubWrite, Written};
+
+impl Engine {
+    pub(super) fn submit(
+        &mut self,
+        key: &ObjectKey,
+        write: Option<HubWrite>,
+        rank: Priority,
+        now: Instant,
+    ) {
+        if let Some(retry_at) = self.reporter.submit(key, write, rank, now) {
+            self.timers.wake(key, retry_at);
+        }
+    }
+
+    pub(super) fn on_written(&mut self, mut written: Written) {
+        self.reporter.finish(&written, Instant::now());
+        let key = &written.key;
+        self.dirty.mark(key, written.priority);
+        if let Some(revision) = &written.write.revision {
+            return self.on_revision_written(revision, &written);
+        }
+        // The answer about an object that has since gone must not bring it back.
+        let (Ok(answer), Some(known)) = (&written.answer, self.view.meta(key)) else {
+            return;
+        };
+        // The write that lets a deletion through is never stored, so it keeps the old version.
+        let is_last = Meta::of(answer.get().as_bytes())
+            .is_ok_and(|answered| answered.resource_version == known.resource_version);
+        if let Some(change) = feed::store(&mut self.view, &key.resource, answer, is_last) {
+            self.on_change(&change, written.priority);
+        }
+        let notices = std::mem::take(&mut written.write.notices);
+        if let Some(owner) = self.owners.get_mut(key)
+            && let Some(status) = written.write.stated()
+        {
+            // For a moment after a CRD's upgrade the server still prunes by the old one. What it
+            // dropped then has to be written again, not taken as stored.
+            let was_pruned = (self.view.object(key))
+                .and_then(|object| object.status.conditions.first())
+                .is_some_and(|condition| condition.message.is_none());
+            if !was_pruned || self.types.is_pruned(&key.resource) != Some(false) {
+                self.view.remember_status(key, answer, status);
+            }
+            owner.reported(&notices, Instant::now());
+        }
+        notices.iter().for_each(|notice| self.publish(key, notice));
+    }
+
+    /// Records an event on a federated object, a Deployable or a KubeFedCluster.
+    pub(super) fn publish(&self, key: &ObjectKey, notice: &Notice) {
+        let federated = self.view.federated_type(&key.resource);
+        let other = if is(key, &kinds::DEPLOYABLE) {
+            &*kinds::DEPLOYABLE
+        } else {
+            &*kinds::CLUSTER
+        };
+        let kind = federated.map_or(other, |found| &found.federated);
+        if let Some(meta) = self.view.meta(key) {
+            self.notices.publish(kind, meta, notice);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The requests for one API server: those that wait, those under way, and how many may be.
+//!
+//! Fresh work may use every place. Bulk work gets a window that widens while the server answers
+//! about as fast as it ever has, and narrows when it slows. A distant server is so kept busy, and a
+//! loaded one has no pile of bulk work for an edit to wait behind.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use fedhub_plan::ObjectKey;
+use tokio::time::Instant;
+
+use crate::queue::{Priority, Queue};
+
+/// How much slower than a quarter over the fastest an answer may be, and still widen the window.
+const JITTER: Duration = Duration::from_millis(2);
+/// A request that takes this long, say in a webhook, leaves the window so that others can pass.
+const STUCK: Duration = Duration::from_millis(100);
+
+pub(crate) struct Lane<T> {
+    waiting: Queue<T>,
+    running: HashMap<ObjectKey, (Instant, Priority)>,
+    window: usize,
+    fastest: Option<Duration>,
+}
+
+impl<T> Default for Lane<T> {
+    fn default() -> Self {
+        Self {
+            waiting: Queue::default(),
+            running: HashMap::new(),
+            window: 1,
+            fastest: None,
+        }
+    }
+}
+
+impl<T> Lane<T> {
+    /// Work for a key that is under way is dropped: it would be stale by its turn, and the end of
+    /// a request brings a new look at the key.
+    pub fn push(&mut self, key: &ObjectKey, work: T, priority: Priority) {
+        if !self.running.contains_key(key) {
+            self.waiting.push(key, work, priority);
+        }
+    }
+
+    pub fn withdraw(&mut self, key: &ObjectKey) {
+        self.waiting.withdraw(key);
+    }
+
+    /// Drops what waits, and what has been learnt of the server.
+    pub fn reset(&mut self) {
+        *self = Self {
+            running: std::mem::take(&mut self.running),
+            ..Self::default()
+        };
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.running.keys()
+    }
+
+    /// How many requests are waiting or under way.
+    pub fn depth(&self) -> usize {
+        self.waiting.len() + self.running.len()
+    }
+
+    /// The next work that may start, if at most `limit` requests are to be under way.
+    pub fn start(&mut self, limit: usize, now: Instant) -> Option<(ObjectKey, T, Priority)> {
+        if self.waiting.len() == 0 || self.running.len() >= limit {
+            return None;
+        }
+        let most_bulk = limit - limit / 4;
+        self.window = self.window.min(most_bulk);
+        let has_room = self.running.len() < most_bulk && self.in_window(now).count() < self.window;
+        let (key, work, priority) = match has_room {
+            true => self.waiting.pop(),
+            false => self.waiting.pop_fresh(),
+        }?;
+        self.running.insert(key.clone(), (now, priority));
+        Some((key, work, priority))
+    }
+
+    /// When more may start although no request has ended.
+    pub fn opens_at(&self, now: Instant) -> Option<Instant> {
+        (self.waiting.len() > 0).then(|| self.in_window(now).min())?
+    }
+
+    /// Only a success says how fast the server is.
+    pub fn finish(&mut self, key: &ObjectKey, succeeded: bool, now: Instant) {
+        let Some((started, priority)) = self.running.remove(key).filter(|_| succeeded) else {
+            return;
+        };
+        let took = now - started;
+        let usual = self.fastest.map(|fastest| fastest + fastest / 4 + JITTER);
+        self.fastest = Some(self.fastest.map_or(took, |fastest| fastest.min(took)));
+        match usual.filter(|_| priority == Priority::Bulk) {
+            Some(usual) if took <= usual => self.window += 1,
+            Some(_) => self.window = self.window.saturating_sub(1).max(1),
+            None => {}
+        }
+    }
+
+    /// When each bulk request that is in the window leaves it.
+    fn in_window(&self, now: Instant) -> impl Iterator<Item = Instant> {
+        let stay = STUCK + self.fastest.unwrap_or_default();
+        let bulk = (self.running.values()).filter(|(_, priority)| *priority == Priority::Bulk);
+        (bulk.map(move |(started, _)| *started + stay)).filter(move |leaves| *leaves > now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIMIT: usize = 16;
+
+    fn backlog() -> Lane<()> {
+        let mut lane = Lane::default();
+        for index in 0..1000 {
+            lane.push(
+                &ObjectKey::of_namespace(&index.to_string()),
+                (),
+                Priority::Bulk,
+            );
+        }
+        lane
+    }
+
+    fn start_all(lane: &mut Lane<()>, now: Instant) -> Vec<ObjectKey> {
+        Vec::from_iter(std::iter::from_fn(|| Some(lane.start(LIMIT, now)?.0)))
+    }
+
+    /// The most that go at once to a server which takes `millis` for so many.
+    fn widest(millis: fn(u64) -> u64) -> usize {
+        let (mut lane, mut now) = (backlog(), Instant::now());
+        let rounds = (0..30).map(|_| {
+            let started = start_all(&mut lane, now);
+            now += Duration::from_millis(millis(started.len() as u64));
+            started.iter().for_each(|key| lane.finish(key, true, now));
+            started.len()
+        });
+        rounds.max().unwrap()
+    }
+
+    #[test]
+    fn bulk_work_keeps_a_distant_server_busy_and_does_not_pile_up_in_a_loaded_one() {
+        assert_eq!(widest(|at_once| 80 + at_once), 12);
+        assert_eq!(widest(|at_once| 5 * at_once), 2);
+    }
+
+    #[test]
+    fn stuck_bulk_work_holds_up_other_bulk_work_briefly_and_an_edit_never() {
+        let (mut lane, mut now) = (backlog(), Instant::now());
+        let mut started = start_all(&mut lane, now).len();
+        while let Some(opens_at) = lane.opens_at(now) {
+            assert_eq!(opens_at, now + STUCK);
+            now = opens_at;
+            started += start_all(&mut lane, now).len();
+        }
+        assert_eq!(started, 12);
+        let edited = ObjectKey::of_namespace("999");
+        lane.push(&edited, (), Priority::Fresh);
+        assert_eq!(start_all(&mut lane, now), [edited]);
+    }
+}
