@@ -50,6 +50,12 @@ use clap::{Parser, Subcommand};
 
 use crate::connection::Connection;
 
+/// For the hub. More would only take memory, since one engine feeds them all.
+const MOST_WORKERS: usize = 4;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A multi-cluster federation hub for Kubernetes that speaks the KubeFed API.
 #[derive(Parser)]
 #[command(name = "fedhub", version)]
@@ -113,7 +119,13 @@ fn start(cli: Cli) -> anyhow::Result<()> {
     rustls::crypto::aws_lc_rs::default_provider()
         .install_default()
         .map_err(|_| anyhow!("another TLS provider is already installed"))?;
-    let runtime = tokio::runtime::Runtime::new()?;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if matches!(cli.verb, Verb::Run(_)) {
+        // The engine runs on this thread, and should have a core to itself.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        runtime.worker_threads((cores - 1).clamp(1, MOST_WORKERS));
+    }
+    let runtime = runtime.enable_all().build()?;
     let result = runtime.block_on(dispatch(cli));
     // A download or a name lookup that is still under way must not delay the exit.
     runtime.shutdown_background();

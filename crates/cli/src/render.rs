@@ -112,12 +112,12 @@ fn emit(
         // Most clusters get the same text.
         let mut texts = HashMap::new();
         for copy in &copies {
-            let body = copy.rendering.body();
-            let text = match (texts.entry(std::ptr::from_ref(body)), format) {
+            let body = || copy.rendering.body();
+            let text = match (texts.entry(std::sync::Arc::as_ptr(&copy.rendering)), format) {
                 (Entry::Occupied(known), _) => known.into_mut(),
-                (Entry::Vacant(new), Format::Json) => new.insert(body.to_string()),
+                (Entry::Vacant(new), Format::Json) => new.insert(body().to_string()),
                 (Entry::Vacant(new), Format::Yaml) => {
-                    new.insert(fedhub_manifest::to_yaml(body).map_err(io::Error::other)?)
+                    new.insert(fedhub_manifest::to_yaml(&body()).map_err(io::Error::other)?)
                 }
             };
             write(copy, text)?;

@@ -254,7 +254,7 @@ impl Job {
     fn permitted(&self, body: &Value) -> Result<Vec<u8>, Stop> {
         match self.permit.is_cancelled() {
             true => Err(Stop::Withheld),
-            false => Ok(body.to_string().into_bytes()),
+            false => Ok(serde_json::to_vec(body).unwrap_or_default()),
         }
     }
 

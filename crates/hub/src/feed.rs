@@ -1,10 +1,11 @@
 //! The watches that keep the view of the hub's objects current.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use fedhub_fleet::{Client, WatchEvent, WatchRequest};
 use fedhub_plan::{Kind, Name, ObjectKey};
 use fedhub_view::{Change, Meta, View, kinds};
+use foldhash::HashMap;
 use futures::StreamExt;
 use serde_json::value::RawValue;
 

@@ -57,15 +57,15 @@ impl Gate<'_> {
                 step.hold(state);
             }
         }
-        let writes = |step: &Step| step.action.as_ref().is_some_and(Action::is_write);
-        if !plan.deleting && !plan.steps.iter().any(writes) {
+
+        if !plan.deleting && !plan.steps.iter().any(Step::writes) {
             return wants;
         }
         let grounds = source.grounds(self.view);
 
         let is_moving = !plan.deleting && self.is_moving(plan);
         let kept = self.kept_uids(plan);
-        for step in plan.steps.iter_mut().filter(|step| writes(step)) {
+        for step in plan.steps.iter_mut().filter(|step| step.writes()) {
             let hold = (self.view.pause(&grounds, step))
                 .or_else(|| self.order(step))
                 .or_else(|| {
@@ -92,8 +92,7 @@ impl Gate<'_> {
             }
         }
 
-        let removes = |step: &Step| step.action.as_ref().is_some_and(Action::is_removal);
-        let removals = plan.steps.iter().filter(|step| removes(step));
+        let removals = plan.steps.iter().filter(|step| step.removes());
         let clusters: Vec<_> = (removals.map(|step| &step.cluster))
             .filter_map(|cluster| self.view.ground(&kinds::CLUSTER, cluster))
             .collect();
@@ -102,7 +101,7 @@ impl Gate<'_> {
             let premises =
                 self.premises(source, grounds.into_iter().chain(clusters), plan.deleting);
             if let Some(state) = doubt(&premises, finding) {
-                let removals = plan.steps.iter_mut().filter(|step| removes(step));
+                let removals = plan.steps.iter_mut().filter(|step| step.removes());
                 removals.for_each(|step| step.hold(state.clone()));
                 wants.confirmation = Some(premises);
             }
@@ -116,7 +115,7 @@ impl Gate<'_> {
         match self.brake.hold(step) {
             Some(held) if stake.is_shown || self.holds_are_stored => Some(held),
             Some(_) => waits("the removal is held, which has yet to be stored"),
-            None if self.is_gathering && step.action.as_ref().is_some_and(Action::is_removal) => {
+            None if self.is_gathering && step.removes() => {
                 wants.gathering = true;
                 waits("waiting to see what else the same change removes")
             }
@@ -125,13 +124,15 @@ impl Gate<'_> {
     }
 
     fn order(&self, step: &Step) -> Option<State> {
-        let first = step.after.as_ref()?;
+        let first = step
+            .after
+            .as_ref()
+            .filter(|first| (self.is_awaited)(first, &step.cluster))?;
         let message = format!(
             "waiting for Namespace {:?} to reach the cluster",
             first.name
         );
-        (self.is_awaited)(first, &step.cluster)
-            .then(|| State::working(ClusterCode::Pending, message))
+        Some(State::working(ClusterCode::Pending, message))
     }
 
     /// The copies that the plan wants in the hub's own cluster, or in a member beside that.
@@ -148,8 +149,7 @@ impl Gate<'_> {
 
     /// The hub can also be a member, and then one copy shows under two names.
     fn alias(&self, step: &Step, kept: &[Name]) -> Option<State> {
-        (step.action.as_ref()?.is_removal() && kept.contains(self.uid(step)?))
-            .then_some(State::Gone)
+        (step.removes() && kept.contains(self.uid(step)?)).then_some(State::Gone)
     }
 
     fn uid(&self, step: &Step) -> Option<&Name> {
@@ -193,7 +193,7 @@ impl Gate<'_> {
 
     /// A copy stays while any of its owners wants it, and is then no longer this one's concern.
     fn other_owner(&self, source: &dyn Source, step: &Step) -> Option<State> {
-        step.action.as_ref().filter(|action| action.is_removal())?;
+        step.removes().then_some(())?;
         let owners = self.claims.owners(&step.object).iter();
         let mut others = (owners.filter_map(|owner| source::find(self.view, owner)))
             .filter(|other| other.meta().uid != source.meta().uid);

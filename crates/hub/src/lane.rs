@@ -4,24 +4,27 @@
 //! about as fast as it ever has, and narrows when it slows. A distant server is so kept busy, and a
 //! loaded one has no pile of bulk work for an edit to wait behind.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use fedhub_plan::ObjectKey;
+use foldhash::{HashMap, HashMapExt};
 use tokio::time::Instant;
 
 use crate::queue::{Priority, Queue};
 
 /// How much slower than a quarter over the fastest an answer may be, and still widen the window.
 const JITTER: Duration = Duration::from_millis(2);
-/// A request that takes this long, say in a webhook, leaves the window so that others can pass.
-const STUCK: Duration = Duration::from_millis(100);
+/// Bulk work starts at least this often, even past edits or a request that is stuck in a webhook.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Lane<T> {
     waiting: Queue<T>,
     running: HashMap<ObjectKey, (Instant, Priority)>,
+    /// Bulk work waits while this many requests of any kind are under way.
     window: usize,
     fastest: Option<Duration>,
+    /// When bulk work may start whatever the window.
+    pause_ends: Option<Instant>,
 }
 
 impl<T> Default for Lane<T> {
@@ -31,6 +34,7 @@ impl<T> Default for Lane<T> {
             running: HashMap::new(),
             window: 1,
             fastest: None,
+            pause_ends: None,
         }
     }
 }
@@ -72,18 +76,23 @@ impl<T> Lane<T> {
         }
         let most_bulk = limit - limit / 4;
         self.window = self.window.min(most_bulk);
-        let has_room = self.running.len() < most_bulk && self.in_window(now).count() < self.window;
+        let is_overdue = self.pause_ends.is_none_or(|at| at <= now);
+        let has_room = self.running.len() < if is_overdue { most_bulk } else { self.window };
         let (key, work, priority) = match has_room {
             true => self.waiting.pop(),
             false => self.waiting.pop_fresh(),
         }?;
+        if priority == Priority::Bulk {
+            self.pause_ends = Some(now + LONGEST_PAUSE);
+        }
         self.running.insert(key.clone(), (now, priority));
         Some((key, work, priority))
     }
 
     /// When more may start although no request has ended.
     pub fn opens_at(&self, now: Instant) -> Option<Instant> {
-        (self.waiting.len() > 0).then(|| self.in_window(now).min())?
+        self.pause_ends
+            .filter(|at| *at > now && self.waiting.len() > 0)
     }
 
     /// Only a success says how fast the server is.
@@ -99,13 +108,6 @@ impl<T> Lane<T> {
             Some(_) => self.window = self.window.saturating_sub(1).max(1),
             None => {}
         }
-    }
-
-    /// When each bulk request that is in the window leaves it.
-    fn in_window(&self, now: Instant) -> impl Iterator<Item = Instant> {
-        let stay = STUCK + self.fastest.unwrap_or_default();
-        let bulk = (self.running.values()).filter(|(_, priority)| *priority == Priority::Bulk);
-        (bulk.map(move |(started, _)| *started + stay)).filter(move |leaves| *leaves > now)
     }
 }
 
@@ -154,7 +156,7 @@ mod tests {
         let (mut lane, mut now) = (backlog(), Instant::now());
         let mut started = start_all(&mut lane, now).len();
         while let Some(opens_at) = lane.opens_at(now) {
-            assert_eq!(opens_at, now + STUCK);
+            assert_eq!(opens_at, now + LONGEST_PAUSE);
             now = opens_at;
             started += start_all(&mut lane, now).len();
         }

@@ -1,7 +1,8 @@
+use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, VecDeque};
 
 use fedhub_plan::ObjectKey;
+use foldhash::{HashMap, HashMapExt};
 
 /// Whether someone is waiting for this work in particular.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -31,7 +31,7 @@ pub(crate) struct Drift {
 pub(crate) fn find(rendering: &Rendering, live: &Value) -> Option<Drift> {
     let overwrites = rendering.recipe.policy == DriftPolicy::Overwrite;
     let wanted = match overwrites {
-        true => std::borrow::Cow::Owned(rendering.replaced_content(live, Replacement::Overwrite)),
+        true => rendering.replaced_content(live, Replacement::Overwrite),
         false => rendering.with_kept_values(live),
     };
     let mut found = Differences::default();

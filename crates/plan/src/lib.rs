@@ -34,6 +34,7 @@ mod pods;
 mod record;
 mod render;
 mod replace;
+mod replacements;
 mod retain;
 mod rollout;
 mod schedule;

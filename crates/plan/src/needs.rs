@@ -52,7 +52,8 @@ impl Footprint {
             return;
         };
         let is_new = case.copy().is_none_or(|copy| !copy.carries(&rendering));
-        for (resource, name) in pods::references(rendering.body()) {
+        let body = rendering.body();
+        for (resource, name) in pods::references(&body) {
             let key = ObjectKey::new(&resource.into(), step.object.namespace.as_deref(), name);
             if pull == Pull::Brings && is_new {
                 step.needs.push(key.clone());
@@ -63,8 +64,7 @@ impl Footprint {
                 .insert(cluster.clone(), pull);
         }
         if is_moved {
-            self.moved
-                .insert(cluster.clone(), pods::labels(rendering.body()));
+            self.moved.insert(cluster.clone(), pods::labels(&body));
         }
     }
 
@@ -98,8 +98,8 @@ impl Leader<'_> {
                 .copied();
         }
         let labels = footprint.moved.get(&cluster.name)?;
-        let service = object.rendering(cluster).ok()?;
-        let selector = service.body()["spec"]["selector"].as_object()?;
+        let service = object.rendering(cluster).ok()?.body();
+        let selector = service["spec"]["selector"].as_object()?;
         let matches = |(key, value): (&String, &serde_json::Value)| {
             labels.get(key).is_some_and(|label| value == label.as_str())
         };

@@ -11,8 +11,8 @@ use crate::clock::Alarm;
 use crate::decide::Case;
 use crate::schedule::{Draft, TooEarly};
 use crate::{
-    Action, Choice, Cluster, Digest, Fleet, Footprint, Input, NamespaceRule, Observations,
-    Placement, Plan, Problem, Record, State, Step, Tailor, rollout, shorten,
+    Choice, Cluster, Digest, Fleet, Footprint, Input, NamespaceRule, Observations, Placement, Plan,
+    Problem, Record, State, Step, Tailor, rollout, shorten,
 };
 
 /// Why there is no placement to carry out: a condition's reason, and its message.
@@ -35,7 +35,7 @@ pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Time
     let (mut steps, footprint) = steps(&mut draft, &record);
     if input.deletion.is_none() {
         if !input.context.looks_ahead {
-            await_replacements(&mut steps, &draft, &record);
+            crate::replacements::hold_removals(&mut steps, &draft, &record);
         }
         crate::aliases::protect(&mut steps, input.record, seen);
     }
@@ -252,49 +252,6 @@ fn behind(rollout: &RolloutStatus) -> Problem {
             "it keeps its revision until the rollout reaches it",
         )
         .passing(true),
-    }
-}
-
-/// Where the hub chose to put the work elsewhere, the old copy goes only once that is healthy.
-fn await_replacements(steps: &mut [Step], draft: &Draft<'_>, record: &Record) {
-    let is_chosen = draft.input.context.namespace_choice.is_some()
-        || record
-            .schedule
-            .as_ref()
-            .is_some_and(|it| it.chosen.is_some());
-    let is_awaited = |step: &Step| step.choice.is_selected() && !step.is_serving;
-    // An edit that moves a staged object may also be the one that breaks it.
-    let is_untried = record
-        .rollout
-        .as_ref()
-        .is_some_and(|it| it.phase != RolloutPhase::Complete)
-        && !steps
-            .iter()
-            .any(|step| step.choice.is_selected() && step.is_serving);
-    let replacement_is_due = (is_chosen || is_untried) && steps.iter().any(is_awaited);
-    // Taints on where it is meant to be, as after an evacuation, must not leave it nowhere.
-    let is_barred = |case: &Case<'_>| matches!(case.choice, Choice::Cordoned | Choice::Evicted);
-    let is_homeless =
-        draft.cases.iter().any(is_barred) && !steps.iter().any(|it| it.choice.is_selected());
-    let arrival_is_due = steps
-        .iter()
-        .any(|it| it.choice == Choice::MovedHere && is_awaited(it));
-    for step in steps
-        .iter_mut()
-        .filter(|it| it.action.as_ref().is_some_and(Action::is_removal))
-    {
-        let is_serving = step
-            .vitals
-            .as_ref()
-            .is_some_and(|it| it.replicas.is_none_or(|it| it.1 > 0));
-        if replacement_is_due
-            || arrival_is_due
-            || (is_homeless && matches!(step.choice, Choice::NotListed | Choice::NotMatched))
-            || (draft.awaits_replicas && is_serving)
-        {
-            let message = "the copy stays until its replacement is healthy";
-            step.hold(State::working(ClusterCode::WaitingForRemoval, message));
-        }
     }
 }
 

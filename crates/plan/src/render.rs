@@ -78,7 +78,9 @@ pub(crate) struct Tuning {
 /// The object that one member should hold. It does not depend on what the member has.
 pub struct Rendering {
     pub(crate) recipe: Arc<Recipe>,
-    pub(crate) body: Value,
+    /// As text, which takes a tenth of the room. Most plans go by the hash alone.
+    json: Box<str>,
+    replicas: Option<i64>,
     pub(crate) overridden: Vec<PointerBuf>,
     pub(crate) usual_facts: UsualFacts,
     hash: Digest,
@@ -86,6 +88,30 @@ pub struct Rendering {
 }
 
 impl Rendering {
+    fn new(
+        recipe: &Arc<Recipe>,
+        mut body: Value,
+        overridden: Vec<PointerBuf>,
+        version: String,
+    ) -> Self {
+        let json = body.to_string();
+        let mut rendering = Self {
+            recipe: recipe.clone(),
+            replicas: body["spec"]["replicas"].as_i64(),
+            hash: Digest::of_json(json.as_bytes()),
+            json: json.as_str().into(),
+            usual_facts: UsualFacts::default(),
+            overridden,
+            version,
+        };
+        // A count that the member keeps matters only at creation, so editing it is no reason to write.
+        if rendering.keeps_replicas() {
+            json_patch::merge(&mut body, &json!({"spec": {"replicas": null}}));
+            rendering.hash = Digest::of(&body);
+        }
+        rendering
+    }
+
     /// The kind of the copy.
     pub fn target(&self) -> &Kind {
         &self.recipe.target
@@ -102,8 +128,9 @@ impl Rendering {
     }
 
     /// The object, without the annotations that mark it.
-    pub fn body(&self) -> &Value {
-        &self.body
+    pub fn body(&self) -> Value {
+        // It parses, since the limit on nesting is below the parser's.
+        serde_json::from_str(&self.json).unwrap_or_default()
     }
 
     /// The hash that a copy carries once this rendering has been written to it.
@@ -114,19 +141,19 @@ impl Rendering {
     /// The body of a create or an apply. `live` supplies the values that a member keeps.
     pub fn manifest(&self, marks: &Marks, live: Option<&Value>) -> Value {
         let mut body = match live {
-            Some(live) => self.with_kept_values(live).into_owned(),
-            None => self.body.clone(),
+            Some(live) => self.with_kept_values(live),
+            None => self.body(),
         };
         self.mark(&mut body, marks);
         body
     }
 
     pub(crate) fn replicas(&self) -> Option<i64> {
-        self.body["spec"]["replicas"].as_i64()
+        self.replicas
     }
 
     pub(crate) fn tuned(&self, tuning: &Tuning) -> Self {
-        let (mut body, mut overridden) = (self.body.clone(), self.overridden.clone());
+        let (mut body, mut overridden) = (self.body(), self.overridden.clone());
         if tuning.replicas != self.replicas() {
             json_patch::merge(&mut body, &json!({"spec": {"replicas": tuning.replicas}}));
         }
@@ -146,26 +173,7 @@ impl Rendering {
         if let Some(hostname) = &tuning.node {
             crate::pods::pin_to_host(&mut body, hostname);
         }
-        let (recipe, version) = (self.recipe.clone(), self.version.clone());
-        Self {
-            recipe,
-            hash: Digest::of(&body),
-            usual_facts: UsualFacts::default(),
-            body,
-            overridden,
-            version,
-        }
-        .with_count_unhashed()
-    }
-
-    /// A count that the member keeps matters only at creation, so editing it is no reason to write.
-    fn with_count_unhashed(mut self) -> Self {
-        if self.keeps_replicas() {
-            let mut rest = self.body.clone();
-            json_patch::merge(&mut rest, &json!({"spec": {"replicas": null}}));
-            self.hash = Digest::of(&rest);
-        }
-        self
+        Self::new(&self.recipe, body, overridden, self.version.clone())
     }
 
     pub(crate) fn mark(&self, body: &mut Value, marks: &Marks) {
@@ -224,22 +232,13 @@ pub(crate) fn finish(
         tidy_metadata(map_at(object, "metadata")?)?;
         tidy_content(&recipe.target, object)?;
     }
-    let json = body.to_string();
-    if json.len() > COPY_BYTES {
-        return Err(format!(
-            "the copy would be {} bytes, more than the limit of {COPY_BYTES}",
-            json.len()
-        ));
+    let rendering = Rendering::new(recipe, body, overridden, version);
+    match rendering.json.len() {
+        bytes if bytes > COPY_BYTES => Err(format!(
+            "the copy would be {bytes} bytes, more than the limit of {COPY_BYTES}"
+        )),
+        _ => Ok(rendering),
     }
-    let rendering = Rendering {
-        recipe: recipe.clone(),
-        hash: Digest::of_json(json.as_bytes()),
-        usual_facts: UsualFacts::default(),
-        body,
-        overridden,
-        version,
-    };
-    Ok(rendering.with_count_unhashed())
 }
 
 /// The hub lends nobody its rights: a copy stays the object that its owner is named for.

@@ -24,7 +24,7 @@ impl Rendering {
         let mut metadata = json!({
             "uid": live["metadata"]["uid"],
             "resourceVersion": live["metadata"]["resourceVersion"],
-            "managedFields": fields::after_replace(live, &self.body["apiVersion"]),
+            "managedFields": fields::after_replace(live, &body["apiVersion"]),
         });
         if why == Replacement::Adopt {
             // A PUT does not own the values that were equal already. With no hash the copy looks
@@ -45,31 +45,32 @@ impl Rendering {
             entries
                 .filter(|(key, _)| !owned.field(key).exists())
                 .filter(|(key, _)| !MARK_ANNOTATIONS.contains(&key.as_str()))
-                .filter(|(key, _)| self.body["metadata"][field].get(key).is_none())
+                .filter(|(key, _)| body["metadata"][field].get(key).is_none())
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect()
         };
         let mut metadata = json!({"annotations": theirs("annotations")});
         if why != Replacement::Overwrite {
             metadata["labels"] = theirs("labels").into();
-            if self.body["metadata"]["ownerReferences"].is_null() {
+            if body["metadata"]["ownerReferences"].is_null() {
                 metadata["ownerReferences"] = live["metadata"]["ownerReferences"].clone();
             }
         }
-        let finalizers = self.finalizers(live, &ours.field("finalizers"));
+        let finalizers = finalizers(&body, live, &ours.field("finalizers"));
         if !finalizers.is_empty() {
             metadata["finalizers"] = finalizers.into();
         }
         json_patch::merge(&mut body, &json!({"metadata": metadata}));
         body
     }
+}
 
-    fn finalizers(&self, live: &Value, ours: &fields::Owners<'_>) -> Vec<Value> {
-        let list = |object: &Value| object["metadata"]["finalizers"].as_array().cloned();
-        let rendered = list(&self.body).unwrap_or_default();
-        let mut kept = list(live).unwrap_or_default();
-        kept.retain(|name| !rendered.contains(name) && !ours.child(&format!("v:{name}")).exists());
-        kept.extend(rendered);
-        kept
-    }
+/// The rendered ones, after those of others.
+fn finalizers(body: &Value, live: &Value, ours: &fields::Owners<'_>) -> Vec<Value> {
+    let list = |object: &Value| object["metadata"]["finalizers"].as_array().cloned();
+    let rendered = list(body).unwrap_or_default();
+    let mut kept = list(live).unwrap_or_default();
+    kept.retain(|name| !rendered.contains(name) && !ours.child(&format!("v:{name}")).exists());
+    kept.extend(rendered);
+    kept
 }

@@ -1,7 +1,5 @@
 //! The fields of a copy that belong to its member.
 
-use std::borrow::Cow;
-
 use fedhub_api::federated::DriftPolicy;
 use json_patch::jsonptr::Pointer;
 use serde_json::Value;
@@ -63,27 +61,27 @@ impl Rendering {
     fn kept_paths(&self) -> impl Iterator<Item = &'static str> {
         let addresses = CLUSTER_IPS.into_iter().filter(|path| {
             self.target().is("services")
-                && self.body.pointer(path).is_some()
+                && self.body().pointer(path).is_some()
                 && !self.is_overridden(path)
         });
         addresses.chain(self.keeps_replicas().then_some(REPLICAS))
     }
 
     /// The rendering, with the live values that beat it.
-    pub(crate) fn with_kept_values(&self, live: &Value) -> Cow<'_, Value> {
-        let mut body = Cow::Borrowed(&self.body);
+    pub(crate) fn with_kept_values(&self, live: &Value) -> Value {
+        let mut body = self.body();
         for path in self.kept_paths() {
-            carry(body.to_mut(), live, path);
+            carry(&mut body, live, path);
         }
         body
     }
 
     /// The rendering, with everything that must survive a replace.
     pub(crate) fn with_retained_fields(&self, live: &Value) -> Value {
-        let mut body = self.with_kept_values(live).into_owned();
+        let mut body = self.with_kept_values(live);
         let overwrites = self.recipe.policy == DriftPolicy::Overwrite;
         let aggregated = (self.target().kind == "ClusterRole"
-            && !self.body["aggregationRule"].is_null())
+            && !body["aggregationRule"].is_null())
         .then_some("/rules");
         // Only `Overwrite` takes back a count that the rendering leaves to an autoscaler.
         let scaled = (!overwrites).then_some(REPLICAS);

@@ -108,6 +108,16 @@ impl Step {
         self.state = state;
     }
 
+    /// Whether its action changes the member.
+    pub fn writes(&self) -> bool {
+        self.action.as_ref().is_some_and(Action::is_write)
+    }
+
+    /// Whether its action deletes the copy or lets it go.
+    pub fn removes(&self) -> bool {
+        self.action.as_ref().is_some_and(Action::is_removal)
+    }
+
     /// How the copy is doing on what it should be.
     pub fn health(&self) -> Health {
         crate::status::health(self).0

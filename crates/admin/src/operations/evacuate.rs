@@ -152,7 +152,7 @@ impl Evacuate {
                 _ => {
                     let here = view.fleet.get(self.cluster.as_str());
                     let rendering = here.and_then(|it| object.blueprint.rendering(it).ok());
-                    let demand = rendering.map(|it| Demand::of(it.body(), entry.replicas));
+                    let demand = rendering.map(|it| Demand::of(&it.body(), entry.replicas));
                     leaving.push((demand.unwrap_or_default(), object));
                 }
             }
@@ -174,7 +174,7 @@ impl Evacuate {
     fn check_data(&self, view: &View, object: &FederatedObject) -> Result<(), String> {
         let rendering = (view.fleet.get(self.cluster.as_str()))
             .and_then(|it| object.blueprint.rendering(it).ok());
-        match rendering.is_some_and(|it| has_volume_claims(it.body())) && self.settings.allow_data_loss != Some(true) {
+        match rendering.is_some_and(|it| has_volume_claims(&it.body())) && self.settings.allow_data_loss != Some(true) {
             true => Err("it has volume claims, whose data would stay behind; --allow-data-loss moves it anyway".to_owned()),
             false => Ok(()),
         }

@@ -62,7 +62,7 @@ fn render(text: &str) -> (Vec<(String, Value)>, Vec<String>) {
     });
     let (copies, failures): (Vec<_>, Vec<_>) = renderer.unwrap().unzip();
     let copies = copies.iter().flatten();
-    let copies = copies.map(|it| (it.cluster.to_string(), it.rendering.body().clone()));
+    let copies = copies.map(|it| (it.cluster.to_string(), it.rendering.body()));
     (copies.collect(), failures.concat())
 }
 

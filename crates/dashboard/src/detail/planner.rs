@@ -50,8 +50,8 @@ pub(super) fn renderings(
     let spec = to_raw_value(&json!({"template": template})).ok();
     let plain = Blueprint::new(own.target(), own.key().clone(), spec.as_deref());
     // Overrides can mend a template that is unusable by itself.
-    let plain = (plain.rendering(cluster)).map_or(json!({}), |it| it.body().clone());
-    Ok((plain, rendering.body().clone()))
+    let plain = (plain.rendering(cluster)).map_or(json!({}), |it| it.body());
+    Ok((plain, rendering.body()))
 }
 
 /// Whether a rollout keeps `cluster` on another revision than the spec's.

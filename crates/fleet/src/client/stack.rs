@@ -1,6 +1,6 @@
 //! The traffic policy towards one API server.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::FutureExt;
@@ -9,7 +9,10 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::middleware::BaseUriLayer;
-use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
+use tower::{
+    BoxError, Service, ServiceBuilder, ServiceExt, service_fn,
+    util::{BoxCloneSyncService, Oneshot},
+};
 
 use super::{
     layers::{Breaker, Guard, HoldOff, RetryAfter},
@@ -80,7 +83,7 @@ pub(super) fn build(route: &Route, authenticate: impl Fn(Wire) -> Wire, limits: 
     // Two pools, so that watches and long lists use up neither the streams nor the flow-control
     // window of the connection that carries writes.
     let [call_pool, watch_pool] =
-        [(); 2].map(|()| authenticate(fenced()).map_err(ApiError::from_transport));
+        [(); 2].map(|()| shared(authenticate(fenced())).map_err(ApiError::from_transport));
     let breaker = Breaker::default();
     let hold_off = HoldOff::default();
     let retry_after = |announce| RetryAfter {
@@ -123,6 +126,19 @@ pub(super) fn build(route: &Route, authenticate: impl Fn(Wire) -> Wire, limits: 
         monitor,
         limits,
     }
+}
+
+/// Each layer above clones all that is below it for each request, and this makes that cheap.
+fn shared(
+    wire: Wire,
+) -> impl Service<
+    Request,
+    Response = Response<Incoming>,
+    Error = BoxError,
+    Future = Oneshot<Wire, Request>,
+> + Clone {
+    let wire = Arc::new(wire);
+    service_fn(move |request| Wire::clone(&wire).oneshot(request))
 }
 
 fn pool(route: &Route, limits: Limits) -> Wire {

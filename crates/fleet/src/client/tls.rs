@@ -6,7 +6,7 @@ use rustls::{
     CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, InconsistentKeys,
     RootCertStore, SignatureScheme,
     client::{
-        WantsClientCert,
+        Resumption, WantsClientCert,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
@@ -34,10 +34,13 @@ pub(super) fn for_member(access: &Access) -> Result<ClientConfig, AccessError> {
         system_roots: access.authorities.is_empty(),
         checks: access.checks,
     })?;
-    Ok(match &access.identity {
+    let mut config = match &access.identity {
         Some(identity) => builder.with_client_cert_resolver(Arc::new(client_key(identity)?)),
         None => builder.with_no_client_auth(),
-    })
+    };
+    // Connections last, so a cache of sessions would only take room for each member.
+    config.resumption = Resumption::disabled();
+    Ok(config)
 }
 
 /// The settings for an https proxy. It is another party than the cluster, so it gets neither the

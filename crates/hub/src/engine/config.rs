@@ -1,5 +1,6 @@
 //! The KubeFedConfig, the hub's identity, and whether the hub is ready.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use fedhub_api::keys::{CONFIG_NAME, HUB_ANNOTATION};
@@ -28,7 +29,7 @@ pub(super) struct ConfigState {
     logged: Option<Readiness>,
 }
 
-fn configuration_feeds() -> [(FeedId, &'static Kind); 4] {
+static CONFIGURATION_FEEDS: LazyLock<[(FeedId, &Kind); 4]> = LazyLock::new(|| {
     let all = |kind| (FeedId::all(kind), kind);
     [
         (FeedId::one(&kinds::CONFIG, CONFIG_NAME), &*kinds::CONFIG),
@@ -36,26 +37,26 @@ fn configuration_feeds() -> [(FeedId, &'static Kind); 4] {
         all(&*kinds::TYPE_CONFIG),
         all(&*kinds::SECRET),
     ]
-}
+});
 
 impl Engine {
     pub(super) fn watch_configuration(&mut self) {
         let namespace = Some(&*self.view.system_namespace);
-        for (id, kind) in configuration_feeds() {
-            (self.feeds).start(id, kind, namespace, &self.hub, &mut self.inbox);
+        for (id, kind) in &*CONFIGURATION_FEEDS {
+            (self.feeds).start(id.clone(), kind, namespace, &self.hub, &mut self.inbox);
         }
     }
 
     /// While this is false the hub may be missing a pause, so it starts nothing.
     pub(super) fn sees_configuration(&self) -> bool {
-        (configuration_feeds().iter()).all(|(id, _)| *self.feeds.state(id) == FeedState::Current)
+        (CONFIGURATION_FEEDS.iter()).all(|(id, _)| *self.feeds.state(id) == FeedState::Current)
     }
 
     pub(super) fn on_feed_state(&mut self, id: &FeedId) {
         if !self.sees_configuration() {
             return;
         }
-        match configuration_feeds().iter().any(|(own, _)| own == id) {
+        match CONFIGURATION_FEEDS.iter().any(|(own, _)| own == id) {
             true => self.sync_configuration(),
             false => self.on_type_feed_state(id),
         }
@@ -141,8 +142,8 @@ impl Engine {
 
     /// A type that cannot be watched says so in its own status, and does not count here.
     pub(super) fn readiness(&self) -> Readiness {
-        for (id, _) in configuration_feeds() {
-            match self.feeds.state(&id) {
+        for (id, _) in &*CONFIGURATION_FEEDS {
+            match self.feeds.state(id) {
                 FeedState::Current => {}
                 FeedState::Loading => return Err("loading the configuration".to_owned()),
                 FeedState::Failed(cause) => return Err(cause.clone()),

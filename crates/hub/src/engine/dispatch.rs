@@ -15,6 +15,8 @@ use crate::queue::Priority;
 /// A plan takes time in step with the fleet, so one for each member's answer would take its square.
 /// Progress is therefore gathered for this long for each member, and planned together.
 const GATHERING_FOR_EACH_MEMBER: Duration = Duration::from_millis(2);
+/// And this much longer while answers are missing. The last one brings a plan at once.
+const GATHERING_OF_ANSWERS: Duration = Duration::from_millis(100);
 
 impl Engine {
     /// Starts what may start, and returns when more may.
@@ -39,13 +41,21 @@ impl Engine {
         let (cluster, object) = (&finished.cluster, &finished.object);
         self.measure(&finished);
         let book = self.ledger.books.get_mut(cluster);
-        let news = book.map_or(News::Change, |book| {
+        let mut news = book.map_or(News::Change, |book| {
             book.finish(object, finished.outcome, Instant::now())
         });
         if let Some(notice) = &finished.notice {
             (self.claims.owners(object).iter()).for_each(|owner| self.publish(owner, notice));
         }
         self.acknowledge_pause(cluster);
+        for key in self.claims.owners(object) {
+            if let Some(owner) = self.owners.get_mut(key) {
+                owner.unanswered = owner.unanswered.saturating_sub(1);
+                if owner.unanswered == 0 {
+                    news = News::Change;
+                }
+            }
+        }
         self.on_copy_change(cluster, object, news, finished.priority);
     }
 
@@ -113,25 +123,33 @@ impl Engine {
     }
 
     fn on_copy_change(&mut self, cluster: &Name, copy: &ObjectKey, news: News, priority: Priority) {
-        let is_removing = |key| {
-            self.owners
-                .get(key)
-                .is_none_or(|owner| owner.finding.is_some())
-        };
-        match self.claims.owners(copy) {
-            [] => {
-                if let Some(book) = self.ledger.books.get_mut(cluster) {
-                    book.forget(copy);
-                }
-                self.recount_strays(cluster);
+        let owners = self.claims.owners(copy);
+        if owners.is_empty() {
+            if let Some(book) = self.ledger.books.get_mut(cluster) {
+                book.forget(copy);
             }
-            // A removal may rest on any detail, so it is never left queued on an older plan.
-            [owner] if news == News::Progress && !is_removing(owner) => {
-                let members = self.ledger.books.len().try_into().unwrap_or(u32::MAX);
-                let at = Instant::now() + GATHERING_FOR_EACH_MEMBER * members;
-                self.timers.wake_for(owner, at, priority);
-            }
-            owners => self.dirty.mark_all(owners, priority),
+            return self.recount_strays(cluster);
         }
+        for key in owners {
+            match self
+                .gathering(key)
+                .filter(|_| news == News::Progress && owners.len() == 1)
+            {
+                Some(time) => self.timers.wake_for(key, Instant::now() + time, priority),
+                None => self.dirty.mark(key, priority),
+            }
+        }
+    }
+
+    /// How long news of progress may wait for the next plan of `key`. A removal may rest on any
+    /// detail, so none is left queued on an older plan.
+    fn gathering(&self, key: &ObjectKey) -> Option<Duration> {
+        let owner = self
+            .owners
+            .get(key)
+            .filter(|owner| owner.finding.is_none())?;
+        let members = self.ledger.books.len().try_into().ok()?;
+        let for_answers = GATHERING_OF_ANSWERS * u32::from(owner.unanswered > 0);
+        Some(GATHERING_FOR_EACH_MEMBER * members + for_answers)
     }
 }

@@ -39,6 +39,8 @@ pub(super) struct Owner {
     pub finding: Option<Finding>,
     pub reconfirm_at: Option<Instant>,
     pub pace: Pace,
+    /// How many requests of its last plan have yet to end.
+    pub unanswered: usize,
     wait: Option<Wait>,
     edit: Option<Edit>,
     /// Whether a failure has been shown since all was last well.
@@ -89,8 +91,13 @@ impl Owner {
         }
     }
 
-    /// Keeps track of the clusters that the last edit has yet to be written to.
+    /// Keeps track of the requests, and of the clusters that the last edit has yet to be written to.
     pub fn planned(&mut self, plan: &Plan) {
+        self.unanswered = plan
+            .steps
+            .iter()
+            .filter(|step| step.action.is_some())
+            .count();
         let Some(edit) = &mut self.edit else {
             return;
         };
@@ -158,7 +165,7 @@ impl Owner {
         let moved_at =
             (slowest.min().flatten()).map_or(wait.progress_at, |at| at.max(wait.progress_at));
         // Each look costs a plan, so they come further apart as a backlog goes on.
-        let patience = PATIENCE.max(moved_at - wait.progress_at);
+        let patience = PATIENCE.max((moved_at - wait.progress_at) * 4);
         let until = (moved_at + patience).min(wait.since + LONGEST_WAIT);
         Some(until).filter(|until| *until > now)
     }

@@ -1,12 +1,12 @@
 //! One member: its shelves and its queue. Nothing here is shared with another member.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use fedhub_api::keys::MANAGED_LABEL;
 use fedhub_fleet::{Client, Health, WatchEvent, WatchRequest};
 use fedhub_plan::{Action, Name, ObjectKey, Observation, Rendering, Step, Unschedulable};
 use fedhub_view::FederatedType;
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use futures::StreamExt;
 use tokio::time::Instant;
 
@@ -229,7 +229,7 @@ impl Book {
         {
             slot.settle();
             if !slot.is_running() && !slot.present().is_some_and(|copy| copy.is_labelled()) {
-                shelf.slots.remove(object);
+                shelf.slots.swap_remove(object);
             }
         }
     }

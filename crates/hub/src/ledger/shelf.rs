@@ -1,12 +1,13 @@
 //! One type in one member: its watch, and a slot for each name. Each shelf fails alone.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fedhub_api::keys::OWNER_ANNOTATION;
 use fedhub_fleet::{ApiError, WatchEvent};
 use fedhub_plan::{Lens, ObjectKey, Observation, Observed, Rendering, Sight};
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -29,7 +30,8 @@ pub(crate) struct Shelf {
     pub lens: Lens,
     pub(super) watch: Option<Subscription>,
     state: WatchState,
-    pub(super) slots: HashMap<ObjectKey, Slot>,
+    /// A hash table of the slots themselves would be up to half empty room.
+    pub(super) slots: IndexMap<ObjectKey, Slot, foldhash::fast::RandomState>,
 }
 
 /// What a watch event means for plans.
@@ -45,7 +47,7 @@ impl Shelf {
             lens,
             watch: None,
             state: WatchState::Syncing,
-            slots: HashMap::new(),
+            slots: IndexMap::default(),
         }
     }
 

@@ -3,11 +3,11 @@
 mod deployable;
 mod federated;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use fedhub_plan::{Cluster, Kind, ObjectKey, Observations, Plan, Rendering};
 use fedhub_view::{Ground, Meta, View};
+use foldhash::HashMap;
 use jiff::Timestamp;
 use serde_json::value::RawValue;
 

@@ -76,7 +76,7 @@ pub(super) async fn find(
     let has_claims = rendering
         .into_iter()
         .flatten()
-        .any(|it| has_volume_claims(it.body()));
+        .any(|it| has_volume_claims(&it.body()));
     if has_claims && spec.allow_data_loss != Some(true) {
         let message = "it has volume claims, whose data would stay behind; set spec.allowDataLoss to move it anyway";
         return Err(Snag::refused("HasVolumeClaims", message));

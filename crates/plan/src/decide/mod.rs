@@ -164,7 +164,7 @@ impl<'a> Case<'a> {
     pub fn may_fail_over(&self, fleet: &Fleet) -> bool {
         let blueprint = self.input.blueprint;
         let given = || Tailor::new(blueprint, fleet, self.input.record).rendering(self.cluster);
-        let is_stateless = |it: Rendered| it.is_ok_and(|it| !has_volume_claims(it.body()));
+        let is_stateless = |it: Rendered| it.is_ok_and(|it| !has_volume_claims(&it.body()));
         blueprint.constraints.allow_data_loss
             || (!blueprint.target().is_namespace()
                 && is_stateless(given().or_else(|_| blueprint.rendering(self.cluster))))

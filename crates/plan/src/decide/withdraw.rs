@@ -138,7 +138,7 @@ impl Case<'_> {
             || target.is("customresourcedefinitions.apiextensions.k8s.io")
             || self
                 .rendering()
-                .is_ok_and(|rendering| loses_claims(rendering.body()))
+                .is_ok_and(|rendering| loses_claims(&rendering.body()))
     }
 
     /// Decides by `then` if the cluster has a copy of ours. Where one is `expected`, only a

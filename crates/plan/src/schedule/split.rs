@@ -228,7 +228,7 @@ impl<'a> Draft<'a> {
         let rendering = self.input.blueprint.rendering(case.cluster).ok()?;
         let name = &case.cluster.name;
         self.pod_watches
-            .push((name.clone(), pods::selector(rendering.body())?));
+            .push((name.clone(), pods::selector(&rendering.body())?));
         // While Pods are in surplus, those that are stuck may be the ones about to go.
         let pods = self.seen.unschedulable(name, self.input.blueprint.key());
         let Some(pods) = pods.filter(|_| scale.existing <= scale.desired) else {

@@ -8,7 +8,7 @@ fn overridden(operations: &str) -> Result<Value, Problem> {
     let blueprint = blueprint("Widget", &spec);
     assert!(render(&blueprint, "birch").is_ok(), "{operations}");
     let rendering = render(&blueprint, "ash")?;
-    Ok(rendering.body().clone())
+    Ok(rendering.body())
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn a_template_gets_its_identity_and_loses_what_must_not_travel() {
           metadata: {name: web, namespace: shop, annotations: {tier: gold},
                      labels: {kubefed.io/managed: 'true'}}}",
     );
-    assert_eq!(rendering.body(), &expected);
+    assert_eq!(rendering.body(), expected);
     assert!(blueprint.drops_finalizers());
 }
 

@@ -119,11 +119,11 @@ impl Change {
     /// Compares two renderings; with no `old`, all of `new` is added.
     pub(super) fn compare(&mut self, old: Option<&Rendering>, new: &Rendering) {
         let body = new.body();
-        let old = old.map(|old| old.body().clone()).unwrap_or_else(|| {
+        let old = old.map(Rendering::body).unwrap_or_else(|| {
             let metadata = json!({"name": self.name, "namespace": self.namespace});
             json!({"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata})
         });
-        self.differences = between(old, body.clone(), new.target().is_secret());
+        self.differences = between(old, body, new.target().is_secret());
     }
 
     pub(super) fn fail(&mut self, cause: &str) {

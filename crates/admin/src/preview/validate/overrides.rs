@@ -82,7 +82,7 @@ impl<'a> Trial<'a> {
                 let (notes, failed) = match blueprint.rendering(cluster) {
                     Ok(copy) => {
                         let faults = (checked.entry(copy.hash()))
-                            .or_insert_with(|| types.check_built_in(self.target, copy.body()));
+                            .or_insert_with(|| types.check_built_in(self.target, &copy.body()));
                         let new = faults.iter().filter(|it| !told.contains(&gist(it)));
                         (
                             new.map(|it| about_copy(self.blame(it, &entries), it))
