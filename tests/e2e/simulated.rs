@@ -10,16 +10,17 @@ use futures::StreamExt;
 use self::members::Simulated;
 use crate::harness::*;
 
-/// What came of each request, and then the events of a watch that began before them.
+/// What came of each request, then the events of a watch that began before them, and then a list.
 async fn transcript(kubeconfig: Value, namespace: &str) -> Vec<String> {
     let kubeconfig = serde_json::from_value(kubeconfig).unwrap();
     let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;
     let client = Client::for_hub(config.unwrap()).unwrap();
-    let mut events = client.watch(WatchRequest {
+    let request = WatchRequest {
         path: "/api/v1/configmaps".to_owned(),
         label_selector: Some("kubefed.io/managed=true".to_owned()),
         ..WatchRequest::default()
-    });
+    };
+    let mut events = client.watch(request.clone());
     while !matches!(events.next().await.unwrap(), WatchEvent::Synced) {}
 
     let path = format!("/api/v1/namespaces/{namespace}/configmaps/probe");
@@ -86,8 +87,42 @@ async fn transcript(kubeconfig: Value, namespace: &str) -> Vec<String> {
         if object["metadata"]["namespace"] == namespace {
             told.push(format!("removed: {is_last}, {}", object["data"]));
             if is_last {
-                return told;
+                break;
             }
+        }
+    }
+    told.push(format!(
+        "listed: {:?}",
+        listed_in_pages(&client, request, namespace).await
+    ));
+    told
+}
+
+/// The names that a list of several pages shows, of three managed objects and one other.
+async fn listed_in_pages(client: &Client, request: WatchRequest, namespace: &str) -> Vec<Value> {
+    for (name, managed) in [("a", "true"), ("b", "false"), ("c", "true"), ("d", "true")] {
+        let metadata = json!({"name": name, "namespace": namespace, "labels": {"kubefed.io/managed": managed}});
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
+        let path = format!("/api/v1/namespaces/{namespace}/configmaps/{name}");
+        client
+            .patch(&path, PatchKind::Apply, object.to_string().into())
+            .await
+            .unwrap();
+    }
+    let (mut events, mut names) = (client.watch_in_pages(request, 2), Vec::new());
+    loop {
+        match events.next().await.unwrap() {
+            WatchEvent::Listing => names.clear(),
+            WatchEvent::Page(items) => {
+                assert!(items.len() <= 2);
+                let objects = items
+                    .iter()
+                    .map(|item| serde_json::from_str::<Value>(item.get()).unwrap());
+                let ours = objects.filter(|object| object["metadata"]["namespace"] == namespace);
+                names.extend(ours.map(|object| object["metadata"]["name"].clone()));
+            }
+            WatchEvent::Synced => return names,
+            other => panic!("{other:?}"),
         }
     }
 }
@@ -99,5 +134,6 @@ fn a_simulated_member_answers_as_a_real_one() {
     let simulated = block_on(Simulated::start());
     let found = block_on(transcript(simulated.kubeconfig("elm"), &t.ns));
     assert_eq!(found, real);
-    assert_eq!(simulated.writes(), 8);
+    assert_eq!(simulated.writes(), 12);
+    assert_eq!(simulated.listed(), 3);
 }

@@ -16,6 +16,8 @@ use crate::source::Report;
 const PATIENCE: Duration = Duration::from_secs(1);
 /// How long it waits for one that is busy with other objects.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// A guess, for when such a member will have got through them.
+const TIME_OF_A_REQUEST: Duration = Duration::from_millis(20);
 const RECONFIRM_IF_OUTDATED: Duration = Duration::from_millis(100);
 const RECONFIRM_IF_UNREADABLE: Duration = Duration::from_secs(5);
 const RECOVERED: &str = "Recovered";
@@ -161,12 +163,17 @@ impl Owner {
             (wait.progress, wait.progress_at) = (progress, now);
         }
         // A member that is working through a backlog will get to this object too.
-        let slowest = awaited().map(|step| ledger.books.get(&step.cluster)?.last_answer);
-        let moved_at =
-            (slowest.min().flatten()).map_or(wait.progress_at, |at| at.max(wait.progress_at));
-        // Each look costs a plan, so they come further apart as a backlog goes on.
-        let patience = PATIENCE.max((moved_at - wait.progress_at) * 4);
-        let until = (moved_at + patience).min(wait.since + LONGEST_WAIT);
+        let books = awaited().map(|step| ledger.books.get(&step.cluster));
+        let answers = books.map(|book| Some((book?.last_answer?, book?.depth())));
+        let mut until = wait.progress_at + PATIENCE;
+        if let Some((answered_at, backlog)) = answers.min().flatten()
+            && answered_at + PATIENCE > now
+        {
+            // Each look costs a plan, so there are few while the backlog is long.
+            let turn = answered_at + TIME_OF_A_REQUEST * backlog.try_into().unwrap_or(u32::MAX);
+            until = until.max(answered_at + PATIENCE).max(turn);
+        }
+        let until = until.min(wait.since + LONGEST_WAIT);
         Some(until).filter(|until| *until > now)
     }
 
