@@ -2,11 +2,16 @@
 
 use std::borrow::Cow;
 
+use fedhub_api::federated::reasons::{NAMESPACE_NOT_FEDERATED, ROLLED_BACK, ROLLOUT_HALTED};
 use fedhub_api::keys::{CORDON_TAINT, PAUSED_ANNOTATION, SYSTEM_NAMESPACE};
 use fedhub_api::{FAILOVER_SUSPENDED, REMOVALS_HELD};
 use fedhub_plan::Name;
 
 use crate::model::{Command, Identity, Member, Resource};
+
+/// The two codes of a copy whose cause lies with its cluster.
+pub(crate) const NOT_READY: &str = "ClusterNotReady";
+pub(crate) const REMOVAL_HELD: &str = "RemovalHeld";
 
 /// Writes commands for the hub in one system namespace.
 #[derive(Clone)]
@@ -75,7 +80,7 @@ impl Adviser {
     /// For a problem that lies with one cluster.
     pub fn cluster_problem(&self, reason: &str, cluster: &str) -> Vec<Command> {
         match reason {
-            "RemovalHeld" => vec![
+            REMOVAL_HELD => vec![
                 self.fedhub("List the held removals", &["approve", cluster, "--dry-run"]),
                 self.fedhub("Delete all those copies", &["approve", cluster]),
             ],
@@ -89,11 +94,11 @@ impl Adviser {
     /// For a problem that lies with a federated object.
     pub fn resource_problem(&self, reason: &str, object: &Identity) -> Vec<Command> {
         match (reason, object.namespace.as_deref()) {
-            ("NamespaceNotFederated", Some(namespace)) => {
+            (NAMESPACE_NOT_FEDERATED, Some(namespace)) => {
                 let words = ["federate", "namespace", namespace];
                 vec![self.fedhub("Federate its namespace", &words)]
             }
-            ("RolloutHalted" | "RolledBack", _) => self.rollout(object, "Halted"),
+            (ROLLOUT_HALTED | ROLLED_BACK, _) => self.rollout(object, "Halted"),
             _ => vec![self.explain(object)],
         }
     }
@@ -110,12 +115,12 @@ impl Adviser {
         }
         if let Some(rollout) = &resource.rollout {
             commands.extend(self.rollout(object, &rollout.phase));
-        } else if let Some(reason @ "NamespaceNotFederated") = resource.reason.as_deref() {
+        } else if let Some(reason @ NAMESPACE_NOT_FEDERATED) = resource.reason.as_deref() {
             commands.extend(self.resource_problem(reason, object));
         }
         let mut copies = resource.copies.iter();
-        if let Some(held) = copies.find(|copy| copy.reason.as_deref() == Some("RemovalHeld")) {
-            commands.extend(self.cluster_problem("RemovalHeld", &held.cluster));
+        if let Some(held) = copies.find(|copy| copy.reason.as_deref() == Some(REMOVAL_HELD)) {
+            commands.extend(self.cluster_problem(REMOVAL_HELD, &held.cluster));
         }
         commands.push(self.explain(object));
         commands.push(describe(
@@ -129,11 +134,11 @@ impl Adviser {
     pub fn cluster(&self, name: &str, member: &Member, holds_removals: bool) -> Vec<Command> {
         let mut commands = Vec::new();
         if member.ready == Some(false) {
-            commands.extend(self.cluster_problem("ClusterNotReady", name));
+            commands.extend(self.cluster_problem(NOT_READY, name));
             commands.extend(self.cluster_problem(FAILOVER_SUSPENDED, name));
         }
         if holds_removals || member.holding(REMOVALS_HELD).is_some() {
-            commands.extend(self.cluster_problem("RemovalHeld", name));
+            commands.extend(self.cluster_problem(REMOVAL_HELD, name));
         }
         if member.taints.iter().any(|taint| taint.key == CORDON_TAINT) {
             commands.push(self.fedhub("Let it take new copies", &["uncordon", name]));
@@ -159,7 +164,7 @@ mod tests {
     #[test]
     fn a_name_stays_one_word() {
         let system = "team".into();
-        let commands = Adviser { system }.cluster_problem("RemovalHeld", "a; $(b)\nc");
+        let commands = Adviser { system }.cluster_problem(REMOVAL_HELD, "a; $(b)\nc");
         assert_eq!(
             commands[1].line,
             "fedhub approve 'a; $(b)?c' --kubefed-namespace team"

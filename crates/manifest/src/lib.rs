@@ -9,7 +9,7 @@ mod node;
 mod object;
 mod place;
 mod scalar;
-mod write;
+
 mod yaml;
 
 #[cfg(test)]
@@ -19,7 +19,11 @@ use std::sync::Arc;
 
 pub use object::Object;
 pub use place::{Location, Position, Problem, Problems};
-pub use write::to_yaml;
+
+/// One YAML document, without a separator, that kubectl reads back as it was meant.
+pub fn to_yaml(value: &serde_json::Value) -> Result<String, serde_saphyr::ser_error::Error> {
+    serde_saphyr::to_string(value)
+}
 
 /// What one file may hold.
 pub mod limits {

@@ -12,6 +12,7 @@ mod preferences;
 pub mod revisions;
 mod settings;
 mod sources;
+pub mod standing;
 mod view;
 
 pub use federated_type::FederatedType;

@@ -93,7 +93,7 @@ fn moves(meta: &Meta) -> Result<Vec<Move>, String> {
 }
 
 /// A status that cannot be read is as good as none: the record is rebuilt from the copies.
-fn status(parts: &Parts<'_>) -> FederatedStatus {
+pub(crate) fn status(parts: &Parts<'_>) -> FederatedStatus {
     let status = parts.status.map(|raw| serde_json::from_str(raw.get()));
     let mut status: FederatedStatus = status.and_then(Result::ok).unwrap_or_default();
     status.clusters.shrink_to_fit();

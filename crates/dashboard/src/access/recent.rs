@@ -34,7 +34,9 @@ impl<T: Clone> Recent<T> {
         let mut entries = self.lock();
         if entries.len() >= MOST {
             let oldest = entries.iter().min_by_key(|(_, (added, _))| *added);
-            (oldest.map(|(key, _)| *key)).map(|key| entries.remove(&key));
+            if let Some(key) = oldest.map(|(key, _)| *key) {
+                entries.remove(&key);
+            }
         }
         entries.insert(hash(secret), (Instant::now(), value));
     }

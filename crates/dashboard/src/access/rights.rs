@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fedhub_fleet::{ApiError, Client};
 use fedhub_plan::Name;
+use fedhub_plan::json::items;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
@@ -106,12 +107,11 @@ async fn sift(
 ) -> Result<(Vec<Scope>, Vec<Scope>), ApiError> {
     let spec = json!({"namespace": namespace});
     let status = review(client, AUTHORIZATION, "SelfSubjectRulesReview", spec).await?;
-    let names = |list: &Value, wanted: &str| {
-        (list.as_array().into_iter().flatten()).any(|entry| entry == "*" || entry == wanted)
-    };
+    let names =
+        |list: &Value, wanted: &str| items(list).any(|entry| entry == "*" || entry == wanted);
     Ok(scopes.into_iter().partition(|scope| {
         let (plural, group) = plural_and_group(scope);
-        let mut rules = status["resourceRules"].as_array().into_iter().flatten();
+        let mut rules = items(&status["resourceRules"]);
         status["incomplete"] != false
             || rules.any(|it| names(&it["apiGroups"], group) && names(&it["resources"], plural))
     }))

@@ -10,7 +10,6 @@ use std::sync::Arc;
 use fedhub_fleet::{Client, Resource};
 use fedhub_plan::{Kind, Name, ObjectKey};
 use fedhub_view::{FederatedObject, FederatedType, View, kinds};
-
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
@@ -202,8 +201,7 @@ fn explains(store: &Store, rights: &Rights, namespace: Option<&str>) -> bool {
 fn configuration(store: &Store) -> View {
     let mut view = View::new(&store.view.system_namespace);
     for kind in [&*kinds::CONFIG, &*kinds::CLUSTER] {
-        let keys = store.view.keys(&kind.resource);
-        for record in keys.filter_map(|key| store.view.record(kind, &key.name)) {
+        for record in store.view.records(kind) {
             let json = record.parse::<Box<RawValue>>();
             let _ = json.and_then(|json| view.store(&kind.resource, &json, true));
             if *kind == *kinds::CLUSTER {

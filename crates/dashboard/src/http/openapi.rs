@@ -11,6 +11,8 @@ use crate::model::{
     Status,
 };
 
+use crate::query::{DEFAULT_LIMIT, HIGHEST_LIMIT};
+
 const ABOUT: &str = "What a fedhub hub has placed where, and what is wrong. Every answer holds only \
     what the caller may list. Within v1, routes, parameters, fields and the values of enums are \
     added, and never removed or changed. A token is needed only with `--auth token`.";
@@ -55,7 +57,9 @@ fn query_parameter(name: &str) -> Value {
         _ => "The `continue` of the page before.",
     };
     let schema = match name {
-        "limit" => json!({"type": "integer", "minimum": 1, "maximum": 200, "default": 50}),
+        "limit" => {
+            json!({"type": "integer", "minimum": 1, "maximum": HIGHEST_LIMIT, "default": DEFAULT_LIMIT})
+        }
         _ => json!({"type": "string"}),
     };
     json!({"name": name, "in": "query", "description": description, "schema": schema})

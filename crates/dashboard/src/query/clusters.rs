@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use fedhub_plan::Name;
 
 use super::{Params, Sight};
+use crate::advice::REMOVAL_HELD;
 use crate::failure::Failure;
 use crate::model::{Cluster, CopyState, Member, Page};
 use crate::store::index::Cause;
@@ -90,7 +91,7 @@ impl<'a> Sight<'a> {
         let index = &self.store.index;
         let count = |state| Some((state, self.copies(name, state)?));
         let held = Cause {
-            reason: "RemovalHeld".into(),
+            reason: REMOVAL_HELD.into(),
             copy: Some((name.clone(), CopyState::Held)),
         };
         let holds_removals = (index.causes.get(&held)).is_some_and(|rows| self.count(rows) > 0);

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use fedhub_plan::ObjectKey;
 
-pub(crate) use self::params::Params;
+pub(crate) use self::params::{DEFAULT_LIMIT, HIGHEST_LIMIT, Params};
 use crate::access::Rights;
 use crate::failure::Failure;
 use crate::model::{Filters, Operation, Page, Progress};

@@ -8,6 +8,7 @@ use fedhub_api::{ClusterCondition, FAILOVER_SUSPENDED, REMOVALS_HELD};
 use fedhub_plan::Name;
 
 use super::Sight;
+use crate::advice::{NOT_READY, REMOVAL_HELD};
 use crate::model::{
     CopyState, Example, Operation, Overview, Problem, Progress, Resource, ResourceState, Rollout,
     Severity,
@@ -16,8 +17,7 @@ use crate::store::index::{Cause, Rows, Term};
 
 const EXAMPLES: usize = 3;
 const UNDER_WAY: usize = 10;
-const NOT_READY: &str = "ClusterNotReady";
-const REMOVAL_HELD: &str = "RemovalHeld";
+
 /// The reasons that lie with a cluster. The others are grouped across clusters, so that one bad
 /// template is one problem too.
 const OF_CLUSTER: [&str; 2] = [NOT_READY, REMOVAL_HELD];

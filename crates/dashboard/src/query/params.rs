@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use crate::failure::Failure;
 use crate::model::Page;
 
-const DEFAULT_LIMIT: usize = 50;
-const HIGHEST_LIMIT: usize = 200;
+pub(crate) const DEFAULT_LIMIT: usize = 50;
+pub(crate) const HIGHEST_LIMIT: usize = 200;
 const LONGEST_QUERY: usize = 2048;
 
 /// The parameters that have a value.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fedhub_fleet::{ApiError, Client, Resource, WatchEvent, WatchRequest};
 use fedhub_plan::{Kind, Name, ObjectKey};
-use fedhub_view::{FederatedType, Meta, kinds};
+use fedhub_view::{FederatedType, Meta, kinds, standing};
 use futures::StreamExt;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use serde_json::value::RawValue;
@@ -152,18 +152,16 @@ impl Feeds<'_> {
         let Some(feed) = self.feeds.get_mut(resource) else {
             return;
         };
+        let mut put = |source: &Source, item: &RawValue| {
+            put(self.store, source, item, &self.system, &mut self.names)
+        };
         match event {
             WatchEvent::Listing => feed.unseen = self.store.read().keys(resource),
             WatchEvent::Page(items) => {
                 for item in &items {
-                    let key = put(
-                        self.store,
-                        &feed.source,
-                        item,
-                        &self.system,
-                        &mut self.names,
-                    );
-                    key.map(|key| feed.unseen.remove(&key));
+                    if let Some(key) = put(&feed.source, item) {
+                        feed.unseen.remove(&key);
+                    }
                 }
             }
             WatchEvent::Synced => self.store.write(|store| {
@@ -171,15 +169,7 @@ impl Feeds<'_> {
                 lapsed.iter().for_each(|key| store.remove(key));
                 store.links.insert(resource.clone(), Link::Live);
             }),
-            WatchEvent::Changed(item) => {
-                put(
-                    self.store,
-                    &feed.source,
-                    &item,
-                    &self.system,
-                    &mut self.names,
-                );
-            }
+            WatchEvent::Changed(item) => drop(put(&feed.source, &item)),
             WatchEvent::Removed(item) => {
                 if let Ok(meta) = Meta::of(item.get().as_bytes()) {
                     self.store.write(|store| store.remove(&meta.key(resource)));
@@ -215,7 +205,7 @@ fn put(
             Some(key)
         }),
         Source::Federated(type_) => {
-            let (meta, status) = summary::read(json)?;
+            let (meta, status) = standing::read(json)?;
             let key = meta.key(resource);
             let summary = summary::resource(type_, &meta, &status, system, names);
             shared.write(|store| {

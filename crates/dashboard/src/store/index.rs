@@ -20,7 +20,7 @@ pub(crate) type Rows = FixedBitSet;
 pub(crate) type Position = (ResourceState, Option<Name>, Name, Name);
 
 /// The reasons that lie with an object, and not with one of its copies.
-pub(crate) const OBJECT_REASONS: [&str; 5] = [
+const OBJECT_REASONS: [&str; 5] = [
     reasons::COMPUTE_PLACEMENT_FAILED,
     reasons::NAMESPACE_NOT_FEDERATED,
     reasons::NO_CLUSTERS_SELECTED,

@@ -27,19 +27,23 @@ struct Reading {
 }
 
 pub(crate) fn types() -> [OperationType; 4] {
-    fn of<K: kube::Resource<DynamicType = ()>>(
-        namespaced: bool,
-        read: fn(&str, &Meta) -> Option<Reading>,
-    ) -> OperationType {
-        let (group, version) = (K::group(&()), K::version(&()));
-        let kind = Kind::new(&group, &version, &K::kind(&()), &K::plural(&()), namespaced);
-        OperationType { kind, read }
-    }
     [
-        of::<EvacuationPlan>(true, evacuation),
-        of::<NodeReload>(true, reload),
-        of::<ClusterAdoption>(false, adoption),
-        of::<Deployable>(true, deployable),
+        OperationType {
+            kind: Kind::of::<EvacuationPlan>(true),
+            read: evacuation,
+        },
+        OperationType {
+            kind: Kind::of::<NodeReload>(true),
+            read: reload,
+        },
+        OperationType {
+            kind: Kind::of::<ClusterAdoption>(false),
+            read: adoption,
+        },
+        OperationType {
+            kind: Kind::of::<Deployable>(true),
+            read: deployable,
+        },
     ]
 }
 

@@ -4,14 +4,13 @@ use std::collections::HashSet;
 
 use fedhub_api::federated::{
     ClusterCode, ClusterStatus, FederatedStatus, Health, READY, RolloutPhase, RolloutStatus,
-    STALLED, reasons,
 };
 use fedhub_api::{KubeFedClusterStatus, Taint};
 use fedhub_plan::Name;
+use fedhub_view::standing::{Assessment, Standing, Unreported};
 use fedhub_view::{FederatedType, Meta, Record, is_placement_only};
 use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use crate::model::{
     ClusterCopy, CopyState, Identity, Member, Resource, ResourceState, RolloutSummary,
@@ -36,19 +35,6 @@ impl Names {
     }
 }
 
-/// The metadata and status of a federated object. An unreadable status is as good as none.
-pub(crate) fn read(json: &RawValue) -> Option<(Meta, FederatedStatus)> {
-    #[derive(Deserialize)]
-    struct Parts<'a> {
-        metadata: Meta,
-        #[serde(borrow)]
-        status: Option<&'a RawValue>,
-    }
-    let parts: Parts<'_> = serde_json::from_str(json.get()).ok()?;
-    let status = (parts.status).and_then(|raw| serde_json::from_str(raw.get()).ok());
-    Some((parts.metadata, status.unwrap_or_default()))
-}
-
 /// What a stored status says of the object's current generation.
 pub(crate) fn resource(
     type_: &FederatedType,
@@ -57,39 +43,14 @@ pub(crate) fn resource(
     system: &str,
     names: &mut Names,
 ) -> Resource {
-    let generation = meta.generation;
-    let only_limits = type_.target.is_namespace() && is_placement_only(&meta.name, system);
-    let is_reported =
-        status.observed_generation == Some(generation) && type_.idle.is_none() && !only_limits;
-    // KubeFed's own CRDs drop a condition's generation.
-    let current = |type_| {
-        let found = status.condition(type_).filter(|_| is_reported);
-        found.filter(|it| it.observed_generation.is_none_or(|seen| seen == generation))
+    let unreported = match type_.target.is_namespace() && is_placement_only(&meta.name, system) {
+        true => Some(Unreported::PlacementOnly),
+        false => type_.idle.as_deref().map(Unreported::Idle),
     };
-    let ready = current(READY);
-    let words = (ready.and_then(|it| it.message.clone().or(it.reason.clone()))).unwrap_or_default();
-    let (state, message) = match (ready, &type_.idle) {
-        _ if meta.is_deleting() => (ResourceState::Deleting, "it is being deleted".to_owned()),
-        _ if only_limits => (
-            ResourceState::PlacementOnly,
-            "it limits where its contents go, and has no copies of its own".to_owned(),
-        ),
-        (_, Some(cause)) => (
-            ResourceState::Stale,
-            format!("its type is not propagated: {cause}"),
-        ),
-        (None, _) => (
-            ResourceState::Stale,
-            format!("the hub has not reported on generation {generation}"),
-        ),
-        (Some(ready), _) if ready.status == "True" => (ResourceState::Ready, words),
-        _ if current(STALLED).is_some_and(|it| it.status == "True") => {
-            (ResourceState::Stalled, words)
-        }
-        _ => (ResourceState::Progressing, words),
-    };
+    let assessment = Assessment::of(meta, status, unreported);
+    let ready = assessment.ready;
     let copy = |entry: &ClusterStatus| match ready {
-        Some(_) => copy(entry, state == ResourceState::Ready, names),
+        Some(_) => copy(entry, assessment.health_of(entry), names),
         None => unknown(names.share(&entry.name)),
     };
     Resource {
@@ -101,15 +62,25 @@ pub(crate) fn resource(
             name: meta.name.clone(),
         },
         labels: meta.labels.clone(),
-        state,
-        reason: match state {
-            ResourceState::Deleting => Some(reasons::DELETING.to_owned()),
-            _ => ready.and_then(|it| it.reason.clone()),
-        },
-        message,
-        since: ready.and_then(|it| it.last_transition_time.clone()),
         copies: status.clusters.iter().map(copy).collect(),
+        state: assessment.standing.into(),
+        reason: assessment.reason,
+        message: assessment.message,
+        since: ready.and_then(|it| it.last_transition_time.clone()),
         rollout: ready.and(status.rollout.as_ref()).and_then(rollout),
+    }
+}
+
+impl From<Standing> for ResourceState {
+    fn from(standing: Standing) -> Self {
+        match standing {
+            Standing::Stalled => Self::Stalled,
+            Standing::Stale => Self::Stale,
+            Standing::Progressing => Self::Progressing,
+            Standing::Deleting => Self::Deleting,
+            Standing::Ready => Self::Ready,
+            Standing::PlacementOnly => Self::PlacementOnly,
+        }
     }
 }
 
@@ -124,11 +95,8 @@ fn unknown(cluster: Name) -> ClusterCopy {
     }
 }
 
-fn copy(entry: &ClusterStatus, object_is_ready: bool, names: &mut Names) -> ClusterCopy {
+fn copy(entry: &ClusterStatus, health: Health, names: &mut Names) -> ClusterCopy {
     use ClusterCode as Code;
-    // KubeFed's own CRDs drop `health`, but a ready object vouches for its copies.
-    let vouched = (object_is_ready && entry.status.is_none()).then_some(Health::Healthy);
-    let health = entry.health.or(vouched).unwrap_or(Health::Unknown);
     let state = match (&entry.status, health) {
         (None, Health::Healthy) => CopyState::Healthy,
         (Some(Code::ClusterNotReady), _) => CopyState::Unreachable,

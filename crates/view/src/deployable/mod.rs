@@ -2,26 +2,38 @@
 //!
 //! [`View::lay_out`] works out what each target should hold. The planner then decides for each of
 //! those copies as it does for a federated object's.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Which deployers | `targets`, `rules` |
+//! | What each should hold | `parts`, `supplies`, `outputs` |
+//! | A step for each copy | `planning`, `sharing`, `leftovers` |
+//! | The status | `status`, `readiness` |
 
+mod leftovers;
 mod lookouts;
 mod outputs;
 mod parts;
 mod planning;
+mod readiness;
+mod rules;
+mod sharing;
 mod status;
+mod supplies;
 mod targets;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use fedhub_api::keys::CONFIG_NAME;
 use fedhub_api::operations::{CopyRecord, DeployableSpec, DeployableStatus, DeployerPhase};
-use fedhub_plan::{Blueprint, Cluster, Name, ObjectKey, Readiness, Rendering};
+use fedhub_plan::{Blueprint, Cluster, Kind, Name, ObjectKey, Readiness, Rendering};
 use k8s_openapi::api::core::v1::ObjectReference;
 use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::lookouts::{Lookout, Sighting};
-use self::targets::Deployer;
+use self::targets::{Deployer, Missing};
 use crate::view::range;
 use crate::{Ground, Meta, View, kinds};
 
@@ -41,9 +53,9 @@ pub struct Application {
 /// What a Deployable amounts to, given the other objects.
 #[derive(Default)]
 struct Layout {
+    /// Sorted by cluster.
     targets: Vec<Target>,
-    /// The deployers that should be there and are not, by their key in the status.
-    missing: Vec<(String, String)>,
+    missing: Vec<Missing>,
     /// Why there is no placement at all.
     halt: Option<Fault>,
     /// Whether a watch on the hub that it depends on has yet to answer.
@@ -51,11 +63,12 @@ struct Layout {
     /// Whether the deployers are named in its own spec.
     is_listed: bool,
     /// The rule and the Deployers that it rests on.
-    grounds: Vec<ObjectKey>,
+    grounds: Vec<(&'static Kind, ObjectKey)>,
     copies: Vec<ObjectKey>,
     lookouts: BTreeSet<Lookout>,
 }
 
+/// One deployer, and what it should hold.
 struct Target {
     deployer: Deployer,
     workload: Result<Arc<Part>, Fault>,
@@ -72,6 +85,7 @@ struct Part {
     output_of: Option<String>,
 }
 
+/// Why a deployer is not healthy.
 #[derive(Clone, PartialEq)]
 struct Fault {
     phase: DeployerPhase,
@@ -96,7 +110,18 @@ impl Fault {
     }
 }
 
+impl Part {
+    fn key(&self) -> &ObjectKey {
+        self.blueprint.key()
+    }
+}
+
 impl Target {
+    fn has_workload(&self, copy: &ObjectKey) -> bool {
+        self.workload.as_ref().is_ok_and(|it| it.key() == copy)
+    }
+
+    /// The dependencies and then the workload; nothing if there is no workload.
     fn parts(&self) -> impl Iterator<Item = &Arc<Part>> {
         self.workload
             .iter()
@@ -147,8 +172,15 @@ impl Application {
         )
     }
 
+    fn record_of<'a>(&'a self, copy: &ObjectKey, cluster: &'a str) -> Option<&'a CopyRecord> {
+        self.recorded(cluster).find(|it| self.key_of(it) == *copy)
+    }
+
+    fn dependencies(&self) -> impl Iterator<Item = &ObjectReference> {
+        self.spec.iter().flat_map(|spec| &spec.dependencies)
+    }
+
     fn targets_in<'a>(&'a self, cluster: &'a str) -> impl Iterator<Item = &'a Target> {
-        // They are sorted by cluster.
         let all = &self.layout.targets;
         let first = all.partition_point(|target| &*target.deployer.cluster < cluster);
         all.iter()
@@ -159,33 +191,26 @@ impl Application {
     fn part<'a>(&'a self, copy: &ObjectKey, cluster: &'a str) -> Option<&'a Arc<Part>> {
         self.targets_in(cluster)
             .flat_map(Target::parts)
-            .find(|part| part.blueprint.key() == copy)
+            .find(|part| part.key() == copy)
     }
 
     fn clusters(&self) -> BTreeSet<&str> {
-        let recorded = self
-            .status
-            .per_deployer_status
-            .values()
-            .filter_map(|it| it.cluster.as_deref());
-        let targets = self
-            .layout
-            .targets
-            .iter()
-            .map(|target| &*target.deployer.cluster);
+        let entries = self.status.per_deployer_status.values();
+        let recorded = entries.filter_map(|it| it.cluster.as_deref());
+        let targets = self.layout.targets.iter().map(|it| &*it.deployer.cluster);
         targets.chain(recorded).collect()
     }
 }
 
 impl View {
     pub(crate) fn read_application(&mut self, key: &ObjectKey) {
-        let Some(record) = self
-            .records
-            .get(key)
-            .filter(|_| key.resource == kinds::DEPLOYABLE.resource)
-        else {
+        if key.resource != kinds::DEPLOYABLE.resource {
+            return;
+        }
+        let Some(record) = self.records.get(key) else {
             return;
         };
+        let earlier = self.applications.remove(key);
         let object: Value = record.parse().unwrap_or_default();
         let application = Application {
             meta: record.meta.clone(),
@@ -193,11 +218,7 @@ impl View {
             spec: Deserialize::deserialize(&object["spec"])
                 .map_err(|_| "the spec cannot be read".to_owned()),
             status: Deserialize::deserialize(&object["status"]).unwrap_or_default(),
-            layout: self
-                .applications
-                .remove(key)
-                .map(|old| old.layout)
-                .unwrap_or_default(),
+            layout: earlier.map(|old| old.layout).unwrap_or_default(),
         };
         self.applications.insert(key.clone(), application);
     }
@@ -221,31 +242,31 @@ impl View {
             return;
         };
         let mut layout = Layout::default();
-        let deployers = (application
-            .spec
-            .as_ref()
-            .map_err(|cause| Fault::failed("Invalid", cause)))
-        .and_then(|spec| Ok((spec, self.deployers(application, spec, &mut layout)?)));
-        match deployers {
-            Ok((spec, deployers)) => self.furnish(application, spec, deployers, &mut layout),
-            Err(fault) => layout.halt = Some(fault),
+        if let Err(fault) = self.place(application, &mut layout) {
+            layout.halt = Some(fault);
         }
-        let wanted = layout.targets.iter().flat_map(Target::parts);
-        let recorded = application
-            .status
-            .per_deployer_status
-            .values()
-            .flat_map(|it| &it.copies);
-        let copies = (wanted.map(|part| part.blueprint.key().clone()))
-            .chain(recorded.map(|record| application.key_of(record)));
-        layout.copies = Vec::from_iter(BTreeSet::from_iter(copies));
-        (self.applications.entry(key.clone()))
-            .and_modify(|application| application.layout = layout);
+        let parts = layout.targets.iter().flat_map(Target::parts);
+        let mut copies = BTreeSet::from_iter(parts.map(|part| part.key().clone()));
+        for entry in application.status.per_deployer_status.values() {
+            copies.extend(entry.copies.iter().map(|it| application.key_of(it)));
+        }
+        layout.copies = Vec::from_iter(copies);
+        if let Some(application) = self.applications.get_mut(key) {
+            application.layout = layout;
+        }
+    }
+
+    fn place(&self, application: &Application, layout: &mut Layout) -> Result<(), Fault> {
+        let spec = application.spec.as_ref();
+        let spec = spec.map_err(|cause| Fault::failed("Invalid", cause))?;
+        let deployers = self.deployers(application, spec, layout)?;
+        self.furnish(application, spec, deployers, layout);
+        Ok(())
     }
 
     /// A member, or the hub's own cluster.
     pub fn target_cluster(&self, name: &str) -> Option<&Cluster> {
-        static HUB: std::sync::LazyLock<Cluster> = std::sync::LazyLock::new(|| Cluster {
+        static HUB: LazyLock<Cluster> = LazyLock::new(|| Cluster {
             readiness: Readiness::Ready,
             ..Cluster::named(HUB_CLUSTER)
         });
@@ -256,29 +277,17 @@ impl View {
 
     /// `application` and the hub objects that govern it in every cluster.
     pub fn application_grounds<'a>(&'a self, application: &'a Application) -> Vec<Ground<'a>> {
-        let namespace = (self.federated_namespace(application.namespace()))
-            .map(|found| (&found.federated_type.federated, &found.meta));
-        let placement = application.layout.grounds.iter().filter_map(|key| {
-            let is_rule = key.resource == kinds::PLACEMENT_RULE.resource;
-            Some((
-                if is_rule {
-                    &*kinds::PLACEMENT_RULE
-                } else {
-                    &*kinds::DEPLOYER
-                },
-                self.meta(key)?,
-            ))
-        });
-        let types = BTreeSet::from_iter(application.copies().iter().map(|copy| &copy.resource));
-        let types = types
-            .into_iter()
-            .filter_map(|name| self.ground(&kinds::TYPE_CONFIG, name));
-        ([(&*kinds::DEPLOYABLE, &application.meta)]
-            .into_iter()
-            .chain(namespace)
-            .chain(placement))
-        .chain(types)
-        .chain(self.ground(&kinds::CONFIG, CONFIG_NAME))
-        .collect()
+        let mut grounds = vec![(&*kinds::DEPLOYABLE, &application.meta)];
+        if let Some(namespace) = self.federated_namespace(application.namespace()) {
+            grounds.push((&namespace.federated_type.federated, &namespace.meta));
+        }
+        for (kind, key) in &application.layout.grounds {
+            grounds.extend(self.meta(key).map(|meta| (*kind, meta)));
+        }
+        for name in BTreeSet::from_iter(application.copies().iter().map(|copy| &copy.resource)) {
+            grounds.extend(self.ground(&kinds::TYPE_CONFIG, name));
+        }
+        grounds.extend(self.ground(&kinds::CONFIG, CONFIG_NAME));
+        grounds
     }
 }

@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use fedhub_api::federated::READY;
 use fedhub_api::operations::{DeployerPhase, hybrid};
+use fedhub_plan::json::{items, text};
 use fedhub_plan::{Kind, Name, ObjectKey};
 use k8s_openapi::api::core::v1::ObjectReference;
 use serde_json::Value;
 
-use super::parts::{Supplies, copy_of, text};
-use super::{Application, Fault, Layout, Lookout};
+use super::supplies::{Supplies, copy_of};
+use super::{Application, Fault, Layout, Lookout, Sighting};
 use crate::{View, kinds};
 
 impl View {
+    /// Adds the outputs of the Deployable `name` that can be seen, even if it fails.
     pub(super) fn supply_outputs<'a>(
         &'a self,
         application: &Application,
@@ -22,51 +24,33 @@ impl View {
         layout: &mut Layout,
     ) -> Result<(), Fault> {
         if let Some(cycle) = self.cycle(application, name) {
-            return Err(Fault::failed(
-                "DependencyCycle",
-                format!("the dependencies form a cycle: {cycle}"),
-            ));
+            let message = format!("the dependencies form a cycle: {cycle}");
+            return Err(Fault::failed("DependencyCycle", message));
         }
-        let missing = || {
-            Fault::failed(
-                "DependencyNotFound",
-                format!("there is no Deployable {name:?} in this namespace"),
-            )
+        let Some(upstream) = self.sibling(application, name) else {
+            let message = format!("there is no Deployable {name:?} in this namespace");
+            return Err(Fault::failed("DependencyNotFound", message));
         };
-        let upstream = self.sibling(application, name).ok_or_else(missing)?;
-        let mut unseen = None;
-        let entries = upstream
-            .status
-            .per_deployer_status
-            .values()
-            .filter(|it| it.phase == DeployerPhase::Deployed);
-        for cluster in BTreeSet::from_iter(entries.filter_map(|entry| entry.cluster.as_deref())) {
+        let mut wait = None;
+        for cluster in upstream.deployed_clusters() {
             match self.outputs(upstream, &cluster.into(), layout) {
                 Ok(outputs) => {
-                    supplies
-                        .outputs
-                        .extend(outputs.into_iter().map(|(kind, output)| {
-                            (cluster, copy_of(application, kind, output, Some(name)))
-                        }))
+                    for (kind, output) in outputs {
+                        let part = copy_of(application, kind, output, Some(name));
+                        supplies.outputs.push((cluster, part));
+                    }
                 }
                 Err(cause) => {
-                    unseen = Some(format!(
+                    wait = Some(format!(
                         "cannot see the outputs of Deployable {name:?} in {cluster}: {cause}"
-                    ))
+                    ));
                 }
             }
         }
-        let ready = upstream
-            .status
-            .conditions
-            .iter()
-            .find(|condition| condition.type_ == READY);
-        let is_healthy = !upstream.meta.is_deleting()
-            && ready.is_some_and(|it| {
-                it.status == "True" && it.observed_generation == Some(upstream.meta.generation)
-            });
-        let wait = (!is_healthy).then(|| format!("waiting for Deployable {name:?} to be healthy"));
-        wait.or(unseen).map_or(Ok(()), |message| {
+        if !upstream.is_healthy() {
+            wait = Some(format!("waiting for Deployable {name:?} to be healthy"));
+        }
+        wait.map_or(Ok(()), |message| {
             Err(Fault::waiting("WaitingForDependency", message))
         })
     }
@@ -85,13 +69,9 @@ impl View {
         let mut reached_from = HashMap::from([(first, own)]);
         let mut open = vec![first];
         while let Some(name) = open.pop().filter(|_| !reached_from.contains_key(own)) {
-            let spec = self
-                .sibling(application, name)
-                .and_then(|it| it.spec.as_ref().ok());
-            let upstream = spec
-                .iter()
-                .flat_map(|spec| &spec.dependencies)
-                .filter(|it| names_a_deployable(it));
+            let sibling = self.sibling(application, name);
+            let dependencies = sibling.into_iter().flat_map(Application::dependencies);
+            let upstream = dependencies.filter(|it| names_a_deployable(it));
             for next in upstream.filter_map(|reference| reference.name.as_deref()) {
                 reached_from.entry(next).or_insert_with(|| {
                     open.push(next);
@@ -115,40 +95,46 @@ impl View {
         layout: &mut Layout,
     ) -> Result<Vec<(&Arc<Kind>, &Value)>, String> {
         let (mut outputs, mut unseen) = (Vec::new(), None);
-        for found in self
-            .types()
-            .filter(|found| found.idle.is_none() && found.target.namespaced)
-        {
+        for kind in self.enabled_kinds().filter(|kind| kind.namespaced) {
             let lookout = Lookout::Outputs {
                 cluster: cluster.clone(),
-                resource: found.target.resource.clone(),
+                resource: kind.resource.clone(),
             };
-            match self
-                .sightings
-                .get(&lookout)
-                .and_then(|it| Some((it.state.as_ref()?, &it.objects)))
-            {
+            let sighting = self.sightings.get(&lookout);
+            match sighting.and_then(|it| Some((it, it.state.as_ref()?))) {
                 None => unseen = Some("the cluster has yet to answer".to_owned()),
-                Some((Err(cause), _)) => unseen = Some(cause.clone()),
-                Some((Ok(()), objects)) => {
-                    let namespace = producer.namespace();
-                    let objects = objects.range((namespace.to_owned(), String::new())..);
-                    let objects = objects
-                        .take_while(|((found, _), _)| found == namespace)
-                        .map(|(_, it)| it);
-                    let own = objects.filter(|it| {
-                        it["metadata"]["labels"][hybrid::OUTPUT_OF_LABEL] == *producer.meta.name
-                    });
-                    // What a controller made of an output, such as a Deployment's ReplicaSet, inherits its labels.
-                    outputs.extend(
-                        own.filter(|it| !is_made_from_output(it))
-                            .map(|object| (&found.target, object)),
-                    );
+                Some((_, Err(cause))) => unseen = Some(cause.clone()),
+                Some((sighting, Ok(()))) => {
+                    outputs.extend(producer.outputs_in(sighting).map(|it| (kind, it)));
                 }
             }
             layout.lookouts.insert(lookout);
         }
         unseen.map_or(Ok(outputs), Err)
+    }
+}
+
+impl Application {
+    fn deployed_clusters(&self) -> BTreeSet<&str> {
+        let entries = self.status.per_deployer_status.values();
+        let deployed = entries.filter(|it| it.phase == DeployerPhase::Deployed);
+        deployed.filter_map(|it| it.cluster.as_deref()).collect()
+    }
+
+    fn is_healthy(&self) -> bool {
+        let ready = self.status.conditions.iter().find(|it| it.type_ == READY);
+        let current = ready.filter(|it| it.observed_generation == Some(self.meta.generation));
+        !self.meta.is_deleting() && current.is_some_and(|it| it.status == "True")
+    }
+
+    fn outputs_in<'a>(&self, sighting: &'a Sighting) -> impl Iterator<Item = &'a Value> {
+        let first = (self.namespace().to_owned(), String::new());
+        let objects = sighting.objects.range(first..);
+        objects
+            .take_while(|((namespace, _), _)| namespace == self.namespace())
+            .map(|(_, object)| object)
+            .filter(|it| it["metadata"]["labels"][hybrid::OUTPUT_OF_LABEL] == *self.meta.name)
+            .filter(|it| !is_made_from_output(it))
     }
 }
 
@@ -161,12 +147,9 @@ pub(super) fn names_a_deployable(reference: &ObjectReference) -> bool {
         && group.is_none_or(|(group, _)| group == kinds::DEPLOYABLE.group)
 }
 
+/// What a controller made of an output, such as a Deployment's ReplicaSet, inherits its labels.
 fn is_made_from_output(object: &Value) -> bool {
-    let mut owners = object["metadata"]["ownerReferences"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    owners.any(|owner| {
+    items(&object["metadata"]["ownerReferences"]).any(|owner| {
         ["Deployment", "CronJob", "Service"].contains(&text(&owner["kind"]))
             && owner["controller"] == true
     }) && object["data"].is_null()

@@ -1,35 +1,64 @@
-//! What each of a Deployable's targets should hold: its template, its dependencies, others' outputs.
+//! What each of a Deployable's targets should hold.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use fedhub_api::keys::SOURCE_LABEL;
-use fedhub_api::operations::{DeployableSpec, DeployerPhase, hybrid};
-use fedhub_plan::{Blueprint, Kind, ObjectKey, SourceSecret};
+use fedhub_api::operations::{DeployableSpec, HybridTemplate, hybrid};
+use fedhub_plan::json::text;
+use fedhub_plan::{Blueprint, Kind, ObjectKey};
 use k8s_openapi::api::core::v1::ObjectReference;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::outputs::{names_a_deployable, reference_to};
-use super::targets::Deployer;
-use super::{Application, Fault, HUB_CLUSTER, Layout, Lookout, Part, Target};
+use super::outputs::reference_to;
+use super::targets::{Deployer, non_empty};
+use super::{Application, Fault, Layout, Part, Target};
 use crate::View;
 
 const LONGEST_LABEL: usize = 63;
 
-/// The dependencies, which are the same for every target but for outputs that a cluster has itself.
-#[derive(Default)]
-pub(super) struct Supplies<'a> {
-    from_hub: Vec<Arc<Part>>,
-    /// With the cluster that each was seen in.
-    pub outputs: Vec<(&'a str, Arc<Part>)>,
-    obstacles: Vec<Fault>,
+/// An object as a template or a dependency names it. What is not given is empty.
+pub(super) struct Named<'a> {
+    api_version: &'a str,
+    pub kind: &'a str,
+    namespace: &'a str,
+    pub name: &'a str,
 }
 
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+impl<'a> Named<'a> {
+    pub fn by(reference: &'a ObjectReference) -> Self {
+        let given = |field: &'a Option<String>| field.as_deref().unwrap_or_default();
+        Self {
+            api_version: given(&reference.api_version),
+            kind: given(&reference.kind),
+            namespace: given(&reference.namespace),
+            name: given(&reference.name),
+        }
+    }
+
+    fn is_of(&self, type_: &Kind) -> bool {
+        let (group, _) = self.api_version.split_once('/').unwrap_or_default();
+        type_.kind == self.kind && (self.api_version.is_empty() || group == type_.group)
+    }
+
+    pub fn check_namespace(&self, application: &Application) -> Result<(), Fault> {
+        let Self {
+            kind,
+            namespace,
+            name,
+            ..
+        } = self;
+        if namespace.is_empty() || *namespace == application.namespace() {
+            return Ok(());
+        }
+        let message = format!(
+            "{kind} {name:?} is in the namespace {namespace:?}, and a Deployable may use only its own"
+        );
+        Err(Fault::failed("OtherNamespace", message))
+    }
 }
 
 impl View {
+    /// Adds a target to `layout` for each of `deployers`, which are sorted by cluster.
     pub(super) fn furnish(
         &self,
         application: &Application,
@@ -37,75 +66,31 @@ impl View {
         deployers: Vec<Deployer>,
         layout: &mut Layout,
     ) {
-        let mut supplies = Supplies::default();
-        for reference in &spec.dependencies {
-            let supplied = self.supply(application, reference, &mut supplies, layout);
-            supplies.obstacles.extend(supplied.err());
-        }
-        let obstacle = supplies
-            .obstacles
-            .iter()
-            .min_by_key(|it| it.phase != DeployerPhase::Failed);
+        let supplies = self.supplies(application, layout);
         let mut workloads = HashMap::new();
         for deployer in deployers {
-            let made = || self.workload(application, spec, &deployer.type_);
-            let mut workload = workloads
+            let of_its_type = workloads
                 .entry(deployer.type_.clone())
-                .or_insert_with(made)
-                .clone();
-            let neighbours = layout
-                .targets
-                .iter()
-                .rev()
-                .take_while(|it| it.deployer.cluster == deployer.cluster);
-            let mut taken =
-                neighbours.filter_map(|it| Some((&it.deployer.key, it.workload.as_ref().ok()?)));
-            if let Ok(own) = &workload
-                && let Some((other, _)) = taken.find(|(_, it)| {
-                    it.blueprint.key() == own.blueprint.key() && !Arc::ptr_eq(it, own)
-                })
-            {
-                let message = format!(
-                    "the deployer {other} puts another object of this name in the same cluster"
-                );
-                workload = Err(Fault::failed("Conflict", message));
+                .or_insert_with(|| self.workload(application, spec, &deployer.type_));
+            let workload = of_its_type.clone().and_then(|workload| {
+                check_unclaimed(&workload, &deployer, &layout.targets).map(|()| workload)
+            });
+            let mut dependencies = supplies.for_cluster(&deployer.cluster);
+            if let Ok(workload) = &workload {
+                dependencies.retain(|part| part.key() != workload.key());
             }
-            let from_hub = supplies
-                .from_hub
-                .iter()
-                .filter(|_| *deployer.cluster != *HUB_CLUSTER);
-            let outputs = |own: bool| {
-                let seen = supplies.outputs.iter();
-                Vec::from_iter(
-                    seen.filter(|(cluster, _)| (**cluster == *deployer.cluster) == own)
-                        .map(|(_, part)| part),
-                )
-            };
-            // Of several with one name the first counts, so a cluster keeps its own output.
-            let mut dependencies = BTreeMap::new();
-            for part in outputs(true)
-                .into_iter()
-                .chain(from_hub)
-                .chain(outputs(false))
-            {
-                dependencies
-                    .entry(part.blueprint.key())
-                    .or_insert(part.clone());
-            }
-            if let Ok(own) = &workload {
-                dependencies.remove(own.blueprint.key());
-            }
-            let outputs = self.outputs(application, &deployer.cluster, layout);
+            let outputs = self.outputs(application, &deployer.cluster, layout).ok();
+            let outputs = outputs.map(|all| {
+                all.iter()
+                    .map(|(kind, it)| reference_to(kind, it))
+                    .collect()
+            });
             layout.targets.push(Target {
-                workload,
-                dependencies: dependencies.into_values().collect(),
-                obstacle: obstacle.cloned(),
-                outputs: outputs.ok().map(|all| {
-                    all.iter()
-                        .map(|(kind, it)| reference_to(kind, it))
-                        .collect()
-                }),
                 deployer,
+                workload,
+                dependencies,
+                obstacle: supplies.obstacle().cloned(),
+                outputs,
             });
         }
     }
@@ -116,31 +101,24 @@ impl View {
         spec: &DeployableSpec,
         type_: &str,
     ) -> Result<Arc<Part>, Fault> {
-        let mut templates = spec.hybridtemplates.iter().filter(|template| {
-            template
-                .deployer_type
-                .as_deref()
-                .filter(|it| !it.is_empty())
-                .unwrap_or(hybrid::DEFAULT_TYPE)
-                == type_
-        });
-        let none = || {
-            Fault::failed(
-                "NoTemplate",
-                format!("no template has the deployerType {type_:?}"),
-            )
+        let is_of_type = |it: &&HybridTemplate| {
+            non_empty(&it.deployer_type).unwrap_or(hybrid::DEFAULT_TYPE) == type_
         };
-        let template = &templates.next_back().ok_or_else(none)?.template;
-        let metadata = &template["metadata"];
-        let name = Some(text(&metadata["name"])).filter(|name| !name.is_empty());
-        let name = name.unwrap_or(&application.meta.name);
-        let (kind, key) = self.vet(
-            application,
-            text(&template["apiVersion"]),
-            text(&template["kind"]),
-            text(&metadata["namespace"]),
-            name,
-        )?;
+        let Some(HybridTemplate { template, .. }) = spec.hybridtemplates.iter().rfind(is_of_type)
+        else {
+            let message = format!("no template has the deployerType {type_:?}");
+            return Err(Fault::failed("NoTemplate", message));
+        };
+        let named = Named {
+            api_version: text(&template["apiVersion"]),
+            kind: text(&template["kind"]),
+            namespace: text(&template["metadata"]["namespace"]),
+            name: match text(&template["metadata"]["name"]) {
+                "" => &application.meta.name,
+                name => name,
+            },
+        };
+        let (kind, key) = self.vet(application, &named)?;
         Ok(Arc::new(Part {
             blueprint: blueprint(application, kind, key, template.clone()),
             output_of: None,
@@ -148,141 +126,60 @@ impl View {
     }
 
     /// The hub lends nobody its rights: only enabled, namespaced types, and the Deployable's namespace.
-    fn vet(
+    pub(super) fn vet(
         &self,
         application: &Application,
-        api_version: &str,
-        kind: &str,
-        namespace: &str,
-        name: &str,
+        named: &Named<'_>,
     ) -> Result<(&Arc<Kind>, ObjectKey), Fault> {
-        let own = application.namespace();
-        let group = Some(api_version)
-            .filter(|it| !it.is_empty())
-            .map(|it| it.split_once('/').unwrap_or_default().0);
-        let mut enabled = self
-            .types()
-            .filter(|found| found.idle.is_none())
-            .map(|found| &found.target);
-        match enabled.find(|it| it.kind == kind && group.is_none_or(|group| group == it.group)) {
-            _ if kind.is_empty() => Err(Fault::failed(
-                "Invalid",
-                "a template or a dependency has no kind",
-            )),
-            None => Err(Fault::failed(
-                "TypeNotEnabled",
-                format!("the type {kind} is not enabled; see `fedhub enable`"),
-            )),
-            Some(found) if !found.namespaced => Err(Fault::failed(
-                "ClusterScoped",
-                format!("{kind} is not a namespaced type"),
-            )),
-            Some(_) if !namespace.is_empty() && namespace != own => {
-                Err(other_namespace(kind, namespace, name))
-            }
-            Some(_)
-                if name.is_empty() || name.contains(['/', '%']) || [".", ".."].contains(&name) =>
-            {
-                Err(Fault::failed(
-                    "Invalid",
-                    format!("{name:?} cannot be the name of a {kind}"),
-                ))
-            }
-            Some(found) => Ok((found, ObjectKey::new(&found.resource, Some(own), name))),
+        let Named { kind, name, .. } = *named;
+        if kind.is_empty() {
+            let message = "a template or a dependency has no kind";
+            return Err(Fault::failed("Invalid", message));
         }
+        let Some(type_) = self.enabled_kinds().find(|it| named.is_of(it)) else {
+            let message = format!("the type {kind} is not enabled; see `fedhub enable`");
+            return Err(Fault::failed("TypeNotEnabled", message));
+        };
+        if !type_.namespaced {
+            let message = format!("{kind} is not a namespaced type");
+            return Err(Fault::failed("ClusterScoped", message));
+        }
+        named.check_namespace(application)?;
+        if ["", ".", ".."].contains(&name) || name.contains(['/', '%']) {
+            let message = format!("{name:?} cannot be the name of a {kind}");
+            return Err(Fault::failed("Invalid", message));
+        }
+        let key = ObjectKey::new(&type_.resource, Some(application.namespace()), name);
+        Ok((type_, key))
     }
 
-    fn supply<'a>(
-        &'a self,
-        application: &Application,
-        reference: &ObjectReference,
-        supplies: &mut Supplies<'a>,
-        layout: &mut Layout,
-    ) -> Result<(), Fault> {
-        let [api_version, kind, namespace, name] = [
-            &reference.api_version,
-            &reference.kind,
-            &reference.namespace,
-            &reference.name,
-        ]
-        .map(|field| field.as_deref().unwrap_or_default());
-        if names_a_deployable(reference) {
-            if !namespace.is_empty() && namespace != application.namespace() {
-                return Err(other_namespace(kind, namespace, name));
-            }
-            return self.supply_outputs(application, name, supplies, layout);
-        }
-        let (target, key) = self.vet(application, api_version, kind, namespace, name)?;
-        let lookout = Lookout::Dependency(key.clone());
-        let sighting = self.sightings.get(&lookout);
-        layout.lookouts.insert(lookout);
-        let state = sighting.and_then(|sighting| sighting.state.as_ref());
-        layout.is_early |= state.is_none();
-        if let Some(Err(cause)) = state {
-            return Err(Fault::failed(
-                "DependencyUnreadable",
-                format!("cannot read {kind} {name:?} on the hub: {cause}"),
-            ));
-        }
-        let source = sighting.and_then(|it| {
-            it.objects
-                .get(&(application.namespace().to_owned(), name.to_owned()))
-        });
-        let source = source.ok_or_else(|| {
-            let label = if target.is_secret() {
-                format!(" with the label {SOURCE_LABEL}=true")
-            } else {
-                String::new()
-            };
-            Fault::failed(
-                "DependencyNotFound",
-                format!("the hub has no {kind} {name:?}{label} in this namespace"),
-            )
-        })?;
-        supplies
-            .from_hub
-            .push(copy_of(application, target, source, None));
-        Ok(())
+    /// The targets of the types that are propagated.
+    pub(super) fn enabled_kinds(&self) -> impl Iterator<Item = &Arc<Kind>> {
+        self.types()
+            .filter(|it| it.idle.is_none())
+            .map(|it| &it.target)
     }
 }
 
-fn other_namespace(kind: &str, namespace: &str, name: &str) -> Fault {
-    let message = format!(
-        "{kind} {name:?} is in the namespace {namespace:?}, and a Deployable may use only its own"
-    );
-    Fault::failed("OtherNamespace", message)
-}
-
-/// The part that copies `source`. It never writes to `source` itself.
-pub(super) fn copy_of(
-    application: &Application,
-    kind: &Arc<Kind>,
-    source: &Value,
-    output_of: Option<&str>,
-) -> Arc<Part> {
-    let key = ObjectKey::new(
-        &kind.resource,
-        Some(application.namespace()),
-        text(&source["metadata"]["name"]),
-    );
-    let mut template = Value::Object(fedhub_plan::template_of(source, &kind.group, &kind.kind).0);
-    let origin = format!("{}/{}", application.namespace(), key.name);
-    // With that label, the copy would be an output in turn.
-    let metadata = json!({
-        "labels": {hybrid::OUTPUT_OF_LABEL: null},
-        "annotations": {hybrid::OUTPUT_OF_LABEL: null, hybrid::DEPENDENCY_FROM_ANNOTATION: origin},
-    });
-    json_patch::merge(&mut template, &json!({"metadata": metadata}));
-    let mut blueprint = blueprint(application, kind, key, template);
-    blueprint.set_source(Ok(SourceSecret {
-        uid: text(&source["metadata"]["uid"]).into(),
-        type_: Value::Null,
-        data: Map::new(),
-    }));
-    Arc::new(Part {
-        blueprint,
-        output_of: output_of.map(str::to_owned),
-    })
+/// Fails if an earlier target puts a different workload of the same name in the deployer's cluster.
+fn check_unclaimed(
+    workload: &Arc<Part>,
+    deployer: &Deployer,
+    earlier: &[Target],
+) -> Result<(), Fault> {
+    let clashes =
+        |other: &Arc<Part>| other.key() == workload.key() && !Arc::ptr_eq(other, workload);
+    let mut neighbours = earlier
+        .iter()
+        .rev()
+        .take_while(|it| it.deployer.cluster == deployer.cluster);
+    let Some(other) = neighbours.find(|it| it.workload.as_ref().is_ok_and(clashes)) else {
+        return Ok(());
+    };
+    let other = &other.deployer.key;
+    let message =
+        format!("the deployer {other} puts another object of this name in the same cluster");
+    Err(Fault::failed("Conflict", message))
 }
 
 pub(super) fn blueprint(
