@@ -5,6 +5,7 @@
 
 mod clusters;
 mod join;
+mod refusals;
 mod uninstall;
 mod unjoin;
 

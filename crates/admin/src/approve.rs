@@ -11,7 +11,7 @@ use fedhub_api::{
 use fedhub_view::deployable::HUB_CLUSTER;
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{ListParams, NotUsed, Object, Patch, PatchParams},
+    api::{NotUsed, Object, Patch, PatchParams},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -34,7 +34,6 @@ struct Status {
     per_deployer_status: Option<BTreeMap<String, PerDeployerStatus>>,
 }
 
-const PAGE: u32 = 500;
 /// A cluster counts its held removals a moment before the objects show them.
 const CATCH_UP: Duration = Duration::from_secs(10);
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
@@ -131,9 +130,10 @@ impl Approve {
         let mut removals = Vec::new();
         for kind in self.federated_kinds(client, scope).await?.into_values() {
             let within = (scope == Scope::Namespaced).then_some(self.namespace.as_str());
-            let listed = self.list_held(&api(client, &kind, within)).await;
+            let listed =
+                found(hub::list_where(&api(client, &kind, within), |it| self.is_held(it)).await);
             let action = format!("list {}", kind.qualified_name());
-            for object in listed.map_err(Error::during(action))? {
+            for object in listed.map_err(Error::during(action))?.unwrap_or_default() {
                 let held = Held {
                     kind: kind.kind.clone(),
                     namespace: object.namespace(),
@@ -167,19 +167,6 @@ impl Approve {
             .filter(|kind| scope == Scope::Cluster || kind.scope == Scope::Namespaced)
             .map(|kind| (kind.qualified_name(), kind))
             .collect())
-    }
-
-    async fn list_held(&self, api: &Api<Federated>) -> kube::Result<Vec<Federated>> {
-        let mut held = Vec::new();
-        let mut params = ListParams::default().limit(PAGE);
-        while let Some(page) = found(api.list(&params).await)? {
-            held.extend(page.items.into_iter().filter(|object| self.is_held(object)));
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                break;
-            }
-        }
-        Ok(held)
     }
 
     /// False if, since it was listed, the object was replaced or its removal is no longer held.

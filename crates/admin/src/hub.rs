@@ -1,12 +1,16 @@
 //! Reading what is installed, and changing objects that others change too.
 
+use std::fmt::Debug;
+
 use fedhub_api::{FederatedTypeConfig, KubeFedConfig, Scope, keys::CONFIG_NAME};
 use kube::{Api, Client, api::ListParams};
+use serde::de::DeserializeOwned;
 
 use crate::Error;
 
 /// How often a conditional write is tried before its conflict is reported.
-const ATTEMPTS: usize = 20;
+pub(crate) const ATTEMPTS: usize = 20;
+const PAGE: u32 = 500;
 
 /// The scope of the hub in `namespace`, if one is installed there.
 pub(crate) async fn scope(client: &Client, namespace: &str) -> Result<Option<Scope>, Error> {
@@ -25,6 +29,22 @@ pub(crate) async fn type_configs(
     Ok(list
         .map_err(Error::during("list the FederatedTypeConfigs"))?
         .items)
+}
+
+/// The objects that are `wanted`, read a page at a time.
+pub(crate) async fn list_where<K: Clone + Debug + DeserializeOwned>(
+    api: &Api<K>,
+    wanted: impl Fn(&K) -> bool,
+) -> kube::Result<Vec<K>> {
+    let (mut objects, mut params) = (Vec::new(), ListParams::default().limit(PAGE));
+    loop {
+        let page = api.list(&params).await?;
+        objects.extend(page.items.into_iter().filter(&wanted));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(objects);
+        }
+    }
 }
 
 /// `None` if the object does not exist, or its kind is not served.

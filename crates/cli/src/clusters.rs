@@ -1,12 +1,8 @@
-use clap::ValueEnum;
 use fedhub_admin::membership::ClusterReport;
 use fedhub_api::GoDuration;
 
-use crate::{
-    connection::Connection,
-    membership::{Plugins, timeout},
-    output,
-};
+use crate::values::timeout;
+use crate::{connection::Connection, membership::Plugins, output, present::Format, screen};
 
 const HEADINGS: [&str; 6] = ["NAME", "READY", "REASON", "VERSION", "NODES", "LABELS"];
 
@@ -26,12 +22,6 @@ pub struct Args {
     plugins: Plugins,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Json,
-    Yaml,
-}
-
 impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         let hub = self
@@ -39,31 +29,27 @@ impl Args {
             .read_hub(connection, true, self.timeout)
             .await?;
         let list = hub.clusters().await;
-        output::document(&match self.output {
-            Some(Format::Json) => serde_json::to_string_pretty(&list)? + "\n",
-            Some(Format::Yaml) => crate::install::yaml(&[list])?,
+        match self.output {
+            Some(format) => format.value(&list),
             None if list.clusters.is_empty() => {
-                "There are no members; add one with `fedhub join`.\n".to_owned()
+                output::document("There are no members; add one with `fedhub join`.\n")
             }
-            None => text(&list.clusters),
-        })
+            None => output::document(&text(&list.clusters)),
+        }
     }
 }
 
 fn text(clusters: &[ClusterReport]) -> String {
-    let rows = [HEADINGS.map(str::to_owned)]
-        .into_iter()
-        .chain(clusters.iter().map(row));
-    let mut text = output::table("", &rows.collect::<Vec<_>>());
+    let table = screen::table("", HEADINGS, clusters.iter().map(row));
     let remarks = clusters.iter().flat_map(|cluster| {
-        (remarks(cluster).into_iter()).map(|remark| format!("{}: {remark}\n", cluster.name))
+        (remarks(cluster).into_iter())
+            .map(|remark| format!("{}: {}\n", cluster.name, output::printable(remark)))
     });
     let remarks: String = remarks.collect();
-    if !remarks.is_empty() {
-        text = format!("{text}\n{remarks}");
+    match remarks.is_empty() {
+        true => table,
+        false => format!("{table}\n{remarks}"),
     }
-    // Messages and versions come from members, which must not steer the terminal.
-    text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
 fn row(cluster: &ClusterReport) -> [String; HEADINGS.len()] {
@@ -72,16 +58,14 @@ fn row(cluster: &ClusterReport) -> [String; HEADINGS.len()] {
         .iter()
         .map(|(key, value)| format!("{key}={value}"))
         .collect();
+    let ready = if cluster.verdict.ready {
+        "True"
+    } else {
+        "False"
+    };
     [
         Some(cluster.name.clone()),
-        Some(
-            if cluster.verdict.ready {
-                "True"
-            } else {
-                "False"
-            }
-            .to_owned(),
-        ),
+        Some(ready.to_owned()),
         Some(cluster.verdict.reason.clone()),
         cluster.kubernetes_version.clone(),
         (cluster.nodes.as_ref()).map(|nodes| format!("{}/{}", nodes.ready, nodes.total)),

@@ -14,6 +14,8 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
+use crate::values::namespace_name;
+
 /// How long the API server has for its first answer.
 const FIRST_ANSWER: Duration = Duration::from_secs(10);
 /// Just over the time after which an API server gives up on a request itself.
@@ -98,6 +100,11 @@ impl Connection {
         }
     }
 
+    /// A client that deals in paths and raw JSON, as the hub's own does. It has yet to connect.
+    pub async fn raw_client(&self) -> anyhow::Result<fedhub_fleet::Client> {
+        Ok(fedhub_fleet::Client::for_hub(self.config().await?)?)
+    }
+
     /// kube's own lookup fails on a listed file that does not exist, which kubectl skips.
     pub fn read_kubeconfig(&self) -> anyhow::Result<Kubeconfig> {
         if let Some(path) = &self.kubeconfig {
@@ -178,14 +185,4 @@ fn in_cluster() -> anyhow::Result<Config> {
         "found no kubeconfig and cannot use the Pod's service account; mount its token, or name \
          a kubeconfig with --kubeconfig",
     )
-}
-
-/// Checks the value of a flag that names a namespace.
-pub fn namespace_name(text: &str) -> Result<String, &'static str> {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    if (1..=63).contains(&text.len()) && text.chars().all(allowed) && text.trim_matches('-') == text
-    {
-        return Ok(text.to_owned());
-    }
-    Err("a namespace is up to 63 lower-case letters, digits and inner hyphens")
 }

@@ -2,14 +2,13 @@
 
 use std::net::SocketAddr;
 
-use anyhow::Context;
 use fedhub_api::GoDuration;
 use fedhub_dashboard::{Authentication, Dashboard, Options};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::connection::Connection;
 use crate::logging::Logging;
 use crate::output;
+use crate::signals;
 
 /// Serve a read-only dashboard of what is wrong, where and why, until SIGTERM or Ctrl-C
 ///
@@ -50,9 +49,7 @@ impl Args {
         authentication.suffices_for(self.listen)?;
         // A wrong context is better reported here than on a page.
         connection.client().await?;
-        let listen = |kind| signal(kind).context("cannot listen for signals");
-        let mut terminate = listen(SignalKind::terminate())?;
-        let mut interrupt = listen(SignalKind::interrupt())?;
+        let told_to_stop = signals::stop()?;
         let dashboard = Dashboard::bind(Options {
             config: connection.config().await?,
             namespace: connection.namespace().to_owned(),
@@ -63,8 +60,7 @@ impl Args {
         output::line(format_args!("The dashboard is at {}", dashboard.url()));
         tokio::select! {
             ended = dashboard.serve() => Ok(ended?),
-            _ = terminate.recv() => Ok(()),
-            _ = interrupt.recv() => Ok(()),
+            () = told_to_stop => Ok(()),
         }
     }
 }

@@ -1,15 +1,17 @@
 use anyhow::anyhow;
 use fedhub_admin::preview::{Change, Diff, Preview, Verb};
 use fedhub_admin::snapshot::{Difference, Edit};
-use fedhub_fleet::{Client, PluginPolicy, PluginRule};
+use fedhub_plan::Brake;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use crate::connection::{Connection, namespace_name};
+use crate::connection::Connection;
 use crate::files::Files;
+use crate::membership::Plugins;
 use crate::output::{self, Exit};
 use crate::present::{self, Format};
 use crate::screen::{Cell, Screen, Tone};
+use crate::values::namespace_name;
 
 /// Values longer than this are compared line by line.
 const SHORT: usize = 80;
@@ -20,6 +22,7 @@ const SHORT: usize = 80;
 /// with 1 if something would, and with 2 on any error, such as a copy that could not be written.
 #[derive(clap::Args)]
 #[command(mut_arg("filename", |arg| arg.required(true)))]
+#[command(mut_arg("allow_credential_plugin", |arg| arg.requires("live")))]
 pub struct Args {
     #[command(flatten)]
     files: Files,
@@ -29,11 +32,10 @@ pub struct Args {
     /// Also try the writes on the members as dry runs, to show their drift and refusals
     #[arg(long)]
     live: bool,
-    /// A credential plugin that members' kubeconfigs may run, as for `fedhub run`. May be repeated
-    #[arg(long, value_name = "COMMAND", requires = "live")]
-    allow_credential_plugin: Vec<PluginRule>,
+    #[command(flatten)]
+    plugins: Plugins,
     /// The hub's --removal-limit, to show which removals its brake would hold
-    #[arg(long, value_name = "COPIES", default_value_t = 50)]
+    #[arg(long, value_name = "COPIES", default_value_t = Brake::DEFAULT_LIMIT)]
     removal_limit: usize,
     /// Print the changes in this format
     #[arg(short, long, value_name = "FORMAT")]
@@ -56,13 +58,13 @@ impl Args {
     async fn show(self, connection: &Connection) -> anyhow::Result<Diff> {
         let objects = self.files.read()?.unwrap_or_default();
         connection.client().await?;
-        let hub = Client::for_hub(connection.config().await?)?;
+        let hub = connection.raw_client().await?;
         let preview = Preview {
             objects: &objects,
             namespace: &connection.namespace_or_default(self.namespace).await?,
             system_namespace: connection.namespace(),
         };
-        let plugins: PluginPolicy = self.allow_credential_plugin.into_iter().collect();
+        let plugins = self.plugins.policy();
         let live = self.live.then_some(&plugins);
         let diff = preview
             .diff(

@@ -1,20 +1,19 @@
 //! `fedhub evacuate`.
 
-mod launch;
-
 use anyhow::ensure;
 use fedhub_admin::operations::{Evacuate, Proposal, Survey, plan_in};
 use fedhub_admin::steering::Members;
 use fedhub_api::GoDuration;
 use fedhub_api::operations::{EvacuationPlan, EvacuationPlanSpec, MovePhase};
-use fedhub_fleet::Client;
+
 use fedhub_manifest::Object;
 
-pub use self::launch::Launch;
-use crate::connection::{Connection, namespace_name};
+use crate::connection::Connection;
 use crate::files::Files;
-use crate::membership::{object_name, timeout};
-use crate::output;
+use crate::launch::Launch;
+use crate::values::timeout;
+use crate::values::{namespace_name, object_name};
+use crate::{output, screen};
 
 /// Move the workloads out of a cluster, with no downtime
 ///
@@ -104,10 +103,7 @@ impl Args {
             only_namespace: self.namespace.clone(),
             settings,
         };
-        let (client, reader) = (
-            connection.client().await?,
-            Client::for_hub(connection.config().await?)?,
-        );
+        let (client, reader) = (connection.client().await?, connection.raw_client().await?);
         let propose = async || {
             anyhow::Ok(evacuate.propose(&Survey::take(&reader, connection.namespace()).await?)?)
         };
@@ -137,10 +133,8 @@ impl Args {
                 "{workload} stays: Jobs and DaemonSets belong to their cluster"
             ));
         }
-        for [workload, why] in &stuck {
-            output::warning(output::printable(format_args!(
-                "{workload} cannot be moved: {why}"
-            )));
+        for (workload, why) in &stuck {
+            output::warning(format_args!("{workload} cannot be moved: {why}"));
         }
         ensure!(
             stuck.is_empty() || self.partial,
@@ -150,16 +144,16 @@ impl Args {
             output::line("there is nothing to move");
             return Ok(());
         }
+        let rows = moves.into_iter().map(|it| [it.workload, it.to, it.why]);
         self.launch
-            .run(&client, &plan, &table(moves, "NOTE"), progress)
+            .run(&client, &plan, &table(rows, "NOTE"), progress)
             .await
     }
 }
 
 fn table(rows: impl IntoIterator<Item = [String; 3]>, last_heading: &str) -> String {
-    let headings = ["WORKLOAD", "TO", last_heading].map(str::to_owned);
-    let rows = rows.into_iter().map(|row| row.map(output::printable));
-    output::table("", &Vec::from_iter([headings].into_iter().chain(rows)))
+    let headings = ["WORKLOAD", "TO", last_heading];
+    screen::table("", headings, rows)
 }
 
 fn progress(plan: &EvacuationPlan) -> Vec<(String, String)> {

@@ -24,7 +24,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
-        let (type_name, name) = &self.one.object;
+        let (type_name, name) = (&self.one.type_name, &self.one.name);
         let namespace = connection.namespace_or_default(self.one.namespace).await?;
         let reader = selecting::reader(connection).await?;
         let explanation = reader.explain(type_name, &namespace, name).await?;

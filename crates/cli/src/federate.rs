@@ -4,8 +4,9 @@ use fedhub_admin::federate::{self, Federate, FederateFiles, HelmHooks};
 use fedhub_api::federated::Placement;
 use fedhub_manifest::Object;
 
+use crate::values::namespace_name;
 use crate::{
-    connection::{Connection, namespace_name},
+    connection::Connection,
     files::Files,
     present::{self, Format},
 };

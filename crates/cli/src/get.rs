@@ -4,9 +4,10 @@ use fedhub_admin::membership::{Answer, Listing, Query};
 use fedhub_api::GoDuration;
 use serde_json::{Value, json};
 
+use crate::values::timeout;
 use crate::{
     connection::Connection,
-    membership::{Plugins, timeout},
+    membership::Plugins,
     output, present,
     screen::{Cell, Screen},
     selecting::{Many, Subject},

@@ -4,9 +4,8 @@ use clap::{
 };
 use fedhub_admin::Install;
 use fedhub_api::Scope;
-use serde::Serialize;
 
-use crate::{connection::Connection, output};
+use crate::{connection::Connection, output, present::yaml};
 
 /// Create or upgrade the CRDs, the hub's namespace, its KubeFedConfig and the default types
 ///
@@ -50,9 +49,4 @@ impl Args {
                 .await?),
         }
     }
-}
-
-pub fn yaml(objects: &[impl Serialize]) -> anyhow::Result<String> {
-    let document = |object| Ok(format!("---\n{}", serde_saphyr::to_string(object)?));
-    objects.iter().map(document).collect()
 }

@@ -6,9 +6,11 @@ use fedhub_admin::federate::check_label;
 use fedhub_admin::membership::{Credentials, Join, Manifests};
 use fedhub_api::GoDuration;
 
+use crate::present;
+use crate::values::{at_least, object_name};
 use crate::{
     connection::Connection,
-    membership::{Plugins, Target, at_least, object_name},
+    membership::{Plugins, Target},
     output,
 };
 
@@ -114,10 +116,7 @@ impl Args {
             (Side::Hub, hub, "the hub"),
         ] {
             if !objects.is_empty() && self.side.is_none_or(|only| only == side) {
-                output::document(&format!(
-                    "# For {whose}\n{}",
-                    crate::install::yaml(&objects)?
-                ))?;
+                output::document(&format!("# For {whose}\n{}", present::yaml(&objects)?))?;
             }
         }
         if !self.use_kubeconfig && self.side != Some(Side::Member) {

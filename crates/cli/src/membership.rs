@@ -1,19 +1,20 @@
-//! The flags and set-up that `join`, `unjoin`, `clusters` and `uninstall` share.
+//! The flags and set-up of the verbs that reach members from this machine.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
-use fedhub_admin::membership::{Hub, MemberContext, Note, Options};
+use fedhub_admin::membership::{Hub, MemberContext, Options};
 use fedhub_api::GoDuration;
-use fedhub_fleet::PluginRule;
+use fedhub_fleet::{PluginPolicy, PluginRule};
 use kube::config::Kubeconfig;
 
+use crate::values::object_name;
 use crate::{
     connection::{self, Connection},
-    output,
+    present,
 };
 
 /// How members' stored credentials may be used on this machine.
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct Plugins {
     /// A credential plugin that members' kubeconfigs may run here, written as for `fedhub run`.
     /// May be repeated
@@ -22,6 +23,10 @@ pub struct Plugins {
 }
 
 impl Plugins {
+    pub fn policy(self) -> PluginPolicy {
+        self.allow_credential_plugin.into_iter().collect()
+    }
+
     pub async fn read_hub(
         self,
         connection: &Connection,
@@ -30,13 +35,11 @@ impl Plugins {
     ) -> anyhow::Result<Hub> {
         let options = Options {
             namespace: connection.namespace().to_owned(),
-            plugins: self.allow_credential_plugin.into_iter().collect(),
+            plugins: self.policy(),
             dry_run,
             timeout: timeout.get(),
-            report: |note| match note {
-                Note::Progress(text) => output::line(text),
-                Note::Warning(text) => output::warning(text),
-            },
+            // In a dry run, the lines say so themselves.
+            report: |progress| present::progress(false)(progress),
         };
         Ok(Hub::read(connection.config().await?, options).await?)
     }
@@ -107,29 +110,6 @@ fn host_name_for(context: &str) -> String {
         let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
         object_name(&words.join("-").to_lowercase()).unwrap_or_else(|_| "hub".to_owned())
     })
-}
-
-pub fn object_name(text: &str) -> Result<String, &'static str> {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_word = |word: &str| {
-        !word.is_empty() && word.chars().all(allowed) && word.trim_matches('-') == word
-    };
-    match text.len() <= 253 && text.split('.').all(is_word) {
-        true => Ok(text.to_owned()),
-        false => Err("a name is up to 253 lower-case letters, digits and inner hyphens and dots"),
-    }
-}
-
-pub fn at_least(text: &str, least: Duration) -> Result<GoDuration, String> {
-    match text.parse::<GoDuration>() {
-        Ok(duration) if duration.get() >= least => Ok(duration),
-        Ok(_) => Err(format!("it must be at least {least:?}")),
-        Err(error) => Err(error.to_string()),
-    }
-}
-
-pub fn timeout(text: &str) -> Result<GoDuration, String> {
-    at_least(text, Duration::from_secs(1))
 }
 
 #[cfg(test)]

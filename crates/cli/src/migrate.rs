@@ -2,9 +2,8 @@ use std::io::{self, Write};
 
 use fedhub_admin::{HubStep, Migrate};
 use fedhub_api::GoDuration;
-use fedhub_fleet::{Client, PluginRule};
 
-use crate::{connection::Connection, output, present::Format};
+use crate::{connection::Connection, membership::Plugins, output, present::Format};
 
 /// Take over a KubeFed installation, or report what that would change
 ///
@@ -22,9 +21,8 @@ pub struct Args {
     /// How long to wait for KubeFed's lock to lapse
     #[arg(long, value_name = "DURATION", default_value = "3m")]
     timeout: GoDuration,
-    /// A credential plugin that members' kubeconfigs may run, as for `fedhub run`. May be repeated
-    #[arg(long, value_name = "COMMAND")]
-    allow_credential_plugin: Vec<PluginRule>,
+    #[command(flatten)]
+    plugins: Plugins,
     /// Print the report in this format, and the progress on standard error
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -34,14 +32,14 @@ impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         let migrate = Migrate {
             namespace: connection.namespace().to_owned(),
-            plugins: self.allow_credential_plugin.iter().cloned().collect(),
+            plugins: self.plugins.clone().policy(),
         };
         let client = connection.client().await?;
-        let reader = Client::for_hub(connection.config().await?)?;
+        let reader = connection.raw_client().await?;
         let takeover = migrate.examine(&client, &reader).await?;
         match self.output {
             Some(format) => format.value(&takeover.report)?,
-            None => output::document(&takeover.report.to_string())?,
+            None => output::document(&output::printable_lines(&takeover.report))?,
         }
         if takeover.is_done() && !self.yes {
             return Ok(());

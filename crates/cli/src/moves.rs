@@ -1,13 +1,15 @@
 //! `fedhub moves`.
 
 use fedhub_admin::operations::{MoveRow, Survey};
-use fedhub_fleet::Client;
 use serde_json::json;
 
-use crate::connection::{Connection, namespace_name};
-use crate::output;
+use crate::connection::Connection;
 use crate::present::Format;
 use crate::selecting::Subject;
+use crate::values::namespace_name;
+use crate::{output, screen};
+
+const HEADINGS: [&str; 6] = ["NAMESPACE", "WORKLOAD", "FROM", "TO", "STATE", "PLAN"];
 
 /// List or clear the moves that evacuations have made
 ///
@@ -23,6 +25,9 @@ pub struct Args {
     /// Only this namespace [default: every namespace, or with a name the context's]
     #[arg(short, long, value_name = "NAME", value_parser = namespace_name)]
     namespace: Option<String>,
+    /// Every namespace, even with a name
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
     /// Clear the moves of the workloads that are listed
     #[arg(long, requires = "target")]
     clear: bool,
@@ -38,11 +43,13 @@ impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         let name = self.subject.as_ref().and_then(|it| it.name.as_deref());
         let namespace = match name {
-            Some(_) => Some(connection.namespace_or_default(self.namespace).await?),
-            None => self.namespace,
+            Some(_) if !self.all_namespaces => {
+                Some(connection.namespace_or_default(self.namespace).await?)
+            }
+            _ => self.namespace,
         };
 
-        let hub = Client::for_hub(connection.config().await?)?;
+        let hub = connection.raw_client().await?;
         let survey = Survey::take(&hub, connection.namespace()).await?;
         let mut moved = Vec::from_iter(survey.moved(namespace.as_deref()));
         if let Some(subject) = &self.subject {
@@ -57,7 +64,7 @@ impl Args {
         match self.output {
             Some(format) => format.value(&json!({ "moves": rows }))?,
             None if rows.is_empty() => output::line("there are no moves"),
-            None => output::document(&table(&rows))?,
+            None => output::document(&screen::table("", HEADINGS, rows.iter().copied().map(row)))?,
         }
         for workload in moved.iter().filter(|_| self.clear) {
             workload.clear(&hub).await?;
@@ -69,24 +76,18 @@ impl Args {
     }
 }
 
-fn table(rows: &[&MoveRow]) -> String {
-    let headings = ["NAMESPACE", "WORKLOAD", "FROM", "TO", "STATE", "PLAN"].map(str::to_owned);
-    let rows = rows.iter().map(
-        |MoveRow {
-             namespace,
-             kind,
-             name,
-             state,
-             step,
-         }| {
-            let node = step
-                .node
-                .as_ref()
-                .map_or(String::new(), |node| format!("/{node}"));
-            let (workload, to) = (format!("{kind}/{name}"), format!("{}{node}", step.to));
-            let plan = step.plan.as_deref().unwrap_or_default();
-            [&**namespace, &workload, &step.from, &to, state, plan].map(output::printable)
-        },
-    );
-    output::table("", &Vec::from_iter([headings].into_iter().chain(rows)))
+fn row(entry: &MoveRow) -> [String; HEADINGS.len()] {
+    let step = &entry.step;
+    let to = match &step.node {
+        Some(node) => format!("{}/{node}", step.to),
+        None => step.to.clone(),
+    };
+    [
+        entry.namespace.clone(),
+        format!("{}/{}", entry.kind, entry.name),
+        step.from.clone(),
+        to,
+        entry.state.to_owned(),
+        step.plan.clone().unwrap_or_default(),
+    ]
 }

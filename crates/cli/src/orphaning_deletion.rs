@@ -1,10 +1,7 @@
 use fedhub_admin::types::Orphaning;
 
-use crate::{
-    connection::{Connection, namespace_name},
-    output,
-    selecting::Subject,
-};
+use crate::values::namespace_name;
+use crate::{connection::Connection, output, selecting::Subject};
 
 /// Choose whether a federated object's copies outlive it
 #[derive(clap::Args)]
@@ -46,7 +43,7 @@ impl Args {
             Action::Status(target) => (target, None),
         };
         let one = subject.one(name, self.namespace)?;
-        let (type_name, name) = &one.object;
+        let (type_name, name) = (&one.type_name, &one.name);
         let namespace = connection.namespace_or_default(one.namespace).await?;
         let (client, system) = (connection.client().await?, connection.namespace());
         let orphaning = Orphaning::read(&client, system, type_name, &namespace, name).await?;

@@ -38,35 +38,25 @@ pub fn printable(text: impl Display) -> String {
     text.to_string().replace(char::is_control, " ")
 }
 
+/// The same for text that may have several lines.
+pub fn printable_lines(text: impl Display) -> String {
+    text.to_string()
+        .replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
 /// Prints a line about work that goes on whether or not anyone reads it.
 pub fn line(text: impl Display) {
-    let _ = writeln!(io::stdout(), "{text}");
+    let _ = writeln!(io::stdout(), "{}", printable_lines(text));
 }
 
 /// Prints something that needs attention but stops nothing.
 pub fn warning(text: impl Display) {
-    let _ = writeln!(io::stderr(), "warning: {text}");
+    let _ = writeln!(io::stderr(), "warning: {}", printable_lines(text));
 }
 
 /// Prints an error and its causes.
 pub fn error(error: &anyhow::Error) {
-    let _ = writeln!(io::stderr(), "error: {}", describe(error));
-}
-
-/// Lines up rows in columns, each row after `indent`.
-pub fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
-    let width = |column| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(String::len)
-            .max()
-    };
-    let line = |row: &[String; N]| {
-        let pad = |(column, text)| format!("{text:0$}  ", width(column).unwrap_or(0));
-        let padded: String = row.iter().enumerate().map(pad).collect();
-        format!("{indent}{}\n", padded.trim_end())
-    };
-    rows.iter().map(line).collect()
+    let _ = writeln!(io::stderr(), "error: {}", printable_lines(describe(error)));
 }
 
 fn describe(error: &anyhow::Error) -> String {

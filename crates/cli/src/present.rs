@@ -1,7 +1,7 @@
 //! Printing data for programs, and progress for people.
 
 use clap::ValueEnum;
-use fedhub_admin::types::Progress;
+use fedhub_admin::Progress;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -35,6 +35,12 @@ impl Format {
             }),
         }
     }
+}
+
+/// YAML documents whose fields keep their order.
+pub fn yaml(objects: &[impl Serialize]) -> anyhow::Result<String> {
+    let document = |object| Ok(format!("---\n{}", serde_saphyr::to_string(object)?));
+    objects.iter().map(document).collect()
 }
 
 /// Changes go to standard output, and warnings to standard error.

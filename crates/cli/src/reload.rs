@@ -9,9 +9,11 @@ use fedhub_api::operations::{NodeReload, NodeReloadSpec};
 use fedhub_manifest::Manifests;
 
 use crate::connection::Connection;
-use crate::evacuate::Launch;
-use crate::membership::{Plugins, object_name, timeout};
-use crate::selecting;
+use crate::launch::Launch;
+use crate::membership::Plugins;
+
+use crate::values::object_name;
+use crate::values::timeout;
 
 const LISTED_WITHIN: GoDuration = GoDuration::from_secs(30);
 
@@ -71,8 +73,7 @@ impl Args {
             .plugins
             .read_hub(connection, true, LISTED_WITHIN)
             .await?;
-        let nodes = select_nodes(&self.cluster, &hub.get(&query).await?, &self.nodes)
-            .map_err(selecting::printable)?;
+        let nodes = select_nodes(&self.cluster, &hub.get(&query).await?, &self.nodes)?;
         let preview = format!("{}, in this order: {}\n", self.cluster, nodes.join(", "));
         let mut settings = NodeReloadSpec::default();
         settings.timeout = self.timeout;

@@ -4,14 +4,14 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
-use fedhub_admin::preview::{self, Copy, Folder, Preview, Renderer};
-use fedhub_fleet::Client;
+use fedhub_admin::preview::{self, Folder, Preview, RenderedCopy, Renderer};
 use serde_json::json;
 
-use crate::connection::{Connection, namespace_name};
+use crate::connection::Connection;
 use crate::files::Files;
 use crate::output;
 use crate::present::{self, Format};
+use crate::values::namespace_name;
 
 /// Print the manifests that each cluster would get
 ///
@@ -44,7 +44,7 @@ impl Args {
             false => {
                 let need = "the files have no KubeFedCluster, so the hub is needed; add some to do without";
                 connection.client().await.context(need)?;
-                let hub = Client::for_hub(connection.config().await?)?;
+                let hub = connection.raw_client().await?;
                 (
                     Some(hub),
                     connection
@@ -105,7 +105,7 @@ fn print(renderer: Renderer, format: Format) -> io::Result<usize> {
 fn emit(
     renderer: Renderer,
     format: Format,
-    mut write: impl FnMut(&Copy, &str) -> io::Result<()>,
+    mut write: impl FnMut(&RenderedCopy, &str) -> io::Result<()>,
 ) -> io::Result<usize> {
     let mut failed = 0;
     for (copies, failures) in renderer {

@@ -1,20 +1,17 @@
 use anyhow::anyhow;
-use fedhub_admin::{
-    live::Selection,
-    steering::{History, Resumed, Revision, Rollout, RolloutReport},
-};
+use fedhub_admin::steering::{History, Resumed, Revision, Rollout, RolloutReport};
 use fedhub_api::{
     GoDuration,
     federated::{RolloutPhase, RolloutStatus, StageStatus, StagedCluster},
 };
 
+use crate::values::timeout;
 use crate::{
     connection::Connection,
-    membership::timeout,
     output,
     present::Format,
     screen::{Cell, Screen, Tone},
-    selecting::{self, One, printable},
+    selecting::{self, One},
 };
 
 /// Follow and steer the staged rollout of a federated object that has spec.rollout
@@ -104,13 +101,13 @@ impl Args {
                 true => "paused".to_owned(),
                 false => "was paused already".to_owned(),
             },
-            Action::Resume(_) => match rollout.resume().await.map_err(printable)? {
+            Action::Resume(_) => match rollout.resume().await? {
                 Resumed::Unpaused => "resumed".to_owned(),
                 Resumed::Retried => "is trying again".to_owned(),
                 Resumed::Nothing => "was not paused".to_owned(),
             },
             Action::Promote(_) => {
-                let waited = rollout.promote().await.map_err(printable)?;
+                let waited = rollout.promote().await?;
                 let stage = waited.stage.unwrap_or_default();
                 match waited.phase {
                     RolloutPhase::Soaking => format!("promoted past the soak of stage {stage}"),
@@ -131,17 +128,7 @@ impl Args {
 }
 
 async fn open(connection: &Connection, one: &One) -> anyhow::Result<Rollout> {
-    let (type_name, name) = one.object.clone();
-    let selection = Selection {
-        type_name: Some(type_name),
-        name: Some(name),
-        namespace: Some(
-            connection
-                .namespace_or_default(one.namespace.clone())
-                .await?,
-        ),
-        labels: None,
-    };
+    let selection = one.selection(connection).await?;
     let (client, reader) = (
         connection.client().await?,
         selecting::reader(connection).await?,
@@ -167,7 +154,7 @@ async fn follow(mut rollout: Rollout, limit: Option<GoDuration>) -> anyhow::Resu
         Some(limit) => (tokio::time::timeout(limit, following).await)
             .map_err(|_| anyhow!("timed out after {limit:?}; the rollout goes on"))?,
     };
-    outcome.map_err(printable)
+    Ok(outcome?)
 }
 
 fn headline(title: &str, report: &RolloutReport) -> Cell {

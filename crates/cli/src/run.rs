@@ -4,12 +4,13 @@ use std::net::SocketAddr;
 
 use anyhow::Context;
 use fedhub_fleet::PluginRule;
+use fedhub_plan::Brake;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::connection::Connection;
 use crate::logging::Logging;
+use crate::signals;
 
 /// Run the hub, until SIGTERM or Ctrl-C
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ pub struct Args {
     leader_elect: bool,
     /// Hold the removals when a change to a member's labels or taints, or to a namespace's
     /// placement, would remove more copies than this; 0 turns the brake off
-    #[arg(long, value_name = "COPIES", default_value_t = 50)]
+    #[arg(long, value_name = "COPIES", default_value_t = Brake::DEFAULT_LIMIT)]
     removal_limit: usize,
     /// Carry out EvacuationPlans
     #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set)]
@@ -47,16 +48,11 @@ pub struct Args {
 impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         self.logging.init()?;
-        let listen = |kind| signal(kind).context("cannot listen for signals");
-        let mut terminate = listen(SignalKind::terminate())?;
-        let mut interrupt = listen(SignalKind::interrupt())?;
-        let stop = CancellationToken::new();
+        let (told_to_stop, stop) = (signals::stop()?, CancellationToken::new());
         let stopper = stop.clone();
         tokio::spawn(async move {
-            tokio::select! {
-                _ = terminate.recv() => stopper.cancel(),
-                _ = interrupt.recv() => stopper.cancel(),
-            }
+            told_to_stop.await;
+            stopper.cancel();
         });
         let address = self.listen;
         let (outlook, sight) = tokio::sync::watch::channel(None);

@@ -107,3 +107,17 @@ impl Screen {
         }
     }
 }
+
+/// Lines up plain rows under their headings, each after `indent`.
+pub fn table<const N: usize>(
+    indent: &str,
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut cells = vec![headings.map(Cell::plain).into()];
+    cells.extend(rows.into_iter().map(|row| row.map(Cell::plain).into()));
+    let grid = Screen::default().grid(&cells);
+    grid.lines()
+        .map(|line| format!("{indent}{line}\n"))
+        .collect()
+}

@@ -1,15 +1,13 @@
-//! The arguments and set-up that `status`, `wait`, `explain` and `get` share.
+//! The arguments that name one object or several, and the set-up for reading them.
 
 use std::str::FromStr;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use clap::{ArgMatches, Command, FromArgMatches, error::ErrorKind};
-use fedhub_admin::live::Reader;
+use fedhub_admin::live::{Reader, Selection};
 
-use crate::{
-    connection::{Connection, namespace_name},
-    output,
-};
+use crate::connection::Connection;
+use crate::values::namespace_name;
 
 /// `TYPE` or `TYPE/NAME`.
 #[derive(Clone)]
@@ -58,16 +56,31 @@ impl Subject {
         let subject = self.named(name)?;
         let namespace = namespace.or_else(|| subject.own_namespace());
         let name = subject.name.context("add a name, like deployment/web")?;
-        let object = (subject.type_name, name);
-        Ok(One { object, namespace })
+        Ok(One {
+            type_name: subject.type_name,
+            name,
+            namespace,
+        })
     }
 }
 
 /// One federated object.
 pub struct One {
-    /// Its type and name.
-    pub object: (String, String),
+    pub type_name: String,
+    pub name: String,
     pub namespace: Option<String>,
+}
+
+impl One {
+    pub async fn selection(&self, connection: &Connection) -> anyhow::Result<Selection> {
+        let namespace = connection.namespace_or_default(self.namespace.clone());
+        Ok(Selection {
+            type_name: Some(self.type_name.clone()),
+            name: Some(self.name.clone()),
+            namespace: Some(namespace.await?),
+            labels: None,
+        })
+    }
 }
 
 #[derive(clap::Args)]
@@ -139,9 +152,4 @@ impl Many {
 pub async fn reader(connection: &Connection) -> anyhow::Result<Reader> {
     let (client, config) = (connection.client().await?, connection.config().await?);
     Ok(Reader::open(&client, config, connection.namespace()).await?)
-}
-
-/// For an error that may quote a member.
-pub fn printable(error: fedhub_admin::Error) -> anyhow::Error {
-    anyhow!(output::printable(error))
 }

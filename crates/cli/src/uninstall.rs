@@ -1,10 +1,7 @@
 use fedhub_api::{GoDuration, keys::PAUSED_ANNOTATION};
 
-use crate::{
-    connection::Connection,
-    membership::{Plugins, timeout},
-    output,
-};
+use crate::values::timeout;
+use crate::{connection::Connection, membership::Plugins, output};
 
 /// Release every copy and finalizer, deleting nothing in members
 ///

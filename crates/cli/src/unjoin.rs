@@ -1,9 +1,10 @@
 use fedhub_admin::membership::{Copies, Unjoin};
 use fedhub_api::GoDuration;
 
+use crate::values::timeout;
 use crate::{
     connection::Connection,
-    membership::{Plugins, Target, timeout},
+    membership::{Plugins, Target},
 };
 
 /// Take a member out of the federation

@@ -2,10 +2,11 @@ use anyhow::ensure;
 use fedhub_admin::preview::{Finding, Preview, Severity};
 use serde_json::json;
 
-use crate::connection::{Connection, namespace_name};
+use crate::connection::Connection;
 use crate::files::Files;
 use crate::output;
 use crate::present::Format;
+use crate::values::namespace_name;
 
 /// List every problem in federated manifests, without a cluster
 ///

@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 
-use fedhub_admin::live::{ResourceStatus, Selection, State, Update};
+use fedhub_admin::live::{ResourceStatus, State, Update};
 use fedhub_api::GoDuration;
 
+use crate::values::timeout;
 use crate::{
     connection::Connection,
-    membership::timeout,
     output,
     screen::{Cell, Screen},
     selecting::{self, One},
@@ -27,13 +27,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
-        let (type_name, name) = self.one.object;
-        let selection = Selection {
-            type_name: Some(type_name),
-            name: Some(name),
-            namespace: Some(connection.namespace_or_default(self.one.namespace).await?),
-            labels: None,
-        };
+        let selection = self.one.selection(connection).await?;
         let reader = selecting::reader(connection).await?;
         let (mut screen, mut said) = (Screen::stdout(), BTreeMap::new());
         let show = |update: Update<'_>| {
@@ -44,7 +38,7 @@ impl Args {
             // The exit code is wanted even if the progress is not.
             let _ = output::document(&text);
         };
-        (reader.wait(&selection, self.timeout.get(), show).await).map_err(selecting::printable)
+        Ok(reader.wait(&selection, self.timeout.get(), show).await?)
     }
 }
 

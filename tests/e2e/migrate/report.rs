@@ -137,6 +137,9 @@ fn the_hub_does_what_the_report_said() {
     let left_alone = [&stray, &moved.1];
     let untouched = super::versions(&left_alone);
     what_a_member_withholds_is_unchecked(&kubefed);
+    // A pause must hide nothing from the report.
+    let config = kubefed.system.object("KubeFedConfig", "kubefed");
+    config.annotate("fedhub.io/paused", "true");
     let [controller, ..] = kubefed.deploy("");
 
     let report = kubefed.report();
@@ -179,6 +182,7 @@ fn the_hub_does_what_the_report_said() {
     kubefed.migrate(&["--yes", "--accept-changes"]).success();
     assert!(is_upgraded());
     assert_eq!(preference.get()["spec"], preferred);
+    config.annotate("fedhub.io/paused", Value::Null);
     let _hub = Hub::start(&cluster, &[]);
 
     spec["revisionHistoryLimit"] = 10.into();

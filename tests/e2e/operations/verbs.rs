@@ -46,6 +46,9 @@ fn the_verbs_empty_a_cluster_and_fill_it_again() {
     let fields = ["name", "from", "to", "state"].map(|field| &listed["moves"][1][field]);
     assert_eq!(fields, ["small", "ash", "cedar", "Moved"]);
 
+    let everywhere = t.hub.fedhub(&["moves", "deploy/small", "-A"]).success();
+    assert!(everywhere.contains(&t.ns), "{everywhere}");
+
     let said = verb(&["evacuate", "ash", "--undo"]).success();
     assert!(said.starts_with("ash uncordoned\n"), "{said}");
     replicas(&t, "large", [Some(2), None, None]);

@@ -122,6 +122,7 @@ fn an_edit_starts_again_from_the_first_stage_and_a_soak_outlasts_a_restart() {
 fn a_paused_rollout_changes_no_further_cluster() {
     let t = shared();
     let prices = staged(&t, "", "");
+    prices.annotate("fedhub.io/rollout-paused", "False");
     assert_has(&prices.verb("rollout resume").success(), "was not paused");
     prices.verb("rollout pause").success();
 

@@ -85,6 +85,10 @@ fn stocked(system: &Kube) -> Kube {
 ---
 {kind: Role, metadata: {name: 'a:b'}}
 ---
+{kind: ControllerRevision, metadata: {name: old, labels: {fedhub.io/revision-of: a}}, revision: 1, data: {}}
+---
+{kind: PlacementRule, metadata: {name: rule}, spec: {}}
+---
 {kind: Endpoints, metadata: {name: web}}
 ---
 {kind: Secret, metadata: {name: release, labels: {owner: helm}}}
@@ -121,7 +125,7 @@ fn contents_are_what_users_made_and_the_rest_is_named() {
     );
     assert!(!namespace.exists() && !system.object(FTC, "limitranges").exists());
 
-    let done = federate("-t -s quota,apps --clusters ash");
+    let done = federate("-t -s quota,batch --clusters ash");
     let skipped = done
         .stderr
         .lines()
@@ -130,8 +134,8 @@ fn contents_are_what_users_made_and_the_rest_is_named() {
     skipped.sort_unstable();
     assert_eq!(
         skipped.join(", "),
-        "ConfigMap copy, ConfigMap kube-root-ca.crt, ConfigMap owned, Endpoints web, Role a:b, \
-         Secret release, Secret token, ServiceAccount default"
+        "ConfigMap copy, ConfigMap kube-root-ca.crt, ConfigMap owned, ControllerRevision old, \
+         Endpoints web, Role a:b, Secret release, Secret token, ServiceAccount default"
     );
     assert_eq!(done.success().lines().count(), 6);
     for (kind, name) in [

@@ -1,16 +1,18 @@
 //! Which objects of a namespace its users made.
 
-use fedhub_api::{ApiResource, FederatedTypeConfig, Scope, keys::MANAGED_LABEL};
-use kube::{Client, api::ListParams};
+use fedhub_api::{
+    ApiResource, FederatedTypeConfig, Scope,
+    keys::{MANAGED_LABEL, REVISION_OF_LABEL},
+};
+use fedhub_plan::names::is_subdomain;
+use kube::{Client, api::DynamicObject};
 use serde_json::{Value, json};
 
 use super::controller;
 use crate::{
-    Error,
-    types::{Catalog, ServedType, is_hub_group, is_subdomain, objects},
+    Error, hub,
+    types::{Catalog, ServedType, is_hub_kind, objects},
 };
-
-const PAGE: u32 = 500;
 
 /// Types that only record what goes on in one cluster.
 const RECORDS: [&str; 3] = [
@@ -51,7 +53,8 @@ pub(super) fn types<'a>(
         let mut federated = configs.iter().map(|config| &config.spec.federated_type);
         (type_.is_stored && resource.scope == Scope::Namespaced)
             && !(RECORDS.contains(&&*name) || resource.group == "extensions")
-            && !(is_hub_group(&resource.group) || federated.any(|it| it.qualified_name() == name))
+            && !(is_hub_kind(&resource.group, &resource.kind)
+                || federated.any(|it| it.qualified_name() == name))
             && !skip.iter().any(|name| covers(name, type_))
     };
     let wanted = catalog.preferred().filter(is_wanted);
@@ -67,24 +70,15 @@ pub(super) async fn list(
     type_: &ApiResource,
     namespace: &str,
 ) -> Result<Vec<Value>, Error> {
-    let (api, mut params) = (
-        objects(client, type_, namespace),
-        ListParams::default().limit(PAGE),
-    );
-    let mut found = Vec::new();
-    loop {
-        let page = api.list(&params).await;
-        let page = page.map_err(Error::during(format!("list {}", type_.qualified_name())))?;
-        for mut object in page.items.into_iter().map(|object| json!(object)) {
-            object["apiVersion"] = type_.api_version().into();
-            object["kind"] = type_.kind.as_str().into();
-            found.push(object);
-        }
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(found);
-        }
-    }
+    let listed = hub::list_where(&objects(client, type_, namespace), |_| true).await;
+    let listed = listed.map_err(Error::during(format!("list {}", type_.qualified_name())))?;
+    let typed = |object: DynamicObject| {
+        let mut object = json!(object);
+        object["apiVersion"] = type_.api_version().into();
+        object["kind"] = type_.kind.as_str().into();
+        object
+    };
+    Ok(listed.into_iter().map(typed).collect())
 }
 
 /// Why an object that was only found, not asked for by name, is better left out.
@@ -96,6 +90,7 @@ pub(super) fn reason_to_skip(type_: &ApiResource, object: &Value) -> Option<Stri
         _ if controller(object).is_some() => return controller(object),
         _ if !metadata["deletionTimestamp"].is_null() => "it is being deleted",
         _ if metadata["labels"][MANAGED_LABEL] == "true" => "it is a copy that a hub manages",
+        _ if metadata["labels"][REVISION_OF_LABEL].is_string() => "it is a rollout's revision",
         _ if !is_subdomain(name) => "a federated object cannot have that name",
         ("configmaps", "kube-root-ca.crt" | "openshift-service-ca.crt") => BUILT_IN,
         ("serviceaccounts", "default") if is_untouched(object) => BUILT_IN,
@@ -125,7 +120,6 @@ fn is_untouched(account: &Value) -> bool {
 }
 
 fn has_finished(job: &Value) -> bool {
-    let mut conditions = job["status"]["conditions"].as_array().into_iter().flatten();
-    conditions
+    fedhub_plan::json::items(&job["status"]["conditions"])
         .any(|it| it["status"] == "True" && (it["type"] == "Complete" || it["type"] == "Failed"))
 }

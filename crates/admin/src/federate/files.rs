@@ -6,8 +6,10 @@ use fedhub_api::federated::Placement;
 use fedhub_manifest::{Object, Problem, Problems};
 use serde_json::Value;
 
-use super::{Wrapper, annotation, controller, describe, kinds::Kinds, skipped};
-use crate::types::{Progress, Report, check_name, is_hub_group, is_namespace};
+use super::wrapper::Wrapper;
+use super::{annotation, controller, describe, kinds::Kinds, skipped};
+use crate::types::{check_name, is_hub_kind, is_namespace};
+use crate::{Progress, Report};
 
 const HOOK: &str = "helm.sh/hook";
 
@@ -49,7 +51,7 @@ impl FederateFiles {
             }
             if let Some(cause) = self.reason_to_skip(source) {
                 report(skipped(source, &cause));
-            } else if is_hub_group(object.group()) || kinds.is_federated(object) {
+            } else if is_hub_kind(object.group(), object.kind()) || kinds.is_federated(object) {
                 let name = describe(source);
                 report(Progress::Warning(format!(
                     "{name} is for the hub already, and stays as it is"

@@ -6,11 +6,9 @@ use fedhub_api::{ApiResource, FederatedTypeConfigSpec, Scope, crds, keys::SYSTEM
 use fedhub_manifest::Object;
 use serde::Deserialize;
 
-use super::Wrapper;
+use super::wrapper::Wrapper;
 use crate::schema::closest;
-use crate::types::{
-    FEDERATED_GROUP, FEDERATED_VERSION, conventional, crd_types, is_crd, is_kubernetes_group,
-};
+use crate::types::{crd_types, is_crd, is_kubernetes_group};
 
 /// Kubernetes' own kinds that have no namespace, by group.
 const CLUSTER_SCOPED: [(&str, &str); 14] = [
@@ -117,24 +115,6 @@ impl Kinds {
             object.kind(),
             object.group()
         ))
-    }
-}
-
-impl Wrapper {
-    pub(super) fn enabled(spec: FederatedTypeConfigSpec) -> Self {
-        Self {
-            target: spec.target_type,
-            federated: spec.federated_type,
-            is_enabled: true,
-        }
-    }
-
-    pub(super) fn conventional(target: ApiResource) -> Self {
-        Self {
-            federated: conventional(&target, FEDERATED_GROUP, FEDERATED_VERSION),
-            target,
-            is_enabled: false,
-        }
     }
 }
 

@@ -6,14 +6,16 @@ use fedhub_api::{ApiResource, FederatedTypeConfig, Scope, federated::Placement};
 use kube::{Api, Client, ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
 
-use super::{Wrapper, contents, controller, describe, skipped};
+use super::wrapper::{Wrapper, wrapper_of};
+use super::{contents, controller, describe, skipped};
 use crate::{
     Error, hub,
     types::{
-        Catalog, Enable, Progress, Report, TypeOptions, TypeRequest, absent, check_name,
-        installed_types, is_hub_group, is_namespace, objects, post_params,
+        Catalog, Enable, TypeOptions, TypeRequest, absent, check_name, installed_types,
+        is_hub_group, is_namespace, objects, post_params,
     },
 };
+use crate::{Progress, Report};
 
 /// One object to federate, or a Namespace and its contents.
 #[derive(Clone, Debug)]
@@ -269,34 +271,5 @@ impl Federate {
         };
         let api = objects(client, &config.spec.federated_type, &self.namespace);
         matches!(api.get_metadata_opt(&self.namespace).await, Ok(None))
-    }
-}
-
-/// How to wrap a type, and the version to read it at: the one that the hub writes, if it is served.
-fn wrapper_of(
-    type_: &ApiResource,
-    catalog: &Catalog,
-    configs: &[FederatedTypeConfig],
-) -> Result<(Wrapper, ApiResource), Error> {
-    let name = type_.qualified_name();
-    if let Some(config) = configs.iter().find(|config| config.name_any() == name) {
-        let served = catalog.find(&name, Some(&config.spec.target_type.version));
-        let served = served.map_or(type_, |served| &served.resource);
-        return Ok((Wrapper::enabled(config.spec.clone()), served.clone()));
-    }
-    let wrapper = Wrapper::conventional(type_.clone());
-    let ApiResource { group, kind, .. } = &wrapper.federated;
-    let holder = configs.iter().find(|config| {
-        (
-            &config.spec.federated_type.group,
-            &config.spec.federated_type.kind,
-        ) == (group, kind)
-    });
-    match holder {
-        None => Ok((wrapper, type_.clone())),
-        Some(holder) => Err(Error::unfit(
-            format!("{kind} stands for {}, not for {name}", holder.name_any()),
-            format!("first run `fedhub enable {name} --federated-group GROUP`"),
-        )),
     }
 }

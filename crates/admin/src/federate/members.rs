@@ -4,8 +4,8 @@ use fedhub_api::{ApiResource, KubeFedCluster};
 use kube::{Api, Client, ResourceExt, api::ListParams};
 
 use super::Federate;
-use crate::types::{Progress, Report};
 use crate::{Error, hub};
+use crate::{Progress, Report};
 
 impl Federate {
     /// Copies of a member's Secret would let each member into that one.

@@ -6,64 +6,17 @@ mod kinds;
 mod live;
 mod members;
 mod placement;
+mod wrapper;
 
 #[cfg(test)]
 mod tests;
 
-use fedhub_api::{ApiResource, Scope, federated::Placement};
 pub use files::{FederateFiles, HelmHooks};
 pub use live::Federate;
 pub use placement::{by_names, by_selector, check_label, everywhere};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::types::{Progress, Report, is_namespace};
-
-/// A type and the federated kind that wraps it.
-#[derive(Clone, Debug)]
-struct Wrapper {
-    target: ApiResource,
-    federated: ApiResource,
-    /// Whether the target's version is known to be the one that the hub writes.
-    is_enabled: bool,
-}
-
-impl Wrapper {
-    /// The federated object for `source`. Without a namespace, whoever applies it chooses one.
-    fn wrap(
-        &self,
-        source: &Value,
-        namespace: Option<&str>,
-        placement: &Placement,
-        report: Report<'_>,
-    ) -> Value {
-        let name = source["metadata"]["name"].as_str();
-        let mut metadata = json!({"name": name});
-        let namespace = match self.target.scope {
-            _ if is_namespace(&self.target) => name,
-            Scope::Namespaced => namespace,
-            _ => None,
-        };
-        if let Some(namespace) = namespace {
-            metadata["namespace"] = namespace.into();
-        }
-        let (mut template, losses) =
-            fedhub_plan::template_of(source, &self.target.group, &self.target.kind);
-        // Read as another version, the same fields could mean something else, or nothing.
-        if !self.is_enabled || source["apiVersion"] != self.target.api_version() {
-            template.insert("apiVersion".to_owned(), source["apiVersion"].clone());
-        }
-        if !losses.is_empty() {
-            let (object, losses) = (describe(source), losses.join(", "));
-            report(Progress::Warning(format!("{object}: left out {losses}")));
-        }
-        json!({
-            "apiVersion": self.federated.api_version(),
-            "kind": self.federated.kind,
-            "metadata": metadata,
-            "spec": {"template": template, "placement": placement},
-        })
-    }
-}
+use crate::Progress;
 
 fn describe(object: &Value) -> String {
     let parts = [&object["kind"], &object["metadata"]["name"]];

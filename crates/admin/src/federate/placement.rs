@@ -4,11 +4,10 @@
 use std::collections::BTreeMap;
 
 use fedhub_api::federated::{ClusterReference, Placement};
-use fedhub_plan::{Blueprint, Kind, ObjectKey};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
-use serde_json::{json, value::to_raw_value};
 
-use crate::types::is_subdomain;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+
+use fedhub_plan::names::is_subdomain;
 
 /// Every cluster.
 pub fn everywhere() -> Placement {
@@ -63,10 +62,9 @@ pub fn by_selector(text: &str) -> Result<Placement, String> {
             ),
         }
     }
-    let placement = selecting(selector);
     let advice = "write terms like env=prod, env!=dev, 'env in (a,b)', env or '!env'";
-    check(&placement).map_err(|cause| format!("{cause}; {advice}"))?;
-    Ok(placement)
+    check(selector.clone()).map_err(|cause| format!("{cause}; {advice}"))?;
+    Ok(selecting(selector))
 }
 
 /// Fails unless an object can have this label.
@@ -75,18 +73,14 @@ pub fn check_label(key: &str, value: &str) -> Result<(), String> {
         match_labels: Some([(key.to_owned(), value.to_owned())].into()),
         match_expressions: None,
     };
-    check(&selecting(selector)).map_err(|cause| {
-        let cause = cause.trim_start_matches("spec.placement.clusterSelector: ");
+    check(selector).map_err(|cause| {
         format!("{cause}; use up to 63 letters, digits, and inner hyphens, dots and underscores")
     })
 }
 
 /// Asks the planner, so that what passes here is what the hub accepts.
-fn check(placement: &Placement) -> Result<(), String> {
-    let spec = to_raw_value(&json!({"placement": placement})).map_err(|it| it.to_string())?;
-    let any_kind = Kind::new("", "v1", "Namespace", "namespaces", false).into();
-    let blueprint = Blueprint::new(&any_kind, ObjectKey::of_namespace("any"), Some(&spec));
-    blueprint.placement().map(drop).map_err(str::to_owned)
+fn check(selector: LabelSelector) -> Result<(), String> {
+    fedhub_plan::Placement::matching(selector).map(drop)
 }
 
 /// What fits no other form is taken for a key, and fails as one.

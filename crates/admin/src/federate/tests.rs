@@ -1,4 +1,5 @@
 use fedhub_manifest::Manifests;
+use serde_json::json;
 
 use super::*;
 
@@ -111,6 +112,19 @@ fn a_federated_object_keeps_its_own_placement() {
         "metadata": {"name": "a"}, "spec": {"placement": {"clusters": []}},
     });
     assert_eq!(convert(&own.to_string()).unwrap().0, [own]);
+}
+
+#[test]
+fn an_operation_is_for_the_hub_and_its_neighbours_in_the_group_are_not() {
+    let converted = |kind| {
+        let object = json!({
+            "apiVersion": "clusterresources.instaclustr.com/v1beta1", "kind": kind,
+            "metadata": {"name": "a"},
+        });
+        convert(&object.to_string()).unwrap().0[0]["kind"].take()
+    };
+    assert_eq!(converted("NodeReload"), "NodeReload");
+    assert_eq!(converted("ClusterBackup"), "FederatedClusterBackup");
 }
 
 #[test]

@@ -7,12 +7,13 @@ use fedhub_api::ApiResource;
 use fedhub_api::federated::ClusterCode;
 use fedhub_fleet::Resource;
 use fedhub_plan::{Choice, Cluster, Input, Kind, Name, NamespaceRule, ObjectKey, Verdict};
-use fedhub_view::{FederatedObject, Ignored, Unobserved, View, kinds};
+use fedhub_view::standing::Assessment;
+use fedhub_view::{FederatedObject, Ignored, Record, Unobserved, View, kinds};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{CopyStatus, Reader, ResourceStatus, State};
+use super::{CopyStatus, Reader, ResourceStatus};
 use crate::Error;
 use crate::snapshot::list_if_served;
 use crate::types::{absent, check_name};
@@ -104,9 +105,8 @@ impl Reader {
         (view.reload_settings()).map_err(|cause| {
             Error::unfit(cause, "check --kubefed-namespace, and that the hub runs")
         })?;
-        let records = (view.keys(&kinds::CLUSTER.resource))
-            .filter_map(|key| Some((key.name.clone(), view.record(&kinds::CLUSTER, &key.name)?)));
-        view.fleet = records.map(|(name, it)| (name, it.cluster())).collect();
+        let clusters = view.records(&kinds::CLUSTER).map(Record::cluster);
+        view.fleet = clusters.map(|it| (it.name.clone(), it)).collect();
         Ok(view)
     }
 
@@ -187,14 +187,14 @@ impl Explanation {
             meta.is_paused().then(|| "it is paused".to_owned()),
             rollout,
         ];
-        let is_ready = resource.state == State::Ready;
+        let assessment = Assessment::of(meta, status, None);
         let clusters = view.fleet.values().zip(verdicts);
         Self {
             stale: resource.observed_generation != Some(meta.generation),
             resource,
             notes: notes.into_iter().flatten().collect(),
             clusters: (clusters
-                .map(|(it, verdict)| ClusterExplanation::new(input, it, verdict, is_ready)))
+                .map(|(it, verdict)| ClusterExplanation::new(input, it, verdict, &assessment)))
             .collect(),
             unknown_clusters: plan.unknown_clusters,
         }
@@ -202,22 +202,27 @@ impl Explanation {
 }
 
 impl ClusterExplanation {
-    fn new(input: &Input<'_>, cluster: &Cluster, verdict: Verdict, object_is_ready: bool) -> Self {
+    fn new(
+        input: &Input<'_>,
+        cluster: &Cluster,
+        verdict: Verdict,
+        object: &Assessment<'_>,
+    ) -> Self {
         let choice = verdict.choice;
         let placement = (input.blueprint.placement().ok()).map(|own| own.explain(cluster));
+        let limit = match input.namespace {
+            NamespaceRule::Within(namespace) => namespace.placement().ok(),
+            _ => None,
+        };
+        let limit_rules_out = limit.is_some_and(|it| !it.choose(cluster).is_selected());
         let is_said = placement.as_ref() == Some(&verdict.reason)
             || choice == Choice::Undecided
-            || (choice == Choice::OutsideNamespace
-                && matches!(input.namespace, NamespaceRule::Within(it) if it.placement().is_ok_and(|it| !it.choose(cluster).is_selected())));
+            || (choice == Choice::OutsideNamespace && limit_rules_out);
         let decided = Some(verdict.reason).filter(|_| !is_said);
         let chosen = choice.is_selected().then_some(input.blueprint);
         // The source is not read here; if it is missing, the stored status says so.
         let problem = (chosen.and_then(|blueprint| blueprint.rendering(cluster).err()))
             .filter(|problem| problem.code != ClusterCode::SourceUnavailable);
-        let limit = match input.namespace {
-            NamespaceRule::Within(namespace) => namespace.placement().ok(),
-            _ => None,
-        };
         Self {
             name: cluster.name.clone(),
             selected: (choice != Choice::Undecided).then_some(choice.is_selected()),
@@ -228,7 +233,7 @@ impl ClusterExplanation {
             overrides: chosen.map_or_else(Vec::new, |it| it.describe_overrides(cluster)),
             problem: problem.map(|problem| problem.message),
             reported: (input.record.cluster(&cluster.name))
-                .map(|entry| CopyStatus::new(entry, object_is_ready)),
+                .map(|entry| CopyStatus::new(entry, object)),
         }
     }
 }

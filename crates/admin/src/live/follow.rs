@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Reader, ResourceStatus, State};
+use super::{Reader, ResourceStatus};
 use crate::Error;
 use crate::types::{absent, check_name};
 
@@ -146,9 +146,9 @@ impl Reader {
 impl Selection {
     fn request(&self, type_: &ApiResource) -> WatchRequest {
         let namespace = (self.namespace.as_deref()).filter(|_| type_.scope == Scope::Namespaced);
-        let resource = Resource::new(&type_.group, &type_.version, &type_.plural_name);
+
         WatchRequest {
-            path: resource.collection(namespace),
+            path: Resource::from(type_).collection(namespace),
             label_selector: self.labels.clone(),
             field_selector: (self.name.as_ref()).map(|name| format!("metadata.name={name}")),
             metadata_only: false,
@@ -258,7 +258,7 @@ impl Feed {
                 let cause = || format!("cannot read from the hub's cluster: {error}");
                 report.connection_error.get_or_insert_with(cause);
                 report.resources.extend(objects.map(|mut resource| {
-                    resource.distrust(State::Unknown, "the connection is lost");
+                    resource.lose_sight();
                     resource
                 }));
             }

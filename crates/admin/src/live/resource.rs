@@ -3,12 +3,11 @@
 use std::fmt;
 
 use fedhub_api::ApiResource;
-use fedhub_api::federated::{
-    ClusterCode, ClusterStatus, FederatedStatus, Health, READY, STALLED, reasons,
-};
+use fedhub_api::federated::{ClusterCode, ClusterStatus, FederatedStatus, Health};
 use fedhub_plan::Name;
+use fedhub_view::standing::{self, Assessment, Standing, Unreported};
 use fedhub_view::{Meta, is_placement_only};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 /// How a federated object stands. The worst sorts first.
@@ -34,6 +33,19 @@ impl State {
     /// Whether there is nothing to wait for.
     pub fn is_settled(self) -> bool {
         matches!(self, Self::Ready | Self::PlacementOnly)
+    }
+}
+
+impl From<Standing> for State {
+    fn from(standing: Standing) -> Self {
+        match standing {
+            Standing::Stalled => Self::Stalled,
+            Standing::Stale => Self::Stale,
+            Standing::Progressing => Self::Progressing,
+            Standing::Deleting => Self::Deleting,
+            Standing::Ready => Self::Ready,
+            Standing::PlacementOnly => Self::PlacementOnly,
+        }
     }
 }
 
@@ -92,16 +104,8 @@ pub struct CopyStatus {
 impl ResourceStatus {
     /// `None` if `json` is not an object.
     pub(super) fn read(type_: &ApiResource, json: &RawValue, system: &str) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct Parts<'a> {
-            metadata: Meta,
-            #[serde(borrow)]
-            status: Option<&'a RawValue>,
-        }
-        let parts: Parts<'_> = serde_json::from_str(json.get()).ok()?;
-        let status = (parts.status).and_then(|raw| serde_json::from_str(raw.get()).ok());
-        let status = status.unwrap_or_default();
-        Some(Self::new(type_, &parts.metadata, &status, system))
+        let (meta, status) = standing::read(json)?;
+        Some(Self::new(type_, &meta, &status, system))
     }
 
     pub(super) fn new(
@@ -110,57 +114,38 @@ impl ResourceStatus {
         status: &FederatedStatus,
         system_namespace: &str,
     ) -> Self {
-        let generation = meta.generation;
-        // KubeFed's own CRDs drop a condition's generation.
-        let current = |type_| {
-            (status.condition(type_))
-                .filter(|_| status.observed_generation == Some(generation))
-                .filter(|it| it.observed_generation.is_none_or(|seen| seen == generation))
+        let only_limits =
+            type_.kind == "FederatedNamespace" && is_placement_only(&meta.name, system_namespace);
+        let assessment = Assessment::of(
+            meta,
+            status,
+            only_limits.then_some(Unreported::PlacementOnly),
+        );
+        let copy = |entry: &ClusterStatus| match assessment.ready {
+            Some(_) => CopyStatus::new(entry, &assessment),
+            None => CopyStatus::unknown(&entry.name),
         };
-        let ready = current(READY);
-        let state = match ready {
-            Some(ready) if ready.status == "True" => State::Ready,
-            _ if current(STALLED).is_some_and(|it| it.status == "True") => State::Stalled,
-            _ => State::Progressing,
-        };
-        let mut resource = Self {
+        Self {
             api_version: type_.api_version(),
             kind: type_.kind.clone(),
             namespace: meta.namespace.clone(),
             name: meta.name.clone(),
             uid: meta.uid.clone(),
-            generation,
+            generation: meta.generation,
             observed_generation: status.observed_generation.filter(|seen| *seen > 0),
-            state,
-            reason: ready.and_then(|it| it.reason.clone()),
-            message: (ready.and_then(|it| it.message.clone().or_else(|| it.reason.clone())))
-                .unwrap_or_default(),
-            clusters: (status.clusters.iter())
-                .map(|entry| CopyStatus::new(entry, state == State::Ready))
-                .collect(),
-        };
-        if type_.kind == "FederatedNamespace" && is_placement_only(&meta.name, system_namespace) {
-            let message = "it limits where its contents go, and has no copies of its own";
-            resource.distrust(State::PlacementOnly, message);
-        } else if ready.is_none() {
-            let message = format!("the hub has not reported on generation {generation}");
-            resource.distrust(State::Stale, &message);
+            clusters: status.clusters.iter().map(copy).collect(),
+            state: assessment.standing.into(),
+            reason: assessment.reason,
+            message: assessment.message,
         }
-        if meta.is_deleting() {
-            resource.state = State::Deleting;
-            resource.reason = Some(reasons::DELETING.to_owned());
-            "it is being deleted".clone_into(&mut resource.message);
-        }
-        resource
     }
 
     /// Keeps nothing of the stored status but the clusters' names.
-    pub(super) fn distrust(&mut self, state: State, message: &str) {
-        (self.state, self.reason, self.message) = (state, None, message.to_owned());
+    pub(super) fn lose_sight(&mut self) {
+        (self.state, self.reason) = (State::Unknown, None);
+        "the connection is lost".clone_into(&mut self.message);
         for copy in &mut self.clusters {
-            let mut blank = ClusterStatus::default();
-            blank.name = std::mem::take(&mut copy.name);
-            *copy = CopyStatus::new(&blank, false);
+            *copy = CopyStatus::unknown(&copy.name);
         }
     }
 
@@ -171,15 +156,10 @@ impl ResourceStatus {
 }
 
 impl CopyStatus {
-    /// KubeFed's own CRDs drop `health`, but a ready object vouches for its copies.
-    pub(super) fn new(entry: &ClusterStatus, object_is_ready: bool) -> Self {
-        let implied = match object_is_ready && entry.status.is_none() {
-            true => Health::Healthy,
-            false => Health::Unknown,
-        };
+    pub(super) fn new(entry: &ClusterStatus, object: &Assessment<'_>) -> Self {
         Self {
             name: entry.name.clone(),
-            health: entry.health.unwrap_or(implied),
+            health: object.health_of(entry),
             code: entry.status.clone(),
             message: match entry.status {
                 Some(_) => entry.message.clone(),
@@ -187,6 +167,17 @@ impl CopyStatus {
             },
             replicas: entry.replicas,
             ready_replicas: entry.ready_replicas,
+        }
+    }
+
+    fn unknown(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            health: Health::Unknown,
+            code: None,
+            message: None,
+            replicas: None,
+            ready_replicas: None,
         }
     }
 

@@ -10,11 +10,11 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{
     Hub, Result,
-    hub::probe,
     item::{Item, core},
     liveness::{age, is_paused},
     permissions::{self, Permission},
 };
+use crate::probe;
 
 /// A running hub writes each member's status about once a minute.
 const STALE_AFTER: Duration = Duration::from_secs(180);
@@ -92,7 +92,7 @@ impl Hub {
             Err(error) => Err(AccessError::new(error.to_string())),
         };
         let deadline = Instant::now() + self.options.timeout;
-        let health = probe(cluster.name(), access, self.options.timeout).await;
+        let health = probe::within(cluster.name(), access, self.options.timeout).await;
         let (mut nodes, mut missing_permissions) = (None, None);
         if health.ready
             && let Ok(member) = self.enter(cluster).await

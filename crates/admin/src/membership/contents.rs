@@ -4,16 +4,12 @@ use std::collections::HashSet;
 
 use fedhub_api::keys::MANAGED_LABEL;
 use fedhub_fleet::Resource;
+use fedhub_plan::json::items;
+use fedhub_view::BUILT_IN_NAMESPACES;
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::{
-    Error, Result,
-    item::{Item, array},
-    remote::Remote,
-};
-
-const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
+use super::{Error, Result, item::Item, remote::Remote};
 
 /// The namespaced types that one cluster stores.
 pub(super) struct Contents<'a> {
@@ -61,7 +57,7 @@ fn is_incidental(item: &Item, types: &[(Resource, String)]) -> bool {
         let group = group.map_or("", |(group, _)| group);
         (types.iter()).any(|(resource, kind)| resource.group == group && owner["kind"] == **kind)
     };
-    let owners = || array(&item.body["metadata"]["ownerReferences"]);
+    let owners = || items(&item.body["metadata"]["ownerReferences"]);
     let is_unclaimed = item.label(MANAGED_LABEL).is_none();
     let is_automatic = match (item.resource.group.as_str(), item.resource.plural.as_str()) {
         ("" | "events.k8s.io", "events") => true,
@@ -80,8 +76,8 @@ fn is_incidental(item: &Item, types: &[(Resource, String)]) -> bool {
 async fn stored_types(member: &Remote) -> Result<Vec<(Resource, String)>> {
     let groups = discovery(member, "/apis").await?;
     // Every version, since a group's preferred one need not have all its types.
-    let versions = array(&groups["groups"]).flat_map(|group| {
-        array(&group["versions"])
+    let versions = items(&groups["groups"]).flat_map(|group| {
+        items(&group["versions"])
             .filter_map(|version| Some((group["name"].as_str()?, version["version"].as_str()?)))
     });
     let lists = [("", "v1")]
@@ -90,9 +86,9 @@ async fn stored_types(member: &Remote) -> Result<Vec<(Resource, String)>> {
         .map(async |(group, version)| {
             let path = Resource::new(group, version, "").collection(None);
             let list = discovery(member, path.trim_end_matches('/')).await?;
-            let stored = array(&list["resources"]).filter_map(|found| {
+            let stored = items(&list["resources"]).filter_map(|found| {
                 let (plural, kind) = (found["name"].as_str()?, found["kind"].as_str()?);
-                let is_deletable = array(&found["verbs"]).any(|verb| verb == "delete");
+                let is_deletable = items(&found["verbs"]).any(|verb| verb == "delete");
                 (found["namespaced"] == true && is_deletable && !plural.contains('/'))
                     .then(|| (Resource::new(group, version, plural), kind.to_owned()))
             });

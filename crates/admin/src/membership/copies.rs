@@ -6,7 +6,9 @@ use fedhub_api::{
     Scope,
     keys::{HUB_ANNOTATION, MANAGED_LABEL, ORPHAN_ANNOTATION, OWNER_ANNOTATION, SOURCE_LABEL},
 };
+use fedhub_fleet::Resource;
 use fedhub_plan::MARK_ANNOTATIONS;
+use fedhub_plan::json::items;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
@@ -14,7 +16,7 @@ use super::{
     Hub, Result,
     contents::Contents,
     hub::Type,
-    item::{Item, array, core, resource_of},
+    item::{Item, core},
     liveness::is_paused,
     remote::{Edit, Remote},
 };
@@ -71,7 +73,7 @@ impl<'a> Inventory<'a> {
     pub async fn withdraw(&self, member: &Remote, copies: Copies) -> Result<()> {
         let mut gone = HashSet::new();
         for owners in &self.types {
-            let target = resource_of(&owners.type_.spec.target_type);
+            let target = Resource::from(&owners.type_.spec.target_type);
             let selector = format!("{MANAGED_LABEL}=true");
             let listed = member
                 .list(&target, self.hub.confinement(), &selector)
@@ -184,13 +186,13 @@ impl Hub {
             return Ok(Vec::new());
         }
         self.remote
-            .list(&resource_of(kind), self.confinement(), "")
+            .list(&Resource::from(kind), self.confinement(), "")
             .await
     }
 }
 
 fn is_namespace(type_: &Type) -> bool {
-    resource_of(&type_.spec.target_type) == core("namespaces")
+    Resource::from(&type_.spec.target_type) == core("namespaces")
 }
 
 fn owner(type_: &Type, object: &Item) -> Option<((Option<String>, String), Owner)> {
@@ -201,7 +203,7 @@ fn owner(type_: &Type, object: &Item) -> Option<((Option<String>, String), Owner
         false => object.namespace().map(str::to_owned),
     };
     let clusters =
-        array(&object.body["status"]["clusters"]).filter_map(|entry| entry["name"].as_str());
+        items(&object.body["status"]["clusters"]).filter_map(|entry| entry["name"].as_str());
     let owner = Owner {
         uid: object.uid().to_owned(),
         clusters: clusters.map(str::to_owned).collect(),

@@ -1,17 +1,14 @@
 //! `fedhub get`: one type's objects, in every member.
 
 use fedhub_api::{ApiResource, Scope};
-use fedhub_fleet::{ApiError, Client};
+use fedhub_fleet::{ApiError, Client, Resource};
 use futures::future::join_all;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::time::timeout;
 use url::form_urlencoded::Serializer;
 
-use super::{
-    Hub, Result,
-    item::{Item, resource_of},
-};
+use super::{Hub, Result, item::Item};
 use crate::types::Catalog;
 
 const PAGE: &str = "500";
@@ -159,7 +156,10 @@ impl Query {
             .extend_pairs(self.labels.iter().map(|labels| ("labelSelector", labels)))
             .extend_pairs(fields.map(|fields| ("fieldSelector", fields)))
             .finish();
-        format!("{}?{parameters}", resource_of(type_).collection(namespace))
+        format!(
+            "{}?{parameters}",
+            Resource::from(type_).collection(namespace)
+        )
     }
 }
 

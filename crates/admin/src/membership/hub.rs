@@ -6,9 +6,7 @@ use fedhub_api::{
     FederatedTypeConfigSpec, KubeFedClusterSpec, KubeFedConfigSpec, Scope,
     keys::{CONFIG_NAME, HUB_ANNOTATION},
 };
-use fedhub_fleet::{
-    Access, AccessError, Client, Health, HealthReason, Member, PluginPolicy, ProbeSettings,
-};
+use fedhub_fleet::{Access, AccessError, Client, PluginPolicy};
 use futures::future::join_all;
 use k8s_openapi::api::{coordination::v1::LeaseSpec, core::v1::Secret};
 use serde::de::DeserializeOwned;
@@ -20,18 +18,10 @@ use super::{
     mark::{self, Mark},
     remote::Remote,
 };
+use crate::Progress;
 
 /// How long a member has to say which cluster it is.
 const IDENTIFY: Duration = Duration::from_secs(10);
-
-/// Something to tell the user.
-#[derive(Clone, Debug)]
-pub enum Note {
-    /// What was done.
-    Progress(String),
-    /// What was left undone, or needs their attention.
-    Warning(String),
-}
 
 /// What the verbs have in common.
 #[derive(Clone, Debug)]
@@ -45,7 +35,7 @@ pub struct Options {
     /// How long to wait for the hub or a member.
     pub timeout: Duration,
     /// Hears of each step.
-    pub report: fn(Note),
+    pub report: fn(Progress),
 }
 
 /// An installed hub, whose process need not be running.
@@ -128,7 +118,7 @@ impl Hub {
     }
 
     pub(super) fn warn(&self, text: impl ToString) {
-        (self.options.report)(Note::Warning(text.to_string()));
+        (self.options.report)(Progress::Warning(text.to_string()));
     }
 
     /// The mark that a member has, or is to get.
@@ -145,7 +135,7 @@ impl Hub {
             .get(core("namespaces"), None, self.namespace())
             .await?;
         let uid = namespace.as_ref().unwrap_or(&self.config).uid();
-        Ok(Mark::new(&format!("hub-{uid}"), name))
+        Ok(Mark::new(&fedhub_view::default_identity(uid), name))
     }
 
     pub(super) async fn secret_of(&self, cluster: &Item) -> Result<Option<Item>> {
@@ -223,28 +213,6 @@ pub(super) async fn cluster_uid(cluster: &Remote) -> Result<Option<String>> {
         Err(error) if error.code() == Some(403) => Ok(None),
         found => Ok(found?.map(|namespace| namespace.uid().to_owned())),
     }
-}
-
-/// Probes a member once, as the hub would.
-pub(super) async fn probe(
-    name: &str,
-    access: std::result::Result<Access, AccessError>,
-    limit: Duration,
-) -> Health {
-    let settings = ProbeSettings {
-        period: limit,
-        timeout: limit,
-        failure_threshold: 1,
-        success_threshold: 1,
-    };
-    let member = Member::start(name, access, settings);
-    let mut health = member.health();
-    let verdict = timeout(limit, health.wait_for(Option::is_some)).await;
-    let verdict = verdict.ok().and_then(|verdict| verdict.ok()?.clone());
-    verdict.unwrap_or_else(|| {
-        let message = format!("cluster is not reachable: no answer within {limit:?}");
-        Health::new(HealthReason::NotReachable, message)
-    })
 }
 
 pub(super) fn secret_name(cluster: &Item) -> Option<&str> {

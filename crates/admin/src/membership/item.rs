@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use fedhub_api::ApiResource;
 use fedhub_fleet::Resource;
+use fedhub_plan::json::items;
 use serde_json::Value;
 
 pub(super) fn core(plural: &str) -> Resource {
@@ -20,8 +20,8 @@ pub(super) fn kubefed(plural: &str) -> Resource {
     Resource::new("core.kubefed.io", "v1beta1", plural)
 }
 
-pub(super) fn resource_of(kind: &ApiResource) -> Resource {
-    Resource::new(&kind.group, &kind.version, &kind.plural_name)
+pub(super) fn resource_of<K: kube::Resource<DynamicType = ()>>() -> Resource {
+    Resource::new(&K::group(&()), &K::version(&()), &K::plural(&()))
 }
 
 /// An object and its type. It has no `Debug`, since it may be a Secret.
@@ -91,7 +91,7 @@ impl Item {
 
     /// The condition of this type, or null.
     pub fn condition(&self, type_: &str) -> &Value {
-        let mut conditions = array(&self.body["status"]["conditions"]);
+        let mut conditions = items(&self.body["status"]["conditions"]);
         (conditions.find(|found| found["type"] == type_)).unwrap_or(&Value::Null)
     }
 
@@ -121,9 +121,4 @@ impl fmt::Display for Item {
             None => Ok(()),
         }
     }
-}
-
-/// The entries of a list, and none of anything else.
-pub(super) fn array(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

@@ -1,4 +1,4 @@
-//! Members coming and going: `fedhub join`, `unjoin`, `clusters` and `uninstall`.
+//! Members coming and going: `fedhub join`, `unjoin`, `clusters`, `get` and `uninstall`.
 
 mod account;
 mod clusters;
@@ -22,7 +22,7 @@ pub use context::MemberContext;
 pub use copies::Copies;
 pub use error::Error;
 pub use get::{Answer, Failure, Listing, Query};
-pub use hub::{Hub, Note, Options};
+pub use hub::{Hub, Options};
 pub use join::{Credentials, Join, Manifests};
 pub use unjoin::Unjoin;
 

@@ -1,14 +1,15 @@
 //! Calls to one cluster. Every write is conditional, is reported, and is skipped in a dry run.
 
 use fedhub_fleet::{ApiError, Client, PatchKind, Resource};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use serde_json::{Value, json};
+use url::form_urlencoded::Serializer;
 
-use super::{Error, Note, Options, Result, item::Item};
+use super::{Error, Options, Result, item::Item};
+use crate::Progress;
+use crate::hub::ATTEMPTS;
 
-const PAGE: usize = 250;
-/// How often a conditional write is tried before its conflict is reported.
-const ATTEMPTS: usize = 20;
+const PAGE: &str = "250";
 
 /// What to do to an object, as it was just read.
 pub(super) enum Edit {
@@ -22,7 +23,7 @@ pub(super) struct Remote {
     pub name: String,
     client: Client,
     dry_run: bool,
-    report: fn(Note),
+    report: fn(Progress),
 }
 
 impl Remote {
@@ -37,7 +38,7 @@ impl Remote {
 
     pub fn say(&self, text: impl std::fmt::Display) {
         let suffix = if self.dry_run { " (dry run)" } else { "" };
-        (self.report)(Note::Progress(format!("{}: {text}{suffix}", self.name)));
+        (self.report)(Progress::Changed(format!("{}: {text}{suffix}", self.name)));
     }
 
     /// The JSON at a path, or `None` if there is nothing there.
@@ -73,14 +74,19 @@ impl Remote {
         namespace: Option<&str>,
         selector: &str,
     ) -> Result<Vec<Item>> {
-        let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
-        let collection = resource.collection(namespace);
-        let first = format!(
-            "{collection}?limit={PAGE}&labelSelector={}",
-            encode(selector)
-        );
-        let (mut items, mut path) = (Vec::new(), first.clone());
-        while let Some(mut page) = self.read(&path).await? {
+        let path = |next: &str| {
+            let parameters = [
+                ("limit", PAGE),
+                ("labelSelector", selector),
+                ("continue", next),
+            ];
+            let query = Serializer::new(String::new())
+                .extend_pairs(parameters)
+                .finish();
+            format!("{}?{query}", resource.collection(namespace))
+        };
+        let (mut items, mut next) = (Vec::new(), String::new());
+        while let Some(mut page) = self.read(&path(&next)).await? {
             if let Some(Value::Array(bodies)) = page.get_mut("items").map(Value::take) {
                 items.extend(bodies.into_iter().map(|body| Item {
                     resource: resource.clone(),
@@ -89,12 +95,7 @@ impl Remote {
             }
             match page["metadata"]["continue"].as_str() {
                 None | Some("") => break,
-                Some(token) => {
-                    path = format!(
-                        "{first}&continue={}",
-                        utf8_percent_encode(token, NON_ALPHANUMERIC)
-                    );
-                }
+                Some(token) => token.clone_into(&mut next),
             }
         }
         Ok(items)

@@ -1,15 +1,16 @@
 //! `fedhub uninstall`.
 
 use fedhub_api::keys::{SYNC_FINALIZER, TYPE_CONFIG_FINALIZER};
-use fedhub_api::operations::OPERATION_FINALIZER;
-use fedhub_fleet::Resource;
+use fedhub_api::operations::{Deployable, EvacuationPlan, NodeReload, OPERATION_FINALIZER};
+
+use fedhub_plan::json::items;
 use futures::{StreamExt, TryStreamExt, future::join_all, stream};
 use serde_json::json;
 
 use super::{
     Copies, Error, Hub, Result,
     copies::{AT_ONCE, Inventory},
-    item::{Item, array},
+    item::{Item, resource_of},
     remote::Edit,
 };
 
@@ -27,7 +28,7 @@ impl Hub {
             self.free(&self.federated_objects(type_).await?).await?;
         }
         // A type that is not served lists as empty.
-        let deployables = Resource::new("core.hybridapp.io", "v1alpha1", "deployables");
+        let deployables = resource_of::<Deployable>();
         let deployables = self
             .remote
             .list(&deployables, self.confinement(), "")
@@ -84,10 +85,7 @@ impl Hub {
     }
 
     async fn free_operations(&self) -> Result<()> {
-        for resource in [
-            Resource::new("golem.spot-os.io", "v1alpha1", "evacuationplans"),
-            Resource::new("clusterresources.instaclustr.com", "v1beta1", "nodereloads"),
-        ] {
+        for resource in [resource_of::<EvacuationPlan>(), resource_of::<NodeReload>()] {
             for operation in self.remote.list(&resource, self.confinement(), "").await? {
                 let held = &operation.body["status"]["current"];
                 if let (Some(cluster), Some(node)) =
@@ -114,7 +112,7 @@ impl Hub {
     async fn drop_finalizer(&self, item: &Item, finalizer: &str) -> Result<()> {
         let decide = |item: &Item| {
             let (ours, others): (Vec<_>, Vec<_>) =
-                array(&item.body["metadata"]["finalizers"]).partition(|found| *found == finalizer);
+                items(&item.body["metadata"]["finalizers"]).partition(|found| *found == finalizer);
             let patch = json!({"metadata": {"finalizers": others}});
             (!ours.is_empty()).then_some(Edit::Patch(patch, "freed of its finalizer"))
         };

@@ -8,7 +8,7 @@ use fedhub_plan::{Action, Method, Name, Sight, State, Step, Write};
 use futures::{StreamExt, future::join_all, stream};
 
 use super::report::{CopyReport, MigrationReport, Outcome, Unchecked};
-use crate::snapshot::{PreviewError, Snapshot};
+use crate::snapshot::{DryRunError, Snapshot};
 
 enum Finding {
     /// There is no copy to speak of, or the member is reported as a whole.
@@ -20,7 +20,8 @@ enum Finding {
 
 pub(super) async fn examine(snapshot: &Snapshot, report: &mut MigrationReport) {
     let mut by_member: BTreeMap<Name, Vec<Step>> = BTreeMap::new();
-    for step in snapshot.plans().flat_map(|(_, plan)| plan.steps) {
+    // Pausing the hub is how a takeover is prepared, and must not hide what it would change.
+    for step in snapshot.unpaused_plans().flat_map(|(_, plan)| plan.steps) {
         by_member
             .entry(step.cluster.clone())
             .or_default()
@@ -78,14 +79,14 @@ async fn judge_write(snapshot: &Snapshot, step: &Step, write: &Write) -> Finding
         Sight::Present(copy) if !copy.is_labelled() => Outcome::Adopt,
         _ => Outcome::Update,
     };
-    match snapshot.preview(step, write).await {
+    match snapshot.dry_run(step, write).await {
         Ok(found) if found.is_empty() && outcome == Outcome::Update => Finding::Unchanged,
         Ok(differences) => Finding::Listed(CopyReport {
             differences,
             ..CopyReport::new(&step.cluster, &step.object, outcome)
         }),
-        Err(PreviewError::Invalid(cause)) => blocked(step, &ClusterCode::UpdateFailed, &cause),
-        Err(PreviewError::Unknown(cause)) => unchecked(step, &cause),
+        Err(DryRunError::Invalid(cause)) => blocked(step, &ClusterCode::UpdateFailed, &cause),
+        Err(DryRunError::Unknown(cause)) => unchecked(step, &cause),
     }
 }
 

@@ -102,7 +102,6 @@ pub(super) struct Warning {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(super) enum Reason {
     InvalidValue,
-
     TypeUnusable,
     CrdSkipped,
     CrdTracked,

@@ -4,6 +4,7 @@ use fedhub_api::operations::{EvacuationPlan, EvacuationPlanSpec, Whereabouts};
 use fedhub_manifest::Object;
 use fedhub_plan::{Readiness, has_volume_claims};
 use fedhub_view::{FederatedObject, View};
+use json_patch::jsonptr::Token;
 
 use super::room::{Demand, Rooms};
 use super::{Survey, title};
@@ -48,8 +49,10 @@ pub fn plan_in(object: &Object, default_namespace: &str) -> Result<EvacuationPla
     if plan.spec.order.is_empty() {
         plan.spec.order = plan.spec.sequential_juggle_map.keys().cloned().collect();
         plan.spec.order.sort_by_cached_key(|key| {
-            let token = key.replace('~', "~0").replace('/', "~1");
-            object.locate(&format!("/spec/{MAP}/{token}")).position
+            let token = Token::new(key);
+            object
+                .locate(&format!("/spec/{MAP}/{}", token.encoded()))
+                .position
         });
     }
     (plan.metadata.namespace).get_or_insert_with(|| default_namespace.to_owned());
@@ -73,12 +76,22 @@ pub struct Evacuate {
 pub struct Proposal {
     /// The plan, which may have no moves.
     pub plan: EvacuationPlan,
-    /// Its moves in order: the workload, its destination, and why that one.
-    pub moves: Vec<[String; 3]>,
+    /// Its moves, in order.
+    pub moves: Vec<ProposedMove>,
     /// The workloads that cannot be moved, and why.
-    pub stuck: Vec<[String; 2]>,
+    pub stuck: Vec<(String, String)>,
     /// The workloads that belong to their cluster, and are not moved.
     pub bound: Vec<String>,
+}
+
+/// One workload's part in a [`Proposal`].
+pub struct ProposedMove {
+    /// Its key in the plan.
+    pub workload: String,
+    /// The cluster that it goes to.
+    pub to: String,
+    /// Why that one.
+    pub why: String,
 }
 
 impl Evacuate {
@@ -115,10 +128,9 @@ impl Evacuate {
             true => objects.for_each(|object| self.bring_back(view, object, &mut proposal)),
             false => self.send_away(view, objects, &mut proposal),
         }
-        for [workload, destination, _] in &proposal.moves {
+        for ProposedMove { workload, to, .. } in &proposal.moves {
             proposal.plan.spec.order.push(workload.clone());
-            (proposal.plan.spec.sequential_juggle_map)
-                .insert(workload.clone(), destination.clone());
+            (proposal.plan.spec.sequential_juggle_map).insert(workload.clone(), to.clone());
         }
         Ok(proposal)
     }
@@ -126,12 +138,12 @@ impl Evacuate {
     fn bring_back(&self, view: &View, object: &FederatedObject, proposal: &mut Proposal) {
         if let Some(step) = Whereabouts::of(&object.status).departure_from(&self.cluster) {
             match self.check_data(view, object) {
-                Ok(()) => proposal.moves.push([
-                    title(object),
-                    self.cluster.clone(),
-                    format!("back from {}", step.to),
-                ]),
-                Err(why) => proposal.stuck.push([title(object), why]),
+                Ok(()) => proposal.moves.push(ProposedMove {
+                    workload: title(object),
+                    to: self.cluster.clone(),
+                    why: format!("back from {}", step.to),
+                }),
+                Err(why) => proposal.stuck.push((title(object), why)),
             }
         }
     }
@@ -165,8 +177,12 @@ impl Evacuate {
                 .check_data(view, object)
                 .and_then(|()| rooms.take(demand, &self.eligible(view, object)?));
             match chosen {
-                Ok((cluster, why)) => proposal.moves.push([title(object), cluster, why]),
-                Err(why) => proposal.stuck.push([title(object), why]),
+                Ok((to, why)) => proposal.moves.push(ProposedMove {
+                    workload: title(object),
+                    to,
+                    why,
+                }),
+                Err(why) => proposal.stuck.push((title(object), why)),
             }
         }
     }
@@ -174,10 +190,12 @@ impl Evacuate {
     fn check_data(&self, view: &View, object: &FederatedObject) -> Result<(), String> {
         let rendering = (view.fleet.get(self.cluster.as_str()))
             .and_then(|it| object.blueprint.rendering(it).ok());
-        match rendering.is_some_and(|it| has_volume_claims(&it.body())) && self.settings.allow_data_loss != Some(true) {
-            true => Err("it has volume claims, whose data would stay behind; --allow-data-loss moves it anyway".to_owned()),
-            false => Ok(()),
+        let has_data = rendering.is_some_and(|it| has_volume_claims(&it.body()));
+        if has_data && self.settings.allow_data_loss != Some(true) {
+            let cause = "it has volume claims, whose data would stay behind";
+            return Err(format!("{cause}; --allow-data-loss moves it anyway"));
         }
+        Ok(())
     }
 
     /// The clusters that could take it, or why there is none.

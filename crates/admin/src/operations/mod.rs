@@ -7,7 +7,7 @@ mod room;
 mod run;
 mod survey;
 
-pub use evacuate::{Evacuate, Proposal, plan_in};
+pub use evacuate::{Evacuate, Proposal, ProposedMove, plan_in};
 pub use moves::{MoveRow, Moved};
 pub use reload::{Reload, select_nodes};
 pub use run::{Operation, Outcome, follow, submit};

@@ -90,7 +90,6 @@ pub async fn submit<K: Operation>(client: &Client, operation: &K) -> Result<K, E
     let stored = match &operation.meta().name {
         Some(name) => {
             let params = PatchParams::apply(MANAGER).force();
-
             api.patch(name, &params, &Patch::Apply(operation)).await
         }
         None => {

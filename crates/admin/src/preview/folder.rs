@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use fedhub_plan::Digest;
 
-use super::Copy;
+use super::RenderedCopy;
 
 /// Leaves room for a digest and an extension within the 255 bytes that file systems allow.
 const NAME_BYTES: usize = 200;
@@ -31,11 +31,11 @@ impl Folder {
     /// Writes `CLUSTER/NAMESPACE/TYPE/NAME.yaml`.
     pub fn write(
         &self,
-        Copy {
+        RenderedCopy {
             cluster,
             key,
             rendering,
-        }: &Copy,
+        }: &RenderedCopy,
         yaml: &str,
     ) -> io::Result<()> {
         let namespace = key.namespace.as_deref().map(safe);

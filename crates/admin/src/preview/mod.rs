@@ -17,13 +17,13 @@ use fedhub_manifest::{Object, Problems};
 use fedhub_plan::{Kind, ObjectKey};
 use fedhub_view::{View, kinds};
 pub use folder::Folder;
-pub use render::{Copy, Renderer};
+pub use render::{RenderedCopy, Renderer};
 use serde_json::Value;
 pub use validate::{Finding, Severity};
 
 use self::types::{Role, Types};
 use crate::snapshot::{Loaded, Origin, Overlay, SnapshotError};
-use crate::types::{Progress, Report};
+use crate::{Progress, Report};
 
 /// Some files, and where they would be applied.
 pub struct Preview<'a> {

@@ -11,10 +11,10 @@ use jiff::Timestamp;
 
 use super::{Preview, PreviewError};
 use crate::snapshot::Origin;
-use crate::types::{Progress, Report};
+use crate::{Progress, Report};
 
 /// What one cluster is to hold of one federated object.
-pub struct Copy {
+pub struct RenderedCopy {
     /// The cluster.
     pub cluster: Name,
     /// The copy's name.
@@ -102,7 +102,7 @@ impl Preview<'_> {
 
 impl Iterator for Renderer {
     /// An object's copies, and why some or all are missing.
-    type Item = (Vec<Copy>, Vec<String>);
+    type Item = (Vec<RenderedCopy>, Vec<String>);
 
     fn next(&mut self) -> Option<Self::Item> {
         let key = self.keys.next()?;
@@ -144,12 +144,12 @@ fn plan(view: &View, shown: &Fleet, object: &FederatedObject) -> Option<Plan> {
     Some(plan)
 }
 
-fn copies(plan: Plan) -> (Vec<Copy>, Vec<String>) {
+fn copies(plan: Plan) -> (Vec<RenderedCopy>, Vec<String>) {
     let mut copies = Vec::new();
     let mut failed: BTreeMap<String, Vec<Name>> = BTreeMap::new();
     for step in plan.steps {
         match (step.action, step.state) {
-            (Some(Action::Write(write)), _) => copies.push(Copy {
+            (Some(Action::Write(write)), _) => copies.push(RenderedCopy {
                 cluster: step.cluster,
                 key: step.object,
                 rendering: write.rendering,

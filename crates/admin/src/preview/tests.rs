@@ -149,6 +149,18 @@ fn kinds_names_and_duplicates_are_checked_for_the_hubs_objects_alone() {
 }
 
 #[test]
+fn a_stage_after_one_that_takes_all_is_doubtful() {
+    let spec = "
+  placement: {clusterSelector: {}}
+  rollout:
+    stages:
+    - {name: canary, clusterSelector: {matchLabels: {ring: canary}}}
+    - {name: rest}
+    - {name: late, clusterSelector: {matchLabels: {ring: late}}}";
+    assert_finds(&federated("ConfigMap", spec), &["10:7 Warning*gets none"]);
+}
+
+#[test]
 fn a_secrets_problem_does_not_quote_it() {
     let secret = federated("Secret", " {template: {data: {pin: hunter!}}}");
     assert_finds(&secret, &["4:26 Error*data.pin: must be base64"]);
@@ -216,7 +228,7 @@ fn other_kinds_and_sources_are_rendered_from_the_files() {
 
 #[test]
 fn a_preference_is_checked_in_any_namespace() {
-    let preference = |name, spec| {
+    let preference = |name, spec: &str| {
         format!(
             "apiVersion: scheduling.kubefed.io/v1alpha1\nkind: ReplicaSchedulingPreference\n\
              metadata: {{name: {name}, namespace: shop}}\nspec:{spec}\n---\n"
@@ -231,6 +243,13 @@ fn a_preference_is_checked_in_any_namespace() {
     brich: {weight: 1}";
     let right =
         " {targetKind: FederatedDeployment, totalReplicas: 0, clusters: {'*': {weight: 1}}}";
+    let unweighted =
+        " {targetKind: FederatedDeployment, totalReplicas: 3, clusters: {ash: {minReplicas: 2}}}";
+    assert_finds(
+        &preference("c", unweighted),
+        &["4:59 Warning*no entry has a weight"],
+    );
+    assert_finds(&preference("c", &unweighted.replace("ash", "'*'")), &[]);
     assert_finds(
         &(preference("a", wrong) + &preference("b", right) + FLEET),
         &[

@@ -8,7 +8,8 @@ use fedhub_api::keys::{CONFIG_NAME, SYSTEM_NAMESPACE};
 use fedhub_api::{ApiResource, FederatedTypeConfig, FederatedTypeConfigSpec, Scope};
 use fedhub_manifest::Object;
 use fedhub_plan::Kind;
-use fedhub_view::kinds;
+use fedhub_plan::json::text;
+use fedhub_view::{FederatedType, kinds};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::GroupVersionKind;
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::built_in::{self, BuiltIn};
 use super::is_a;
-use crate::schema::{Schema, Violation, closest, kind_of, text};
+use crate::schema::{Schema, Violation, closest, kind_of};
 use crate::types::{
     FEDERATED_GROUP, FEDERATED_VERSION, conventional, crd_types, is_crd, is_kubernetes_group,
 };
@@ -184,23 +185,8 @@ impl Types {
     }
 
     fn add(&mut self, spec: FederatedTypeConfigSpec) {
-        let kind = |it: &ApiResource, namespaced| {
-            Kind::new(
-                &it.group,
-                &it.version,
-                &it.kind,
-                &it.plural_name,
-                namespaced,
-            )
-        };
-        let target = Arc::new(kind(
-            &spec.target_type,
-            spec.target_type.scope == Scope::Namespaced,
-        ));
-        let federated = kind(
-            &spec.federated_type,
-            target.namespaced || target.is_namespace(),
-        );
+        let (federated, target) = FederatedType::kinds(&spec);
+        let target = Arc::new(target);
         self.pairs
             .retain(|_, other| other.target.resource != target.resource);
         let key = (federated.group.clone(), federated.kind.clone());

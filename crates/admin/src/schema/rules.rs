@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use fedhub_api::GoDuration;
+use fedhub_plan::json::{items, text};
 use regex::Regex;
-use serde_json::{Value, json};
-
-use super::{list, text};
+use serde_json::Value;
 
 const IDENTITY: [&str; 4] = [
     "/kind",
@@ -30,7 +29,7 @@ impl Patterns {
         {
             unmet.push(format!("must match {pattern}"));
         }
-        for rule in list(&schema["x-kubernetes-validations"]) {
+        for rule in items(&schema["x-kubernetes-validations"]) {
             if self.holds(text(&rule["rule"]), value) == Some(false) {
                 unmet.push(text(&rule["message"]).to_owned());
             }
@@ -58,11 +57,11 @@ impl Patterns {
                 .is_none_or(|(long, short)| long.as_secs_f64() > short.as_secs_f64() * factor)
         };
         Some(match rule.strip_prefix("size(self) <= ") {
-            Some(limit) => list(value).len() <= limit.parse().ok()?,
+            Some(limit) => items(value).len() <= limit.parse().ok()?,
             None if rule == "self == oldSelf" => true,
             None if begins("!(self.path in") => !IDENTITY.contains(&text(&value["path"])),
             None if begins("size(self) == 1 ||") => {
-                list(value).len() == 1 || !list(value).contains(&json!("*"))
+                items(value).len() == 1 || items(value).all(|it| it != "*")
             }
             None if begins("!has(self.clusterName) ||") => {
                 value["clusterName"].is_null() || value["clusterSelector"].is_null()
@@ -107,7 +106,7 @@ pub(super) fn wrong_form(schema: &Value, value: &Value) -> Option<String> {
         "boolean" if !value.is_boolean() => "true or false, without quotes",
         "" if !is_scalar && schema["x-kubernetes-int-or-string"] == true => "a number or a string",
         _ => {
-            let choices = list(&schema["enum"]);
+            let choices = items(&schema["enum"]).as_slice();
             let is_allowed = choices.is_empty() || choices.contains(value);
             return (!is_allowed).then(|| format!("must be one of {}", schema["enum"]));
         }

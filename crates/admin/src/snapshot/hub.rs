@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fedhub_api::keys::{CONFIG_NAME, HUB_ANNOTATION};
 use fedhub_plan::{Kind, Name, Readiness};
-use fedhub_view::{Meta, Settings, View, kinds};
+use fedhub_view::{Meta, Record, Settings, View, default_identity, kinds};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
@@ -27,9 +27,7 @@ impl Origin<'_> {
         for kind in [&*kinds::CLUSTER, &*kinds::TYPE_CONFIG] {
             self.load_kind(&mut view, kind, Some(namespace)).await?;
         }
-        let keys = view.keys(&kinds::CLUSTER.resource);
-        let records = keys.filter_map(|key| view.record(&kinds::CLUSTER, &key.name));
-        for mut cluster in records.map(|record| record.cluster()).collect::<Vec<_>>() {
+        for mut cluster in Vec::from_iter(view.records(&kinds::CLUSTER).map(Record::cluster)) {
             cluster.readiness = Readiness::Ready;
             view.fleet.insert(cluster.name.clone(), cluster);
         }
@@ -62,7 +60,7 @@ impl Origin<'_> {
         let config = config.ok_or_else(missing)?;
         if (config.meta.annotation(HUB_ANNOTATION)).is_none_or(str::is_empty) {
             let uid = self.namespace_uid(view).await;
-            let identity = format!("hub-{}", uid.as_ref().unwrap_or(&config.meta.uid));
+            let identity = default_identity(uid.as_ref().unwrap_or(&config.meta.uid));
             let config = config.parse();
             (config.and_then(|config| assume_identity(view, config, &identity)))
                 .map_err(|error| SnapshotError::Settings(error.to_string()))?;

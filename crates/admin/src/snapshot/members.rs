@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use fedhub_api::{KubeFedCluster, keys::MANAGED_LABEL};
+use fedhub_fleet::PluginPolicy;
 use fedhub_fleet::{Access, AccessError, ApiError, Client, MEMBER_CONCURRENCY};
-use fedhub_fleet::{PluginPolicy, ProbeSettings};
 use fedhub_plan::{Cluster, Name, ObjectKey, Observation, Observations, Observed};
 use fedhub_plan::{Fleet, Readiness, Sight, Tailor};
 use fedhub_view::{FederatedObject, FederatedType, Record, Settings, View, kinds};
@@ -13,6 +13,7 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::Value;
 
 use super::read;
+use crate::probe;
 
 /// The federated object behind each copy.
 pub(super) type Claims<'a> = BTreeMap<&'a ObjectKey, &'a FederatedObject>;
@@ -32,11 +33,11 @@ pub(super) struct Member {
 impl Members {
     /// Probes each member once, and enters it in the view's fleet.
     pub async fn connect(view: &mut View, settings: &Settings, plugins: &PluginPolicy) -> Self {
-        let keys = view.keys(&kinds::CLUSTER.resource);
-        let records = keys.filter_map(|key| view.record(&kinds::CLUSTER, &key.name));
-        let probes = records.map(async |record| {
-            let client = probe(&record.meta.name, access(view, record, plugins), settings).await;
-            (record.cluster(), client)
+        let timeout = settings.spec.probe_timeout();
+        let probes = view.records(&kinds::CLUSTER).map(async |record| {
+            let access = access(view, record, plugins);
+            let (health, client) = probe::once(&record.meta.name, access, timeout).await;
+            (record.cluster(), client.ok_or(health.message))
         });
         let probed = join_all(probes).await;
         let mut members = BTreeMap::new();
@@ -194,25 +195,4 @@ fn access(view: &View, record: &Record, plugins: &PluginPolicy) -> Result<Access
     let secret = view.record(&kinds::SECRET, &cluster.spec.secret_ref.name);
     let secret = secret.and_then(|secret| secret.parse::<Secret>().ok());
     Access::resolve(&cluster.spec, secret.as_ref(), plugins)
-}
-
-/// The member's client if its first probe passes, and otherwise what the probe found.
-async fn probe(
-    name: &str,
-    access: Result<Access, AccessError>,
-    Settings { spec, .. }: &Settings,
-) -> Result<Client, String> {
-    let settings = ProbeSettings {
-        period: spec.probe_period(),
-        timeout: spec.probe_timeout(),
-        failure_threshold: 1,
-        success_threshold: 1,
-    };
-    let member = fedhub_fleet::Member::start(name, access, settings);
-    let mut probes = member.health();
-    let first = probes.wait_for(Option::is_some).await;
-    match (first.ok().and_then(|first| first.clone()), member.client()) {
-        (Some(health), Some(client)) if health.ready => Ok(client.clone()),
-        (health, _) => Err(health.map(|health| health.message).unwrap_or_default()),
-    }
 }

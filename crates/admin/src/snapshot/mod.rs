@@ -3,18 +3,19 @@
 //! Nothing here changes a cluster: members get reads and dry runs only.
 
 mod difference;
+mod dry_run;
 mod holds;
 mod hub;
 mod members;
 mod origin;
 mod overlay;
-mod preview;
 mod prune;
 mod read;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys::SYNC_FINALIZER;
 use fedhub_fleet::{Client, PluginPolicy};
 use fedhub_plan::{
@@ -26,8 +27,8 @@ use futures::future::join_all;
 use jiff::Timestamp;
 
 pub use self::difference::{Difference, Edit};
+pub use self::dry_run::DryRunError;
 use self::members::{Claims, Member, Members};
-pub use self::preview::PreviewError;
 pub(crate) use self::read::list_if_served;
 pub(crate) use self::{
     difference::between,
@@ -112,11 +113,14 @@ impl Snapshot {
         snapshot
     }
 
-    /// Each object that the hub acts on, with its plan, less the writes that the gate holds.
-    pub fn plans(&self) -> impl Iterator<Item = (&FederatedObject, Plan)> {
+    /// Each object that the hub acts on, with its plan once any pause has ended: less the writes
+    /// that the gate would still hold then.
+    pub fn unpaused_plans(&self) -> impl Iterator<Item = (&FederatedObject, Plan)> {
         self.unheld_plans().map(|(object, mut plan)| {
             for step in &mut plan.steps {
-                if let Some(problem) = self.hold(object, step) {
+                if let Some(problem) = self.hold(object, step)
+                    && problem.code != ClusterCode::Paused
+                {
                     step.hold(State::Blocked(problem));
                 }
             }
@@ -153,14 +157,14 @@ impl Snapshot {
     }
 
     /// What `write`, the action of `step`, would change in the existing copy, marks aside.
-    pub async fn preview(
+    pub async fn dry_run(
         &self,
         step: &Step,
         write: &Write,
-    ) -> Result<Vec<Difference>, PreviewError> {
+    ) -> Result<Vec<Difference>, DryRunError> {
         let client = self.members.0.get(&step.cluster).and_then(Member::client);
-        let client = client.ok_or_else(|| PreviewError::Unknown("it is not ready".to_owned()))?;
-        preview::run(client, &step.object, write).await
+        let client = client.ok_or_else(|| DryRunError::Unknown("it is not ready".to_owned()))?;
+        dry_run::run(client, &step.object, write).await
     }
 
     /// Lists the labelled copies, and then reads the names that the lists leave in doubt.

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use fedhub_plan::json::text;
 use fedhub_plan::{Kind, ObjectKey};
 use fedhub_view::{Meta, kinds};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
-
-use crate::schema::text;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

@@ -21,8 +21,7 @@ pub(super) fn after(handover: &Value, mut applied: Value) -> Value {
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = &Value> {
-    let entries = object["metadata"]["managedFields"].as_array();
-    entries.into_iter().flatten()
+    fedhub_plan::json::items(&object["metadata"]["managedFields"])
 }
 
 /// Removes from `value` what the field set `owned` has and none of the sets in `kept` has.

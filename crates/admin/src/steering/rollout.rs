@@ -203,7 +203,7 @@ impl Rollout {
 
     fn is_paused(&self) -> bool {
         let value = self.object.annotations().get(ROLLOUT_PAUSED_ANNOTATION);
-        value.is_some_and(|value| value != "false")
+        value.is_some_and(|value| fedhub_view::pauses(value))
     }
 
     /// Whether its gate has been opened, and the hub has yet to say so.

@@ -3,9 +3,10 @@
 use std::str::FromStr;
 
 use fedhub_api::{Taint, TaintEffect};
+use fedhub_plan::names::{is_label_key, is_label_value};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::{Error, types::is_subdomain};
+use crate::Error;
 
 /// One change to a member's taints.
 #[derive(Clone, Debug, PartialEq)]
@@ -85,10 +86,10 @@ impl FromStr for TaintEdit {
         };
         let value = value.filter(|value| !value.is_empty());
         // A key that was written past this check must still be removable.
-        if key.is_empty() || (removed.is_none() && !is_key(key)) {
+        if key.is_empty() || (removed.is_none() && !is_label_key(key)) {
             return Err("the key must be like a label's, such as gpu or example.com/gpu");
         }
-        if !value.is_none_or(is_word) {
+        if !value.is_none_or(is_label_value) {
             return Err("the value must be like a label's: up to 63 letters, digits, -, _ and .");
         }
         let key = key.to_owned();
@@ -104,21 +105,6 @@ impl FromStr for TaintEdit {
 
 fn split(text: &str, at: char) -> (&str, Option<&str>) {
     (text.split_once(at)).map_or((text, None), |(head, tail)| (head, Some(tail)))
-}
-
-fn is_key(key: &str) -> bool {
-    match key.split_once('/') {
-        Some((domain, name)) => is_subdomain(domain) && is_word(name),
-        None => is_word(key),
-    }
-}
-
-fn is_word(text: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_alphanumeric();
-    text.len() <= 63
-        && text.starts_with(is_plain)
-        && text.ends_with(is_plain)
-        && text.chars().all(|c| is_plain(c) || "-_.".contains(c))
 }
 
 #[cfg(test)]

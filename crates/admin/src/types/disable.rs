@@ -5,6 +5,7 @@ use std::time::Duration;
 use fedhub_api::{
     ControllerState, FederatedTypeConfig, FederatedTypeConfigSpec, keys::TYPE_CONFIG_FINALIZER,
 };
+use fedhub_plan::names::is_subdomain;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::{
     Api, Client, ResourceExt,
@@ -15,15 +16,15 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::{
-    Catalog, FEDERATED_GROUP, FEDERATED_VERSION, Progress, Report, TypeOptions, config_changed,
-    conventional, crd_changed, crd_types, installed_types, is_namespace, is_subdomain,
-    patch_params,
+    Catalog, FEDERATED_GROUP, FEDERATED_VERSION, TypeOptions, config_changed, conventional,
+    crd_changed, crd_types, installed_types, is_namespace, patch_params,
 };
 use crate::{
     Error,
     hub::{found, retry_conflicts},
     install::upgrade,
 };
+use crate::{Progress, Report};
 
 /// How long a hub has to say that it has stopped. There may be no hub.
 const HUB_PATIENCE: Duration = Duration::from_secs(10);

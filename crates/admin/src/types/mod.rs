@@ -1,17 +1,20 @@
 //! Naming types, and making them available for federation.
 
 mod catalog;
+mod checks;
 mod disable;
 mod enable;
 mod orphaning;
 mod request;
 
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
 pub use catalog::{Catalog, ServedType};
 pub use disable::Disable;
 pub use enable::{Enable, TypeOptions};
-use fedhub_api::{ApiResource, FederatedTypeConfig, Scope};
+use fedhub_api::{ApiResource, FederatedTypeConfig, Scope, crds};
+use fedhub_plan::Kind;
+use fedhub_plan::names::is_subdomain;
 use kube::{
     Api, Client,
     api::{DynamicObject, PatchParams, PostParams},
@@ -21,6 +24,8 @@ pub(crate) use orphaning::absent;
 pub use request::TypeRequest;
 pub(crate) use request::{crd_types, is_crd};
 
+use crate::Progress;
+use crate::schema::kind_of;
 use crate::{Error, hub};
 
 /// The group of federated kinds unless told otherwise.
@@ -29,18 +34,6 @@ pub const FEDERATED_GROUP: &str = "types.kubefed.io";
 pub const FEDERATED_VERSION: &str = "v1beta1";
 
 const FIELD_MANAGER: &str = "fedhub-cli";
-
-/// What a task has to say as it goes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Progress {
-    /// A change that it made, or in a dry run would make.
-    Changed(String),
-    /// Something that the user may not expect.
-    Warning(String),
-}
-
-/// Where a task sends its [`Progress`].
-pub type Report<'a> = &'a mut dyn FnMut(Progress);
 
 /// The federated kind that wraps `target` by convention.
 pub(crate) fn conventional(target: &ApiResource, group: &str, version: &str) -> ApiResource {
@@ -62,17 +55,20 @@ pub(crate) fn is_hub_group(group: &str) -> bool {
     group.ends_with(".kubefed.io")
 }
 
+/// Whether it is a kind that the hub acts on, as far as its name can tell. The groups of
+/// operations also have other projects' kinds.
+pub(crate) fn is_hub_kind(group: &str, kind: &str) -> bool {
+    static OPERATIONS: LazyLock<Vec<Kind>> =
+        LazyLock::new(|| crds::operations().iter().filter_map(kind_of).collect());
+    is_hub_group(group)
+        || OPERATIONS
+            .iter()
+            .any(|it| it.group == group && it.kind == kind)
+}
+
 /// Whether only Kubernetes itself defines a group's kinds.
 pub(crate) fn is_kubernetes_group(group: &str) -> bool {
     !group.contains('.') || group.ends_with(".k8s.io")
-}
-
-/// Whether a custom resource, and so a federated object, can have this name.
-pub(crate) fn is_subdomain(name: &str) -> bool {
-    let inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    let is_part =
-        |part: &str| !part.is_empty() && part.chars().all(inner) && part.trim_matches('-') == part;
-    name.len() <= 253 && name.split('.').all(is_part)
 }
 
 /// Also keeps a name as typed from changing the meaning of a URL.

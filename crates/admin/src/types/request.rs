@@ -2,12 +2,14 @@
 
 use fedhub_api::{ApiResource, Scope};
 use fedhub_manifest::{Object, Problem, Problems};
+use fedhub_plan::json::items;
+use fedhub_plan::names::{is_dns_label, is_subdomain};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::{Api, Client, core::Version};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Catalog, ServedType, TypeOptions, is_subdomain};
+use super::{Catalog, ServedType, TypeOptions};
 use crate::Error;
 
 /// The built-in types that have `spec.replicas`.
@@ -132,14 +134,14 @@ fn check_names(crd: &Object, target: &ServedType) -> Result<(), Problem> {
         plural_name,
         ..
     } = &target.resource;
-    let is_word = |name: &str| is_subdomain(name) && !name.contains('.');
+
     let verdicts = [
         ("group", is_subdomain(group)),
-        ("names/kind", is_word(&kind.to_ascii_lowercase())),
-        ("names/plural", is_word(plural_name)),
+        ("names/kind", is_dns_label(&kind.to_ascii_lowercase())),
+        ("names/plural", is_dns_label(plural_name)),
         (
             "names/shortNames",
-            target.short_names.iter().all(|it| is_word(it)),
+            target.short_names.iter().all(|it| is_dns_label(it)),
         ),
     ];
     let Some((field, _)) = verdicts.iter().find(|(_, is_valid)| !is_valid) else {
@@ -205,7 +207,7 @@ pub(crate) fn crd_types(crd: &Value) -> Vec<ServedType> {
 }
 
 fn versions(crd: &Value) -> impl Iterator<Item = &Value> {
-    crd["spec"]["versions"].as_array().into_iter().flatten()
+    items(&crd["spec"]["versions"])
 }
 
 fn declares_replicas(crd: &Value, version: &str) -> bool {

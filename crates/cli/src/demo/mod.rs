@@ -8,13 +8,13 @@ mod samples;
 
 use std::net::SocketAddr;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use clap::builder::RangedU64ValueParser;
 use fedhub_api::federated::{PROPAGATION, READY};
 use fedhub_dashboard::{Authentication, Dashboard};
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::fleet::{Fleet, MEMBER_NAMES};
+use crate::signals;
 use crate::{connection::Connection, output};
 
 /// Try fedhub on a local hub and members, with a sample application
@@ -56,14 +56,11 @@ impl Args {
             !self.busy || self.members >= fewest,
             "--busy needs --members {fewest} or more"
         );
-        let listen = |kind| signal(kind).context("cannot listen for signals");
-        let mut interrupt = listen(SignalKind::interrupt())?;
-        let mut terminate = listen(SignalKind::terminate())?;
+        let told_to_stop = signals::stop()?;
         // Dropping the demo, at whatever stage, ends all that it has started.
         tokio::select! {
             result = self.demonstrate(connection.namespace()) => return result,
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            () = told_to_stop => {}
         }
         if self.once {
             bail!("stopped before everything was ready");
@@ -115,7 +112,7 @@ impl Args {
         if self.once {
             output::line("Run without --once to try it with kubectl and the dashboard.\n");
         }
-        output::line(report::status(&fleet).await?);
+        output::document(&(report::status(&fleet).await? + "\n"))?;
         if self.once {
             return Ok(());
         }

@@ -19,7 +19,10 @@ use super::{
     hub,
     samples::{NAME, NAMESPACE},
 };
-use crate::{screen::Screen, status::table};
+use crate::{
+    screen::{self, Screen},
+    status::table,
+};
 
 const HEADINGS: [&str; 7] = [
     "MEMBER",
@@ -48,7 +51,7 @@ pub async fn status(fleet: &Fleet) -> anyhow::Result<String> {
 
 /// A row for each member, and a column for each object of the application.
 pub async fn table(fleet: &Fleet) -> anyhow::Result<String> {
-    let mut rows = vec![HEADINGS.map(str::to_owned)];
+    let mut rows = Vec::new();
     for member in &fleet.members {
         rows.push([
             member.cluster.name().to_owned(),
@@ -60,7 +63,7 @@ pub async fn table(fleet: &Fleet) -> anyhow::Result<String> {
             cell(member, secret).await?,
         ]);
     }
-    Ok(crate::output::table("  ", &rows))
+    Ok(screen::table("  ", HEADINGS, rows))
 }
 
 fn replicas(deployment: &Deployment) -> Option<(i32, i32)> {

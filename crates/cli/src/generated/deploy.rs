@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::rbac;
-use crate::install::yaml;
+use crate::present::yaml;
 
 pub(super) fn files() -> Vec<(String, String)> {
     let install = Install {

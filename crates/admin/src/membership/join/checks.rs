@@ -1,11 +1,12 @@
 //! What `join` refuses, before it writes anything.
 
 use fedhub_api::keys::TOKEN_TTL_ANNOTATION;
+use fedhub_plan::json::items;
 
 use super::{Credentials, Joining};
 use crate::membership::{
     Error, Result,
-    item::{Item, array},
+    item::Item,
     permissions::{self, Permission},
 };
 
@@ -89,7 +90,7 @@ impl Joining<'_> {
     /// The limit that an earlier run set and this one lifts, as happens when only a label is meant.
     fn loosening(&self, found: &Item, wanted: &Item) -> Option<(&str, &str)> {
         let grants_all =
-            |role: &Item| array(&role.body["rules"]).any(|rule| rule["verbs"][0] == "*");
+            |role: &Item| items(&role.body["rules"]).any(|rule| rule["verbs"][0] == "*");
         let expires = |secret: &Item| secret.annotation(TOKEN_TTL_ANNOTATION).is_some();
         let has_account = self.join.credentials != Credentials::Kubeconfig;
         if grants_all(wanted) && !grants_all(found) {

@@ -2,10 +2,8 @@
 
 use serde_json::json;
 
+use crate::hub::ATTEMPTS;
 use crate::membership::{Error, Result, item::Item, mark::Mark, remote::Remote};
-
-/// How often an update is tried while the hub's status writes get in between.
-const ATTEMPTS: usize = 20;
 
 pub(super) struct Journal<'a> {
     mark: &'a Mark,

@@ -14,12 +14,13 @@ use self::{journal::Journal, objects::Token};
 use super::{
     Error, Hub, MemberContext, Result,
     account::{self, Account},
-    hub::{cluster_uid, probe, secret_name},
+    hub::{cluster_uid, secret_name},
     item::{Item, core},
     liveness::{Answer, is_paused, until},
     mark::{self, Mark},
     remote::Remote,
 };
+use crate::probe;
 
 /// How long a member has to issue a token, or to pass a probe.
 const MEMBER_PATIENCE: Duration = Duration::from_secs(30);
@@ -167,7 +168,7 @@ impl<'a> Joining<'a> {
         if waits {
             // Before the hub is told, so that credentials that do not work replace none that do.
             let access = hub.vet(&cluster.fresh(), Some(&secret.fresh()));
-            let health = probe(&self.join.name, access, MEMBER_PATIENCE).await;
+            let health = probe::within(&self.join.name, access, MEMBER_PATIENCE).await;
             if !health.ready {
                 return Err(Error::NotReady(self.join.name.clone(), health.message));
             }

@@ -85,7 +85,7 @@ async fn try_one(
         return Some(change);
     }
     let adopts = matches!(snapshot.sight(&step), Sight::Present(copy) if !copy.is_labelled());
-    match snapshot.preview(&step, write).await {
+    match snapshot.dry_run(&step, write).await {
         Err(refusal) => change.fail(&refusal.to_string()),
         Ok(_) if change.action == Verb::Create => {}
         Ok(differences) if differences.is_empty() && !adopts => return None,

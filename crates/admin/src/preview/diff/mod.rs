@@ -18,7 +18,7 @@ pub use self::change::{Change, Verb};
 use super::render::Empty;
 use super::{Preview, PreviewError};
 use crate::snapshot::{Origin, Snapshot, brake, hold, plans};
-use crate::types::{Progress, Report};
+use crate::{Progress, Report};
 
 /// What would happen.
 #[derive(Debug, Default, Serialize)]

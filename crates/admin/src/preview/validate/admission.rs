@@ -8,7 +8,9 @@ use crate::federate::check_label;
 use crate::preview::Preview;
 use crate::preview::types::{Role, Types};
 use crate::schema::Flaw;
-use crate::types::{check_name, is_subdomain};
+use crate::types::check_name;
+
+use fedhub_plan::names::is_dns_label;
 use json_patch::jsonptr::Token;
 
 impl Preview<'_> {
@@ -78,7 +80,7 @@ fn wrong_version(object: &Object, kind: &Kind) -> Option<Note> {
 fn bad_names(object: &Object) -> impl Iterator<Item = Note> {
     let name = object.name().and_then(|name| check_name(name).err());
     let name = name.map(|error| Note::error("/metadata/name", error.to_string()));
-    let is_bad = |name: &&str| !is_subdomain(name) || name.contains('.') || name.len() > 63;
+    let is_bad = |name: &&str| !is_dns_label(name);
     let namespace = object.namespace().filter(is_bad).map(|name| {
         let rule = "use up to 63 lower-case letters, digits and inner hyphens";
         let message = format!("a namespace cannot be named {name:?}; {rule}");

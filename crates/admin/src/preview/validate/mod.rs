@@ -16,7 +16,7 @@ use super::types::{Role, Types};
 use super::{Preview, PreviewError, built_in, is_a};
 use crate::schema::{Flaw, closest};
 use crate::snapshot::Origin;
-use crate::types::{Progress, Report};
+use crate::{Progress, Report};
 
 /// One problem in a file. It never quotes a Secret's value.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use fedhub_api::federated::ClusterCode;
+use fedhub_plan::json::{items, text};
 use fedhub_plan::{Blueprint, Cluster, Kind, Name, ObjectKey, Problem, SourceSecret};
 use fedhub_view::View;
 use serde_json::value::to_raw_value;
@@ -14,7 +15,7 @@ use super::Note;
 use super::spec::{about_copy, gist};
 use crate::preview::render::for_clusters;
 use crate::preview::types::Types;
-use crate::schema::{Violation, list, text};
+use crate::schema::Violation;
 
 /// How many failing operations are found for one cluster. Each takes a rendering of its own.
 const ROUNDS: usize = 32;
@@ -127,7 +128,7 @@ impl<'a> Trial<'a> {
             let mut placements = limits.iter().flatten().flat_map(|it| it.placement());
             placements.all(|placement| placement.choose(cluster).is_selected())
         };
-        let entries = list(&self.spec["overrides"]);
+        let entries = items(&self.spec["overrides"]).as_slice();
         let named: HashSet<_> = entries
             .iter()
             .filter_map(|it| it["clusterName"].as_str())
@@ -171,12 +172,11 @@ impl<'a> Trial<'a> {
                 |it: &Value| it["op"] == "merge" || beyond(text(&it["path"]), path).is_some();
             !entry["clusterSelector"].is_null()
                 && !entries.contains(&index)
-                && list(&entry["clusterOverrides"]).iter().any(helps)
+                && items(&entry["clusterOverrides"]).any(helps)
         };
         let needs_labels = !candidate.is_known
             && (problem.message.contains("valueTemplate:")
-                || list(&self.spec["overrides"])
-                    .iter()
+                || items(&self.spec["overrides"])
                     .enumerate()
                     .any(could_prepare));
         (!needs_source && !needs_labels).then(|| Note::error(at, &problem.message))
@@ -185,9 +185,8 @@ impl<'a> Trial<'a> {
     /// Where a fault of a copy was written: in the last operation to reach it, or the template.
     fn blame(&self, violation: &Violation, entries: &[usize]) -> String {
         let operations = entries.iter().flat_map(|entry| {
-            let operations = list(&self.spec["overrides"][entry]["clusterOverrides"]);
+            let operations = items(&self.spec["overrides"][entry]["clusterOverrides"]);
             operations
-                .iter()
                 .enumerate()
                 .map(move |(index, it)| (entry, index, it))
         });
@@ -220,7 +219,7 @@ fn beyond(path: &str, pointer: &str) -> Option<String> {
 fn meeting(selector: &Value) -> Cluster {
     let equal = selector["matchLabels"].as_object().into_iter().flatten();
     let equal = equal.map(|(key, value)| (key.as_str(), value));
-    let terms = list(&selector["matchExpressions"]).iter();
+    let terms = items(&selector["matchExpressions"]);
     let terms = terms.filter(|term| matches!(text(&term["operator"]), "In" | "Exists"));
     let labels = equal.chain(terms.map(|term| (text(&term["key"]), &term["values"][0])));
     Cluster {

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 
 use fedhub_api::federated::ClusterCode;
 use fedhub_manifest::Object;
+use fedhub_plan::json::items;
 use fedhub_plan::{ObjectKey, Problem};
 use fedhub_view::View;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::overrides::Trial;
 use super::{Note, unknown_cluster};
 use crate::preview::built_in::RELEASE;
 use crate::preview::types::{Pair, Types};
-use crate::schema::{Flaw, Violation, list};
+use crate::schema::{Flaw, Violation};
 
 /// The object's problems, among them its `refusals`, with none told twice in different words.
 pub(super) fn check(
@@ -65,6 +66,7 @@ pub(super) fn check(
             .map(|it| Note::error(it.at.unwrap_or_default(), it.message)),
     );
     notes.extend(names(spec, view));
+    notes.extend(unreachable_stages(spec));
     notes
 }
 
@@ -107,11 +109,29 @@ pub(super) fn about_copy(pointer: String, violation: &Violation) -> Note {
     }
 }
 
+/// The stages after one that takes every cluster.
+fn unreachable_stages(spec: &Value) -> impl Iterator<Item = Note> {
+    let takes_all = |stage: &Value| {
+        let selector = &stage["clusterSelector"];
+        let labels = selector["matchLabels"].as_object();
+        labels.is_none_or(Map::is_empty) && items(&selector["matchExpressions"]).len() == 0
+    };
+    let stages = items(&spec["rollout"]["stages"]).enumerate();
+    let later = stages
+        .skip_while(move |(_, stage)| !takes_all(stage))
+        .skip(1);
+    later.map(|(index, _)| {
+        let message = "an earlier stage takes every cluster, so this one gets none; give that one \
+                       a clusterSelector, or put it last";
+        Note::warning(format!("/spec/rollout/stages/{index}"), message)
+    })
+}
+
 /// Cluster names that are unknown, or listed twice.
 fn names(spec: &Value, view: &View) -> Vec<Note> {
     let mut notes = Vec::new();
     let mut listed = HashSet::new();
-    for (index, cluster) in list(&spec["placement"]["clusters"]).iter().enumerate() {
+    for (index, cluster) in items(&spec["placement"]["clusters"]).enumerate() {
         let pointer = format!("/spec/placement/clusters/{index}/name");
         notes.extend(
             cluster["name"]
@@ -122,7 +142,7 @@ fn names(spec: &Value, view: &View) -> Vec<Note> {
                 }),
         );
     }
-    for (index, entry) in list(&spec["overrides"]).iter().enumerate() {
+    for (index, entry) in items(&spec["overrides"]).enumerate() {
         let pointer = format!("/spec/overrides/{index}/clusterName");
         notes.extend(
             (entry["clusterName"].as_str()).and_then(|it| unknown_cluster(view, pointer, it)),

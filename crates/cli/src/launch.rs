@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fedhub_admin::operations::{Operation, follow, submit};
 use kube::{Client, ResourceExt};
 
-use crate::{output, present::Format, selecting};
+use crate::{output, present::Format};
 
 #[derive(clap::Args)]
 pub struct Launch {
@@ -55,9 +55,7 @@ impl Launch {
                 }
             }
         };
-        let outcome = follow(client, &stored, show)
-            .await
-            .map_err(selecting::printable)?;
+        let outcome = follow(client, &stored, show).await?;
         output::line(output::printable(format_args!(
             "Completed: {}",
             outcome.message

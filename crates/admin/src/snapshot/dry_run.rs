@@ -11,9 +11,9 @@ use super::{prune, read};
 /// How often a copy that keeps changing is read again.
 const ATTEMPTS: usize = 8;
 
-/// Why a write has no preview. The text quotes no Secret.
+/// Why a write could not be tried. The text quotes no Secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum PreviewError {
+pub enum DryRunError {
     /// The member finds the result invalid, so the copy would stay as it is.
     #[error("{0}")]
     Invalid(String),
@@ -32,7 +32,7 @@ pub(super) async fn run(
     client: &Client,
     object: &ObjectKey,
     write: &Write,
-) -> Result<Vec<Difference>, PreviewError> {
+) -> Result<Vec<Difference>, DryRunError> {
     let target = write.rendering.target();
     let trial = Trial {
         client,
@@ -46,8 +46,8 @@ pub(super) async fn run(
         }
     }
     outcome.map_err(|error| match error.code() {
-        Some(422) => PreviewError::Invalid(read::cause(target, &error)),
-        _ => PreviewError::Unknown(read::cause(target, &error)),
+        Some(422) => DryRunError::Invalid(read::cause(target, &error)),
+        _ => DryRunError::Unknown(read::cause(target, &error)),
     })
 }
 
@@ -75,7 +75,7 @@ impl Trial<'_> {
         let body = body.to_string().into_bytes();
         match (self
             .client
-            .patch(&self.dry_run(), PatchKind::Apply, body.clone()))
+            .patch(&self.dry_path(), PatchKind::Apply, body.clone()))
         .await
         {
             Err(refusal) if refusal.is_apply_refused() => {
@@ -97,7 +97,7 @@ impl Trial<'_> {
             &mut body,
             &json!({"metadata": {"resourceVersion": version}}),
         );
-        let (path, body) = (self.dry_run(), body.to_string().into_bytes());
+        let (path, body) = (self.dry_path(), body.to_string().into_bytes());
         let applied = read::parse(&self.client.patch(&path, PatchKind::Apply, body).await?)?;
         match handover(live) {
             Some(handover) => self.put(&prune::after(&handover, applied)).await,
@@ -114,10 +114,10 @@ impl Trial<'_> {
 
     async fn put(&self, body: &Value) -> Result<Value, ApiError> {
         let body = body.to_string().into_bytes();
-        read::parse(&self.client.put(&self.dry_run(), body).await?)
+        read::parse(&self.client.put(&self.dry_path(), body).await?)
     }
 
-    fn dry_run(&self) -> String {
+    fn dry_path(&self) -> String {
         format!("{}?dryRun=All", self.path)
     }
 }
