@@ -20,7 +20,6 @@ use jiff::Timestamp;
 use self::check::{Checker, assert_silent};
 use self::faults::Faults;
 use self::model::Model;
-
 use crate::harness::*;
 
 /// Every third is a fault, so two rounds deal the whole deck.

@@ -2,7 +2,6 @@
 //! There is no defaulting, validation or field ownership, so an apply replaces the whole object.
 
 use std::collections::{BTreeMap, HashMap};
-
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;

@@ -1,27 +1,23 @@
 //! `fedhub approve`: letting held removals go.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
 
-use fedhub_api::{
-    ApiResource, Scope,
-    federated::{Approval, ClusterCode, ClusterStatus},
-    keys::APPROVAL_ANNOTATION,
-    operations::{Deployable, PerDeployerStatus},
-};
+use fedhub_api::federated::{Approval, ClusterCode, ClusterStatus};
+use fedhub_api::keys::APPROVAL_ANNOTATION;
+use fedhub_api::operations::{Deployable, PerDeployerStatus};
+use fedhub_api::{ApiResource, Scope};
 use fedhub_view::deployable::HUB_CLUSTER;
-use kube::{
-    Api, Client, Resource, ResourceExt,
-    api::{NotUsed, Object, Patch, PatchParams},
-};
+use kube::api::{NotUsed, Object, Patch, PatchParams};
+use kube::{Api, Client, Resource, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use crate::{
-    Error,
-    hub::{self, found, retry_conflicts},
-    steering::Members,
-};
+use crate::Error;
+use crate::hub::{self, found, retry_conflicts};
+use crate::steering::Members;
 
 /// A federated object or a Deployable without its spec, which may hold a Secret's values.
 type Federated = Object<NotUsed, Status>;

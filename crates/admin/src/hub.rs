@@ -2,8 +2,10 @@
 
 use std::fmt::Debug;
 
-use fedhub_api::{FederatedTypeConfig, KubeFedConfig, Scope, keys::CONFIG_NAME};
-use kube::{Api, Client, api::ListParams};
+use fedhub_api::keys::CONFIG_NAME;
+use fedhub_api::{FederatedTypeConfig, KubeFedConfig, Scope};
+use kube::api::ListParams;
+use kube::{Api, Client};
 use serde::de::DeserializeOwned;
 
 use crate::Error;

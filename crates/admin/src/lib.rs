@@ -17,8 +17,8 @@ pub mod snapshot;
 pub mod steering;
 pub mod types;
 
-pub use approve::{Approve, Approved, Held};
-pub use error::Error;
-pub use install::{Change, Install, Installed};
-pub use migrate::{HubStep, Migrate, MigrateError, MigrationReport, Takeover};
-pub use progress::{Progress, Report};
+pub use self::approve::{Approve, Approved, Held};
+pub use self::error::Error;
+pub use self::install::{Change, Install, Installed};
+pub use self::migrate::{HubStep, Migrate, MigrateError, MigrationReport, Takeover};
+pub use self::progress::{Progress, Report};

@@ -1,14 +1,13 @@
-use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::Time};
+use k8s_openapi::ByteString;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{
-    Taint,
-    lenient::{non_empty, or_default},
-    rules::{SUBDOMAIN, matches, rule},
-};
+use crate::Taint;
+use crate::lenient::{non_empty, or_default};
+use crate::rules::{SUBDOMAIN, matches, rule};
 
 /// The condition that is there, and true, while the brake holds removals from a member.
 pub const REMOVALS_HELD: &str = "RemovalsHeld";

@@ -1,9 +1,10 @@
-use std::{borrow::Cow, fmt, str::FromStr, time::Duration};
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
 
-use jiff::{
-    SignedDuration,
-    fmt::friendly::{Spacing, SpanParser, SpanPrinter},
-};
+use jiff::SignedDuration;
+use jiff::fmt::friendly::{Spacing, SpanParser, SpanPrinter};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 

@@ -21,23 +21,23 @@ mod switch;
 mod taint;
 mod type_config;
 
-pub use cluster::{
+pub use self::cluster::{
     ClusterCapacity, ClusterCondition, FAILOVER_SUSPENDED, KubeFedCluster, KubeFedClusterSpec,
     KubeFedClusterStatus, REMOVALS_HELD, SecretReference, TlsValidation,
 };
-pub use config::{
+pub use self::config::{
     ClusterHealthCheck, ControllerDurations, FeatureGate, KubeFedConfig, KubeFedConfigSpec,
     LeaderElection, StatusController, SyncController,
 };
-pub use duration::{GoDuration, InvalidDuration};
-pub use preference::{
+pub use self::duration::{GoDuration, InvalidDuration};
+pub use self::preference::{
     ClusterPreference, ReplicaSchedulingPreference, ReplicaSchedulingPreferenceSpec,
     ReplicaSchedulingPreferenceStatus, Rounding,
 };
-pub use scope::Scope;
-pub use switch::Switch;
-pub use taint::{Taint, TaintEffect, Toleration, TolerationOperator};
-pub use type_config::{
+pub use self::scope::Scope;
+pub use self::switch::Switch;
+pub use self::taint::{Taint, TaintEffect, Toleration, TolerationOperator};
+pub use self::type_config::{
     ApiResource, ControllerState, FederatedTypeConfig, FederatedTypeConfigSpec,
     FederatedTypeConfigStatus,
 };

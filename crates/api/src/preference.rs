@@ -4,9 +4,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::GoDuration;
 use crate::federated::{Condition, Share};
+use crate::lenient::or_default;
 use crate::rules::rule;
-use crate::{GoDuration, lenient::or_default};
 
 /// How many replicas there are in all, and how to share them out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]

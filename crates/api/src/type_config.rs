@@ -3,11 +3,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{
-    Scope, Switch,
-    lenient::or_default,
-    rules::{SUBDOMAIN, matches, rule},
-};
+use crate::lenient::or_default;
+use crate::rules::{SUBDOMAIN, matches, rule};
+use crate::{Scope, Switch};
 
 /// Which kind to propagate, and the federated kind that wraps it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]

@@ -1,7 +1,9 @@
 use fedhub_admin::{Approve, Approved};
 use serde_json::json;
 
-use crate::{connection::Connection, output, present::Format};
+use crate::connection::Connection;
+use crate::output;
+use crate::present::Format;
 
 /// Let the removals that are held for a cluster go ahead
 ///

@@ -1,8 +1,11 @@
 use fedhub_admin::membership::ClusterReport;
 use fedhub_api::GoDuration;
 
+use crate::connection::Connection;
+use crate::membership::Plugins;
+use crate::present::Format;
 use crate::values::timeout;
-use crate::{connection::Connection, membership::Plugins, output, present::Format, screen};
+use crate::{output, screen};
 
 const HEADINGS: [&str; 6] = ["NAME", "READY", "REASON", "VERSION", "NODES", "LABELS"];
 

@@ -1,18 +1,14 @@
 //! Finding the hub's cluster, as kubectl does.
 
-use std::{
-    env,
-    net::IpAddr,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::env;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use fedhub_api::keys::SYSTEM_NAMESPACE;
-use kube::{
-    Client, Config,
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
-};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Client, Config};
 
 use crate::values::namespace_name;
 

@@ -1,6 +1,7 @@
 use fedhub_admin::steering::Members;
 
-use crate::{connection::Connection, output};
+use crate::connection::Connection;
+use crate::output;
 
 /// Keep new copies away from a member, and leave those that it has
 ///

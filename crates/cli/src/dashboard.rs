@@ -7,8 +7,7 @@ use fedhub_dashboard::{Authentication, Dashboard, Options};
 
 use crate::connection::Connection;
 use crate::logging::Logging;
-use crate::output;
-use crate::signals;
+use crate::{output, signals};
 
 /// Serve a read-only dashboard of what is wrong, where and why, until SIGTERM or Ctrl-C
 ///

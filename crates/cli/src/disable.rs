@@ -1,6 +1,7 @@
 use fedhub_admin::types::{Disable, TypeOptions};
 
-use crate::{connection::Connection, present};
+use crate::connection::Connection;
+use crate::present;
 
 /// Stop federating a type
 ///

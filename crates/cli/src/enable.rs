@@ -1,10 +1,8 @@
 use fedhub_admin::types::{Enable, TypeOptions, TypeRequest};
 
-use crate::{
-    connection::Connection,
-    files::Files,
-    present::{self, Format},
-};
+use crate::connection::Connection;
+use crate::files::Files;
+use crate::present::{self, Format};
 
 /// Make types available for federation
 ///

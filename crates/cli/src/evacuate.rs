@@ -5,14 +5,12 @@ use fedhub_admin::operations::{Evacuate, Proposal, Survey, plan_in};
 use fedhub_admin::steering::Members;
 use fedhub_api::GoDuration;
 use fedhub_api::operations::{EvacuationPlan, EvacuationPlanSpec, MovePhase};
-
 use fedhub_manifest::Object;
 
 use crate::connection::Connection;
 use crate::files::Files;
 use crate::launch::Launch;
-use crate::values::timeout;
-use crate::values::{namespace_name, object_name};
+use crate::values::{namespace_name, object_name, timeout};
 use crate::{output, screen};
 
 /// Move the workloads out of a cluster, with no downtime

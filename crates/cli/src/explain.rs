@@ -1,13 +1,11 @@
 use fedhub_admin::live::{ClusterExplanation, Explanation};
 
-use crate::{
-    connection::Connection,
-    output,
-    present::Format,
-    screen::{Cell, Screen, Tone},
-    selecting::{self, One},
-    status::table::{copy_tone, state_tone},
-};
+use crate::connection::Connection;
+use crate::output;
+use crate::present::Format;
+use crate::screen::{Cell, Screen, Tone};
+use crate::selecting::{self, One};
+use crate::status::table::{copy_tone, state_tone};
 
 /// Say why each cluster is or is not chosen for a federated object, and what is awaited there
 ///

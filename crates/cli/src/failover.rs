@@ -1,6 +1,7 @@
 use fedhub_admin::steering::Members;
 
-use crate::{connection::Connection, output};
+use crate::connection::Connection;
+use crate::output;
 
 /// Confirm that members are down, so that whatever may fail over does so at once
 ///

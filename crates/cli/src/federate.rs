@@ -4,12 +4,10 @@ use fedhub_admin::federate::{self, Federate, FederateFiles, HelmHooks};
 use fedhub_api::federated::Placement;
 use fedhub_manifest::Object;
 
+use crate::connection::Connection;
+use crate::files::Files;
+use crate::present::{self, Format};
 use crate::values::namespace_name;
-use crate::{
-    connection::Connection,
-    files::Files,
-    present::{self, Format},
-};
 
 /// Wrap ordinary objects in federated ones
 ///

@@ -4,14 +4,12 @@ use fedhub_admin::membership::{Answer, Listing, Query};
 use fedhub_api::GoDuration;
 use serde_json::{Value, json};
 
+use crate::connection::Connection;
+use crate::membership::Plugins;
+use crate::screen::{Cell, Screen};
+use crate::selecting::{Many, Subject};
 use crate::values::timeout;
-use crate::{
-    connection::Connection,
-    membership::Plugins,
-    output, present,
-    screen::{Cell, Screen},
-    selecting::{Many, Subject},
-};
+use crate::{output, present};
 
 /// List real objects, such as Pods, across the members
 ///

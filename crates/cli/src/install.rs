@@ -1,11 +1,11 @@
-use clap::{
-    ValueEnum,
-    builder::{PossibleValuesParser, TypedValueParser},
-};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use fedhub_admin::Install;
 use fedhub_api::Scope;
 
-use crate::{connection::Connection, output, present::yaml};
+use crate::connection::Connection;
+use crate::output;
+use crate::present::yaml;
 
 /// Create or upgrade the CRDs, the hub's namespace, its KubeFedConfig and the default types
 ///

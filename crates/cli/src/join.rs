@@ -6,13 +6,10 @@ use fedhub_admin::federate::check_label;
 use fedhub_admin::membership::{Credentials, Join, Manifests};
 use fedhub_api::GoDuration;
 
-use crate::present;
+use crate::connection::Connection;
+use crate::membership::{Plugins, Target};
 use crate::values::{at_least, object_name};
-use crate::{
-    connection::Connection,
-    membership::{Plugins, Target},
-    output,
-};
+use crate::{output, present};
 
 /// The shortest life that an API server grants a token.
 const SHORTEST_TTL: Duration = Duration::from_secs(600);

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use fedhub_admin::operations::{Operation, follow, submit};
 use kube::{Client, ResourceExt};
 
-use crate::{output, present::Format};
+use crate::output;
+use crate::present::Format;
 
 #[derive(clap::Args)]
 pub struct Launch {

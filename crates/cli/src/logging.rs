@@ -4,11 +4,13 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Context;
 use clap::ValueEnum;
-use tracing::{Subscriber, level_filters::LevelFilter};
-use tracing_subscriber::{
-    EnvFilter, Layer, filter::filter_fn, fmt, fmt::MakeWriter, layer::SubscriberExt,
-    util::SubscriberInitExt,
-};
+use tracing::Subscriber;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{EnvFilter, Layer, fmt};
 
 /// The flags that shape the log.
 #[derive(clap::Args, Clone, Debug)]

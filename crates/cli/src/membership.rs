@@ -7,11 +7,9 @@ use fedhub_api::GoDuration;
 use fedhub_fleet::{PluginPolicy, PluginRule};
 use kube::config::Kubeconfig;
 
+use crate::connection::{self, Connection};
+use crate::present;
 use crate::values::object_name;
-use crate::{
-    connection::{self, Connection},
-    present,
-};
 
 /// How members' stored credentials may be used on this machine.
 #[derive(clap::Args, Clone)]

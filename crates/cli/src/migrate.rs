@@ -3,7 +3,10 @@ use std::io::{self, Write};
 use fedhub_admin::{HubStep, Migrate};
 use fedhub_api::GoDuration;
 
-use crate::{connection::Connection, membership::Plugins, output, present::Format};
+use crate::connection::Connection;
+use crate::membership::Plugins;
+use crate::output;
+use crate::present::Format;
 
 /// Take over a KubeFed installation, or report what that would change
 ///

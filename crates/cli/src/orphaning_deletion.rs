@@ -1,7 +1,9 @@
 use fedhub_admin::types::Orphaning;
 
+use crate::connection::Connection;
+use crate::output;
+use crate::selecting::Subject;
 use crate::values::namespace_name;
-use crate::{connection::Connection, output, selecting::Subject};
 
 /// Choose whether a federated object's copies outlive it
 #[derive(clap::Args)]

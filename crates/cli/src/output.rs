@@ -1,9 +1,7 @@
 //! Writing to a terminal or a pipe whose reader may leave, where `println!` would panic.
 
-use std::{
-    fmt::Display,
-    io::{self, ErrorKind, Write},
-};
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
 
 use anyhow::Context;
 

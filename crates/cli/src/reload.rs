@@ -11,9 +11,7 @@ use fedhub_manifest::Manifests;
 use crate::connection::Connection;
 use crate::launch::Launch;
 use crate::membership::Plugins;
-
-use crate::values::object_name;
-use crate::values::timeout;
+use crate::values::{object_name, timeout};
 
 const LISTED_WITHIN: GoDuration = GoDuration::from_secs(30);
 

@@ -1,18 +1,14 @@
 use anyhow::anyhow;
 use fedhub_admin::steering::{History, Resumed, Revision, Rollout, RolloutReport};
-use fedhub_api::{
-    GoDuration,
-    federated::{RolloutPhase, RolloutStatus, StageStatus, StagedCluster},
-};
+use fedhub_api::GoDuration;
+use fedhub_api::federated::{RolloutPhase, RolloutStatus, StageStatus, StagedCluster};
 
+use crate::connection::Connection;
+use crate::output;
+use crate::present::Format;
+use crate::screen::{Cell, Screen, Tone};
+use crate::selecting::{self, One};
 use crate::values::timeout;
-use crate::{
-    connection::Connection,
-    output,
-    present::Format,
-    screen::{Cell, Screen, Tone},
-    selecting::{self, One},
-};
 
 /// Follow and steer the staged rollout of a federated object that has spec.rollout
 #[derive(clap::Args)]

@@ -1,10 +1,8 @@
 //! Text for people: cells that clusters cannot steer a terminal with, and redrawing in place.
 
-use std::{
-    env,
-    fmt::Display,
-    io::{self, IsTerminal},
-};
+use std::env;
+use std::fmt::Display;
+use std::io::{self, IsTerminal};
 
 use terminal_size::{Height, terminal_size_of};
 

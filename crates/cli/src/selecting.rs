@@ -3,7 +3,8 @@
 use std::str::FromStr;
 
 use anyhow::{Context, ensure};
-use clap::{ArgMatches, Command, FromArgMatches, error::ErrorKind};
+use clap::error::ErrorKind;
+use clap::{ArgMatches, Command, FromArgMatches};
 use fedhub_admin::live::{Reader, Selection};
 
 use crate::connection::Connection;

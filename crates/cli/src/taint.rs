@@ -1,6 +1,7 @@
 use fedhub_admin::steering::{Members, TaintEdit};
 
-use crate::{connection::Connection, output};
+use crate::connection::Connection;
+use crate::output;
 
 /// Add or remove taints, which keep away from a member the objects that do not tolerate them
 ///

@@ -1,6 +1,7 @@
 use fedhub_admin::steering::Members;
 
-use crate::{connection::Connection, output};
+use crate::connection::Connection;
+use crate::output;
 
 /// Let a cordoned member have new copies again
 #[derive(clap::Args)]

@@ -1,7 +1,10 @@
-use fedhub_api::{GoDuration, keys::PAUSED_ANNOTATION};
+use fedhub_api::GoDuration;
+use fedhub_api::keys::PAUSED_ANNOTATION;
 
+use crate::connection::Connection;
+use crate::membership::Plugins;
+use crate::output;
 use crate::values::timeout;
-use crate::{connection::Connection, membership::Plugins, output};
 
 /// Release every copy and finalizer, deleting nothing in members
 ///

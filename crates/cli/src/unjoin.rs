@@ -1,11 +1,9 @@
 use fedhub_admin::membership::{Copies, Unjoin};
 use fedhub_api::GoDuration;
 
+use crate::connection::Connection;
+use crate::membership::{Plugins, Target};
 use crate::values::timeout;
-use crate::{
-    connection::Connection,
-    membership::{Plugins, Target},
-};
 
 /// Take a member out of the federation
 ///

@@ -2,7 +2,8 @@ use std::env::consts::{ARCH, OS};
 
 use serde_json::json;
 
-use crate::{output, present::Format};
+use crate::output;
+use crate::present::Format;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

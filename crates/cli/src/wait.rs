@@ -3,14 +3,12 @@ use std::collections::BTreeMap;
 use fedhub_admin::live::{ResourceStatus, State, Update};
 use fedhub_api::GoDuration;
 
+use crate::connection::Connection;
+use crate::output;
+use crate::screen::{Cell, Screen};
+use crate::selecting::{self, One};
+use crate::status::table::{copy_tone, lost, ready_clusters, state_tone};
 use crate::values::timeout;
-use crate::{
-    connection::Connection,
-    output,
-    screen::{Cell, Screen},
-    selecting::{self, One},
-    status::table::{copy_tone, lost, ready_clusters, state_tone},
-};
 
 /// Wait until a federated object is healthy in every selected cluster
 ///

@@ -1,9 +1,12 @@
 //! Why a call to an API server failed.
 
-use std::{error::Error, fmt, io, iter, time::Duration};
+use std::error::Error;
+use std::time::Duration;
+use std::{fmt, io, iter};
 
 use bytes::Bytes;
-use http::{Response, header::CONTENT_TYPE};
+use http::Response;
+use http::header::CONTENT_TYPE;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use rustls::CertificateError;
 use serde::Deserialize;

@@ -17,14 +17,14 @@ mod resource;
 mod tests;
 mod threshold;
 
-pub use access::{Access, AccessError, PluginPolicy, PluginRule, PluginRuleError};
-pub use capacity::quantity;
-pub use client::{
+pub use self::access::{Access, AccessError, PluginPolicy, PluginRule, PluginRuleError};
+pub use self::capacity::quantity;
+pub use self::client::{
     Client, MEMBER_CONCURRENCY, Monitor, PAGE_SIZE, PatchKind, WatchEvent, WatchRequest,
 };
-pub use error::{ApiError, Refusal};
-pub use health::{Health, HealthReason};
-pub use kubefed_lock::KubeFedLock;
-pub use member::{Fleet, Member};
-pub use probe::ProbeSettings;
-pub use resource::Resource;
+pub use self::error::{ApiError, Refusal};
+pub use self::health::{Health, HealthReason};
+pub use self::kubefed_lock::KubeFedLock;
+pub use self::member::{Fleet, Member};
+pub use self::probe::ProbeSettings;
+pub use self::resource::Resource;

@@ -1,21 +1,19 @@
 //! Asks a member how it is, over and over.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::Response;
-use serde::{Deserialize, de::DeserializeOwned};
-use tokio::{sync::watch, time::Instant};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+use tokio::time::Instant;
 
-use crate::{
-    client::{Client, JSON, METADATA_LIST, success},
-    error::{ApiError, Refusal, decode},
-    health::{Health, HealthReason},
-    threshold::Thresholds,
-};
+use crate::client::{Client, JSON, METADATA_LIST, success};
+use crate::error::{ApiError, Refusal, decode};
+use crate::health::{Health, HealthReason};
+use crate::threshold::Thresholds;
 
 const FACTS_LIFE: Duration = Duration::from_secs(600);
 const FACTS_RETRY: Duration = Duration::from_secs(30);

@@ -1,7 +1,6 @@
 //! The one gate that every member write passes, and that can hold it.
 
 use fedhub_api::federated::ClusterCode;
-
 use fedhub_plan::{Action, Brake, Choice, Name, ObjectKey, Observations, Plan, Sight, State, Step};
 use fedhub_view::deployable::HUB_CLUSTER;
 use fedhub_view::{Ground, View, kinds};

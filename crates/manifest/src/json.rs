@@ -2,18 +2,14 @@
 
 use std::fmt;
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{MapAccess, Visitor},
-};
-use serde_json::{Value, value::RawValue};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
-use crate::{
-    Position,
-    node::{Node, check_depth},
-    place::Fault,
-    scalar,
-};
+use crate::node::{Node, check_depth};
+use crate::place::Fault;
+use crate::{Position, scalar};
 
 /// The JSON documents that `text` begins with, the rest of it, and where that starts. Like kubectl,
 /// this settles on JSON after two documents; until then the rest may be YAML.

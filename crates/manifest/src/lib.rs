@@ -17,8 +17,8 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use object::Object;
-pub use place::{Location, Position, Problem, Problems};
+pub use self::object::Object;
+pub use self::place::{Location, Position, Problem, Problems};
 
 /// One YAML document, without a separator, that kubectl reads back as it was meant.
 pub fn to_yaml(value: &serde_json::Value) -> Result<String, serde_saphyr::ser_error::Error> {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use crate::{Position, limits, place::Fault};
+use crate::place::Fault;
+use crate::{Position, limits};
 
 #[derive(Clone)]
 pub(crate) struct Node {

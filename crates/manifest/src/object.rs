@@ -1,13 +1,12 @@
 //! From documents to Kubernetes objects.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{
-    Location, Manifests, Position,
-    node::{Node, Spot},
-};
+use crate::node::{Node, Spot};
+use crate::{Location, Manifests, Position};
 
 /// A map with an `apiVersion` and a `kind`, and where it was written.
 #[derive(Clone)]

@@ -5,12 +5,9 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput};
 
-use crate::{
-    Position, limits,
-    node::{Node, check_depth},
-    place::Fault,
-    scalar,
-};
+use crate::node::{Node, check_depth};
+use crate::place::Fault;
+use crate::{Position, limits, scalar};
 
 /// Each document of `text`, which begins at `start`. An empty one is null.
 pub(crate) fn documents(text: &str, start: Position) -> Vec<Result<Node, Fault>> {

@@ -23,19 +23,18 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use access::{ADMIN, Access, Login};
-pub use audit::{AuditLog, AuditMark, AuditedRequest};
-pub use cluster::{Cluster, ClusterSpec};
-pub use error::{Error, Result};
-pub use nodes::BROKEN_IMAGE_TAG;
-pub use process::{Process, Signal};
-pub use tools::{helm, kubectl};
-
-use error::Attempt;
-use port::Port;
-use probe::Probe;
-use process::Supervisor;
-use tools::Programs;
+pub use self::access::{ADMIN, Access, Login};
+pub use self::audit::{AuditLog, AuditMark, AuditedRequest};
+pub use self::cluster::{Cluster, ClusterSpec};
+use self::error::Attempt;
+pub use self::error::{Error, Result};
+pub use self::nodes::BROKEN_IMAGE_TAG;
+use self::port::Port;
+use self::probe::Probe;
+use self::process::Supervisor;
+pub use self::process::{Process, Signal};
+use self::tools::Programs;
+pub use self::tools::{helm, kubectl};
 
 /// A place to start clusters in. It is cleared away once it and all its clusters are dropped.
 pub struct Sandbox {

@@ -15,10 +15,11 @@ mod sources;
 pub mod standing;
 mod view;
 
-pub use federated_type::FederatedType;
 pub use fedhub_plan::Unobserved;
-pub use holds::Ground;
-pub use meta::{Meta, Record, pauses};
-pub use object::FederatedObject;
-pub use settings::{Settings, default_identity};
-pub use view::{BUILT_IN_NAMESPACES, Change, Ignored, View, is_placement_only};
+
+pub use self::federated_type::FederatedType;
+pub use self::holds::Ground;
+pub use self::meta::{Meta, Record, pauses};
+pub use self::object::FederatedObject;
+pub use self::settings::{Settings, default_identity};
+pub use self::view::{BUILT_IN_NAMESPACES, Change, Ignored, View, is_placement_only};

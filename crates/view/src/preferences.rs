@@ -142,7 +142,8 @@ impl View {
 
 /// The condition that says why the workload has no placement at all.
 fn halt(workload: &FederatedObject) -> Option<&Condition> {
-    use fedhub_api::federated::{PROPAGATION, reasons::CHECK_CLUSTERS};
+    use fedhub_api::federated::PROPAGATION;
+    use fedhub_api::federated::reasons::CHECK_CLUSTERS;
     (workload.status.condition(PROPAGATION)).filter(|it| {
         it.reason
             .as_ref()

@@ -1,6 +1,7 @@
 //! The Kustomize base, and its component for `Namespaced` scope.
 
-use std::{fs, os::unix::fs::symlink};
+use std::fs;
+use std::os::unix::fs::symlink;
 
 use super::workout::workout;
 use super::{ROOT, container, rendered, rights, the};

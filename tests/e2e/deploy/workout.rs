@@ -2,7 +2,8 @@
 
 use std::net::SocketAddr;
 
-use fedhub_api::{FederatedTypeConfig, crds, keys, operations::FINISHED_ANNOTATION};
+use fedhub_api::operations::FINISHED_ANNOTATION;
+use fedhub_api::{FederatedTypeConfig, crds, keys};
 use fedhub_sandbox::Login;
 
 use super::{container, rights};

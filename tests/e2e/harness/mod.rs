@@ -54,20 +54,20 @@ mod world;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use fedhub_api::keys::SYSTEM_NAMESPACE;
 use fedhub_sandbox::Sandbox;
+pub use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-pub use audit::Audit;
-pub use cluster::{Kube, fresh_cluster, start_cluster};
-pub use command::{Output, fedhub, run, scratch_file};
-pub use fedhub_api::keys::SYSTEM_NAMESPACE;
-pub use hub::{HUB_USER, Hub};
-pub use object::{Document, Object, Refusal, backup_of, condition, entry};
-pub use proxy::{Fault, Proxy};
-pub use serde_json::{Value, json};
-pub use test::{Exclusive, Test, exclusive, exclusive_with_pods, shared, shared_with_pods};
-pub use wait::{eventually, eventually_some};
-pub use wire::{Line, Wire};
+pub use self::audit::Audit;
+pub use self::cluster::{Kube, fresh_cluster, start_cluster};
+pub use self::command::{Output, fedhub, run, scratch_file};
+pub use self::hub::{HUB_USER, Hub};
+pub use self::object::{Document, Object, Refusal, backup_of, condition, entry};
+pub use self::proxy::{Fault, Proxy};
+pub use self::test::{Exclusive, Test, exclusive, exclusive_with_pods, shared, shared_with_pods};
+pub use self::wait::{eventually, eventually_some};
+pub use self::wire::{Line, Wire};
 
 /// Runs a future on the one runtime that all clients live in.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {

@@ -1,18 +1,15 @@
 //! Which objects of a namespace its users made.
 
-use fedhub_api::{
-    ApiResource, FederatedTypeConfig, Scope,
-    keys::{MANAGED_LABEL, REVISION_OF_LABEL},
-};
+use fedhub_api::keys::{MANAGED_LABEL, REVISION_OF_LABEL};
+use fedhub_api::{ApiResource, FederatedTypeConfig, Scope};
 use fedhub_plan::names::is_subdomain;
-use kube::{Client, api::DynamicObject};
+use kube::Client;
+use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use super::controller;
-use crate::{
-    Error, hub,
-    types::{Catalog, ServedType, is_hub_kind, objects},
-};
+use crate::types::{Catalog, ServedType, is_hub_kind, objects};
+use crate::{Error, hub};
 
 /// Types that only record what goes on in one cluster.
 const RECORDS: [&str; 3] = [

@@ -6,8 +6,9 @@ use fedhub_api::federated::Placement;
 use fedhub_manifest::{Object, Problem, Problems};
 use serde_json::Value;
 
+use super::kinds::Kinds;
 use super::wrapper::Wrapper;
-use super::{annotation, controller, describe, kinds::Kinds, skipped};
+use super::{annotation, controller, describe, skipped};
 use crate::types::{check_name, is_hub_kind, is_namespace};
 use crate::{Progress, Report};
 

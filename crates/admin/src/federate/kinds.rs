@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use fedhub_api::{ApiResource, FederatedTypeConfigSpec, Scope, crds, keys::SYSTEM_NAMESPACE};
+use fedhub_api::keys::SYSTEM_NAMESPACE;
+use fedhub_api::{ApiResource, FederatedTypeConfigSpec, Scope, crds};
 use fedhub_manifest::Object;
 use serde::Deserialize;
 

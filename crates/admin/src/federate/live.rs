@@ -2,20 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use fedhub_api::{ApiResource, FederatedTypeConfig, Scope, federated::Placement};
-use kube::{Api, Client, ResourceExt, api::DynamicObject};
+use fedhub_api::federated::Placement;
+use fedhub_api::{ApiResource, FederatedTypeConfig, Scope};
+use kube::api::DynamicObject;
+use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::wrapper::{Wrapper, wrapper_of};
 use super::{contents, controller, describe, skipped};
-use crate::{
-    Error, hub,
-    types::{
-        Catalog, Enable, TypeOptions, TypeRequest, absent, check_name, installed_types,
-        is_hub_group, is_namespace, objects, post_params,
-    },
+use crate::types::{
+    Catalog, Enable, TypeOptions, TypeRequest, absent, check_name, installed_types, is_hub_group,
+    is_namespace, objects, post_params,
 };
-use crate::{Progress, Report};
+use crate::{Error, Progress, Report, hub};
 
 /// One object to federate, or a Namespace and its contents.
 #[derive(Clone, Debug)]

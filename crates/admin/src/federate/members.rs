@@ -1,11 +1,11 @@
 //! What the hub's members have to do with an object that is to be federated.
 
 use fedhub_api::{ApiResource, KubeFedCluster};
-use kube::{Api, Client, ResourceExt, api::ListParams};
+use kube::api::ListParams;
+use kube::{Api, Client, ResourceExt};
 
 use super::Federate;
-use crate::{Error, hub};
-use crate::{Progress, Report};
+use crate::{Error, Progress, Report, hub};
 
 impl Federate {
     /// Copies of a member's Secret would let each member into that one.

@@ -11,11 +11,11 @@ mod wrapper;
 #[cfg(test)]
 mod tests;
 
-pub use files::{FederateFiles, HelmHooks};
-pub use live::Federate;
-pub use placement::{by_names, by_selector, check_label, everywhere};
 use serde_json::Value;
 
+pub use self::files::{FederateFiles, HelmHooks};
+pub use self::live::Federate;
+pub use self::placement::{by_names, by_selector, check_label, everywhere};
 use crate::Progress;
 
 fn describe(object: &Value) -> String {

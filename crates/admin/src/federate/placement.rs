@@ -4,10 +4,8 @@
 use std::collections::BTreeMap;
 
 use fedhub_api::federated::{ClusterReference, Placement};
-
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
-
 use fedhub_plan::names::is_subdomain;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
 /// Every cluster.
 pub fn everywhere() -> Placement {

@@ -6,24 +6,20 @@ pub(crate) mod upgrade;
 
 use std::fmt::{self, Debug};
 
-use fedhub_api::{
-    FederatedTypeConfig, KubeFedConfig, KubeFedConfigSpec, Scope, crds,
-    keys::{CONFIG_NAME, FIELD_MANAGER},
-};
+use fedhub_api::keys::{CONFIG_NAME, FIELD_MANAGER};
+use fedhub_api::{FederatedTypeConfig, KubeFedConfig, KubeFedConfigSpec, Scope, crds};
 use futures::future::try_join_all;
-use k8s_openapi::{
-    api::core::v1::Namespace,
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
-};
-use kube::{Api, Client, Resource, ResourceExt, api::PostParams};
-use serde::{Serialize, de::DeserializeOwned};
+use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use kube::api::PostParams;
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub(crate) use self::outdated::OutdatedCrd;
-use crate::{
-    Error,
-    hub::{self, retry_conflicts},
-};
+use crate::Error;
+use crate::hub::{self, retry_conflicts};
 
 /// An installation to make, or to bring up to date.
 #[derive(Clone, Debug)]

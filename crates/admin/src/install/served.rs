@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
-use kube::{Api, Client, ResourceExt, core::discovery::v2::APIGroupDiscoveryList};
+use kube::core::discovery::v2::APIGroupDiscoveryList;
+use kube::{Api, Client, ResourceExt};
 use tokio::time::{Instant, sleep};
 
-use crate::{Error, hub::found};
+use crate::Error;
+use crate::hub::found;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Discovery cannot be watched.

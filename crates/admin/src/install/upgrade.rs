@@ -1,9 +1,7 @@
 //! Upgrading a CRD without losing anything that its objects store.
 
-use fedhub_api::{
-    FederatedTypeConfigSpec,
-    crds::{self, FederatedOptions},
-};
+use fedhub_api::FederatedTypeConfigSpec;
+use fedhub_api::crds::{self, FederatedOptions};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition as Crd, CustomResourceDefinitionVersion as Version,
     JSONSchemaProps as Schema, JSONSchemaPropsOrArray,

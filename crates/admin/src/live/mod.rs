@@ -8,8 +8,8 @@ mod reader;
 mod resource;
 mod wait;
 
-pub use explain::{ClusterExplanation, Explanation};
-pub use follow::{Follower, Selection, Skipped, StatusReport};
-pub use reader::Reader;
-pub use resource::{CopyStatus, ResourceStatus, State};
-pub use wait::Update;
+pub use self::explain::{ClusterExplanation, Explanation};
+pub use self::follow::{Follower, Selection, Skipped, StatusReport};
+pub use self::reader::Reader;
+pub use self::resource::{CopyStatus, ResourceStatus, State};
+pub use self::wait::Update;

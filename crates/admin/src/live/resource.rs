@@ -205,7 +205,8 @@ impl fmt::Display for CopyStatus {
 #[cfg(test)]
 mod tests {
     use fedhub_api::Scope;
-    use serde_json::{Value, json, value::to_raw_value};
+    use serde_json::value::to_raw_value;
+    use serde_json::{Value, json};
 
     use super::*;
 

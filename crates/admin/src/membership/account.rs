@@ -4,13 +4,11 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine as _};
 use fedhub_api::Scope;
 use serde_json::{Value, json};
 
-use super::{
-    Result,
-    item::{Item, RBAC, core, rbac},
-    mark::Mark,
-    permissions::Permission,
-    remote::Remote,
-};
+use super::Result;
+use super::item::{Item, RBAC, core, rbac};
+use super::mark::Mark;
+use super::permissions::Permission;
+use super::remote::Remote;
 
 const ROLE_PREFIX: &str = "kubefed-controller-manager";
 

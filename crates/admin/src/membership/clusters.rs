@@ -1,19 +1,19 @@
 //! `fedhub clusters`. These types are its JSON output, to which fields may only be added.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
-use fedhub_api::{FAILOVER_SUSPENDED, KubeFedClusterStatus, Taint, keys::TOKEN_ACCOUNT_ANNOTATION};
+use fedhub_api::keys::TOKEN_ACCOUNT_ANNOTATION;
+use fedhub_api::{FAILOVER_SUSPENDED, KubeFedClusterStatus, Taint};
 use fedhub_fleet::{AccessError, Health};
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
-use super::{
-    Hub, Result,
-    item::{Item, core},
-    liveness::{age, is_paused},
-    permissions::{self, Permission},
-};
+use super::item::{Item, core};
+use super::liveness::{age, is_paused};
+use super::permissions::{self, Permission};
+use super::{Hub, Result};
 use crate::probe;
 
 /// A running hub writes each member's status about once a minute.

@@ -9,7 +9,9 @@ use fedhub_view::BUILT_IN_NAMESPACES;
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::{Error, Result, item::Item, remote::Remote};
+use super::item::Item;
+use super::remote::Remote;
+use super::{Error, Result};
 
 /// The namespaced types that one cluster stores.
 pub(super) struct Contents<'a> {

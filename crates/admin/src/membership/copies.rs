@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fedhub_api::{
-    Scope,
-    keys::{HUB_ANNOTATION, MANAGED_LABEL, ORPHAN_ANNOTATION, OWNER_ANNOTATION, SOURCE_LABEL},
+use fedhub_api::Scope;
+use fedhub_api::keys::{
+    HUB_ANNOTATION, MANAGED_LABEL, ORPHAN_ANNOTATION, OWNER_ANNOTATION, SOURCE_LABEL,
 };
 use fedhub_fleet::Resource;
 use fedhub_plan::MARK_ANNOTATIONS;
@@ -12,14 +12,12 @@ use fedhub_plan::json::items;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{
-    Hub, Result,
-    contents::Contents,
-    hub::Type,
-    item::{Item, core},
-    liveness::is_paused,
-    remote::{Edit, Remote},
-};
+use super::contents::Contents;
+use super::hub::Type;
+use super::item::{Item, core};
+use super::liveness::is_paused;
+use super::remote::{Edit, Remote};
+use super::{Hub, Result};
 
 pub(super) const AT_ONCE: usize = 8;
 

@@ -8,7 +8,8 @@ use serde_json::Value;
 use tokio::time::timeout;
 use url::form_urlencoded::Serializer;
 
-use super::{Hub, Result, item::Item};
+use super::item::Item;
+use super::{Hub, Result};
 use crate::types::Catalog;
 
 const PAGE: &str = "500";

@@ -1,23 +1,21 @@
 //! The hub's configuration, as it was when a verb began, and the ways into its members.
 
-use std::{cell::RefCell, time::Duration};
+use std::cell::RefCell;
+use std::time::Duration;
 
-use fedhub_api::{
-    FederatedTypeConfigSpec, KubeFedClusterSpec, KubeFedConfigSpec, Scope,
-    keys::{CONFIG_NAME, HUB_ANNOTATION},
-};
+use fedhub_api::keys::{CONFIG_NAME, HUB_ANNOTATION};
+use fedhub_api::{FederatedTypeConfigSpec, KubeFedClusterSpec, KubeFedConfigSpec, Scope};
 use fedhub_fleet::{Access, AccessError, Client, PluginPolicy};
 use futures::future::join_all;
-use k8s_openapi::api::{coordination::v1::LeaseSpec, core::v1::Secret};
+use k8s_openapi::api::coordination::v1::LeaseSpec;
+use k8s_openapi::api::core::v1::Secret;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
-use super::{
-    Error, MemberContext, Result,
-    item::{Item, core, kubefed},
-    mark::{self, Mark},
-    remote::Remote,
-};
+use super::item::{Item, core, kubefed};
+use super::mark::{self, Mark};
+use super::remote::Remote;
+use super::{Error, MemberContext, Result};
 use crate::Progress;
 
 /// How long a member has to say which cluster it is.

@@ -10,11 +10,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{
-    Error, Hub, Result,
-    item::{Item, core},
-    remote::Edit,
-};
+use super::item::{Item, core};
+use super::remote::Edit;
+use super::{Error, Hub, Result};
 
 const POLL: Duration = Duration::from_millis(150);
 /// Time for a standby to take over, or for a hub that holds no Lease to answer.

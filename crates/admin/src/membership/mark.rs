@@ -3,12 +3,10 @@
 use fedhub_fleet::Resource;
 use serde_json::json;
 
-use super::{
-    Result,
-    contents::Contents,
-    item::{Item, core},
-    remote::Remote,
-};
+use super::Result;
+use super::contents::Contents;
+use super::item::{Item, core};
+use super::remote::Remote;
 
 /// Label on what `join` makes, to find it by.
 const LABEL: &str = "fedhub.io/joined";

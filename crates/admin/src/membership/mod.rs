@@ -17,13 +17,13 @@ mod remote;
 mod uninstall;
 mod unjoin;
 
-pub use clusters::{ClusterList, ClusterReport};
-pub use context::MemberContext;
-pub use copies::Copies;
-pub use error::Error;
-pub use get::{Answer, Failure, Listing, Query};
-pub use hub::{Hub, Options};
-pub use join::{Credentials, Join, Manifests};
-pub use unjoin::Unjoin;
+pub use self::clusters::{ClusterList, ClusterReport};
+pub use self::context::MemberContext;
+pub use self::copies::Copies;
+pub use self::error::Error;
+pub use self::get::{Answer, Failure, Listing, Query};
+pub use self::hub::{Hub, Options};
+pub use self::join::{Credentials, Join, Manifests};
+pub use self::unjoin::Unjoin;
 
 type Result<T> = std::result::Result<T, Error>;

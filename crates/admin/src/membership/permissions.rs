@@ -7,7 +7,9 @@ use futures::future::try_join_all;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Hub, Result, item::RBAC, remote::Remote};
+use super::item::RBAC;
+use super::remote::Remote;
+use super::{Hub, Result};
 
 const READ: &[&str] = &["get", "list", "watch"];
 const MANAGE: &[&str] = &[

@@ -1,11 +1,11 @@
 //! Calls to one cluster. Every write is conditional, is reported, and is skipped in a dry run.
 
 use fedhub_fleet::{ApiError, Client, PatchKind, Resource};
-
 use serde_json::{Value, json};
 use url::form_urlencoded::Serializer;
 
-use super::{Error, Options, Result, item::Item};
+use super::item::Item;
+use super::{Error, Options, Result};
 use crate::Progress;
 use crate::hub::ATTEMPTS;
 

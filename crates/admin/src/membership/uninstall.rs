@@ -2,17 +2,15 @@
 
 use fedhub_api::keys::{SYNC_FINALIZER, TYPE_CONFIG_FINALIZER};
 use fedhub_api::operations::{Deployable, EvacuationPlan, NodeReload, OPERATION_FINALIZER};
-
 use fedhub_plan::json::items;
-use futures::{StreamExt, TryStreamExt, future::join_all, stream};
+use futures::future::join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
-use super::{
-    Copies, Error, Hub, Result,
-    copies::{AT_ONCE, Inventory},
-    item::{Item, resource_of},
-    remote::Edit,
-};
+use super::copies::{AT_ONCE, Inventory};
+use super::item::{Item, resource_of};
+use super::remote::Edit;
+use super::{Copies, Error, Hub, Result};
 
 impl Hub {
     /// Releases every copy and finalizer, and deletes the FederatedTypeConfigs. Those stay while a

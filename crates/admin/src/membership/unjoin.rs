@@ -1,14 +1,12 @@
 //! `fedhub unjoin`.
 
-use super::{
-    Copies, Error, Hub, MemberContext, Result,
-    account::{self, Account},
-    copies::Inventory,
-    hub::cluster_uid,
-    item::{Item, core},
-    mark::{self, Mark},
-    remote::Remote,
-};
+use super::account::{self, Account};
+use super::copies::Inventory;
+use super::hub::cluster_uid;
+use super::item::{Item, core};
+use super::mark::{self, Mark};
+use super::remote::Remote;
+use super::{Copies, Error, Hub, MemberContext, Result};
 
 /// A member to take out of the federation.
 pub struct Unjoin {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use fedhub_api::federated::ClusterCode;
 use fedhub_fleet::MEMBER_CONCURRENCY;
 use fedhub_plan::{Action, Method, Name, Sight, State, Step, Write};
-use futures::{StreamExt, future::join_all, stream};
+use futures::future::join_all;
+use futures::{StreamExt, stream};
 
 use super::report::{CopyReport, MigrationReport, Outcome, Unchecked};
 use crate::snapshot::{DryRunError, Snapshot};

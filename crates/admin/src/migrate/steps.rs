@@ -15,8 +15,9 @@ use serde_json::json;
 
 use super::report::{HubAction, HubStep};
 use super::{MigrateError, lock};
+use crate::Error;
+use crate::hub::found;
 use crate::install::OutdatedCrd;
-use crate::{Error, hub::found};
 
 const DEPLOYMENTS: [&str; 2] = ["kubefed-controller-manager", "kubefed-admission-webhook"];
 /// Annotation on a Deployment that was scaled down: the count to go back to.

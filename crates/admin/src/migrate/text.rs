@@ -4,8 +4,10 @@ use std::fmt::{Display, Formatter, Result};
 
 use fedhub_plan::ObjectKey;
 
-use super::report::{CopyReport, GitOpsOwner, HubAction, HubStep, MigrationReport, Outcome};
-use super::report::{OwnerKind, Unchecked, Warning};
+use super::report::{
+    CopyReport, GitOpsOwner, HubAction, HubStep, MigrationReport, Outcome, OwnerKind, Unchecked,
+    Warning,
+};
 
 impl Display for MigrationReport {
     fn fmt(&self, out: &mut Formatter<'_>) -> Result {

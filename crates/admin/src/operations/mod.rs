@@ -7,9 +7,9 @@ mod room;
 mod run;
 mod survey;
 
-pub use evacuate::{Evacuate, Proposal, ProposedMove, plan_in};
-pub use moves::{MoveRow, Moved};
-pub use reload::{Reload, select_nodes};
-pub use run::{Operation, Outcome, follow, submit};
-pub use survey::Survey;
-use survey::title;
+pub use self::evacuate::{Evacuate, Proposal, ProposedMove, plan_in};
+pub use self::moves::{MoveRow, Moved};
+pub use self::reload::{Reload, select_nodes};
+pub use self::run::{Operation, Outcome, follow, submit};
+pub use self::survey::Survey;
+use self::survey::title;

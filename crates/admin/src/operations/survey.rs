@@ -1,12 +1,14 @@
 //! One look at the hub's objects, without asking any member.
 
-use fedhub_api::{KubeFedCluster, federated::READY};
+use fedhub_api::KubeFedCluster;
+use fedhub_api::federated::READY;
 use fedhub_fleet::Client;
 use fedhub_plan::{Kind, Name, Readiness};
 use fedhub_view::{FederatedObject, View, kinds};
 
+use crate::Error;
 use crate::snapshot::{Origin, SnapshotError};
-use crate::{Error, types::Catalog};
+use crate::types::Catalog;
 
 /// The hub's objects, with each member as ready as its status says.
 pub struct Survey {

@@ -3,11 +3,15 @@
 use std::any::TypeId;
 
 use fedhub_api::{ApiResource, Scope};
-use k8s_openapi::api::{
-    admissionregistration::v1 as admission, apps::v1 as apps, autoscaling, batch::v1 as batch,
-    core::v1 as core, discovery, flowcontrol::v1 as flow, networking::v1 as net, node, policy,
-    rbac::v1 as rbac, scheduling, storage::v1 as storage,
-};
+use k8s_openapi::api::admissionregistration::v1 as admission;
+use k8s_openapi::api::apps::v1 as apps;
+use k8s_openapi::api::batch::v1 as batch;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::flowcontrol::v1 as flow;
+use k8s_openapi::api::networking::v1 as net;
+use k8s_openapi::api::rbac::v1 as rbac;
+use k8s_openapi::api::storage::v1 as storage;
+use k8s_openapi::api::{autoscaling, discovery, node, policy, scheduling};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use k8s_openapi::{NamespaceResourceScope, Resource};

@@ -12,16 +12,16 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub use diff::{Change, Diff, Verb};
 use fedhub_manifest::{Object, Problems};
 use fedhub_plan::{Kind, ObjectKey};
 use fedhub_view::{View, kinds};
-pub use folder::Folder;
-pub use render::{RenderedCopy, Renderer};
 use serde_json::Value;
-pub use validate::{Finding, Severity};
 
+pub use self::diff::{Change, Diff, Verb};
+pub use self::folder::Folder;
+pub use self::render::{RenderedCopy, Renderer};
 use self::types::{Role, Types};
+pub use self::validate::{Finding, Severity};
 use crate::snapshot::{Loaded, Origin, Overlay, SnapshotError};
 use crate::{Progress, Report};
 

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fedhub_fleet::Client;
-use fedhub_plan::{Action, Fleet, Name, ObjectKey, Rendering, State};
-use fedhub_plan::{Observation, Observations, Plan, Sight};
+use fedhub_plan::{
+    Action, Fleet, Name, ObjectKey, Observation, Observations, Plan, Rendering, Sight, State,
+};
 use fedhub_view::{FederatedObject, Ignored, View, kinds};
 use jiff::Timestamp;
 

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use fedhub_api::{KubeFedCluster, keys::MANAGED_LABEL};
-use fedhub_fleet::PluginPolicy;
-use fedhub_fleet::{Access, AccessError, ApiError, Client, MEMBER_CONCURRENCY};
-use fedhub_plan::{Cluster, Name, ObjectKey, Observation, Observations, Observed};
-use fedhub_plan::{Fleet, Readiness, Sight, Tailor};
+use fedhub_api::KubeFedCluster;
+use fedhub_api::keys::MANAGED_LABEL;
+use fedhub_fleet::{Access, AccessError, ApiError, Client, MEMBER_CONCURRENCY, PluginPolicy};
+use fedhub_plan::{
+    Cluster, Fleet, Name, ObjectKey, Observation, Observations, Observed, Readiness, Sight, Tailor,
+};
 use fedhub_view::{FederatedObject, FederatedType, Record, Settings, View, kinds};
-use futures::{StreamExt, future::join_all, stream};
+use futures::future::join_all;
+use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::Value;
 

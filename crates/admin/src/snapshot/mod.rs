@@ -26,17 +26,15 @@ use fedhub_view::{FederatedObject, Settings, View};
 use futures::future::join_all;
 use jiff::Timestamp;
 
+pub(crate) use self::difference::between;
 pub use self::difference::{Difference, Edit};
 pub use self::dry_run::DryRunError;
+pub(crate) use self::holds::{brake, hold};
+pub(crate) use self::hub::Loaded;
 use self::members::{Claims, Member, Members};
+pub(crate) use self::origin::Origin;
+pub(crate) use self::overlay::Overlay;
 pub(crate) use self::read::list_if_served;
-pub(crate) use self::{
-    difference::between,
-    holds::{brake, hold},
-    hub::Loaded,
-    origin::Origin,
-    overlay::Overlay,
-};
 
 /// The hub's objects, and what each member showed of their copies.
 pub struct Snapshot {

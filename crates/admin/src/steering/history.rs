@@ -1,27 +1,21 @@
 //! A federated object's stored revisions, and going back to one.
 
-use fedhub_api::{
-    federated::RolloutStatus,
-    keys::{REVISION_LABEL, REVISION_NUMBER_ANNOTATION, REVISION_OF_LABEL},
-};
+use fedhub_api::federated::RolloutStatus;
+use fedhub_api::keys::{REVISION_LABEL, REVISION_NUMBER_ANNOTATION, REVISION_OF_LABEL};
 use fedhub_plan::{ObjectKey, revision_of, with_replica_counts_of};
 use fedhub_view::revisions::owner_label;
-use k8s_openapi::{
-    api::{apps::v1::ControllerRevision, core::v1::Secret},
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
-};
-use kube::{
-    Api, ResourceExt,
-    api::{ListParams, PostParams},
-};
+use k8s_openapi::api::apps::v1::ControllerRevision;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use kube::api::{ListParams, PostParams};
+use kube::{Api, ResourceExt};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Rollout, rollout::FIELD_MANAGER};
-use crate::{
-    Error,
-    hub::{self, retry_conflicts},
-};
+use super::Rollout;
+use super::rollout::FIELD_MANAGER;
+use crate::Error;
+use crate::hub::{self, retry_conflicts};
 
 /// The parts of a spec that a revision holds.
 const REVISED: [&str; 2] = ["template", "overrides"];

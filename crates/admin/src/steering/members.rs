@@ -1,24 +1,18 @@
 //! Tainting, cordoning and failing over members.
 
-use fedhub_api::{
-    KubeFedCluster, Taint, TaintEffect,
-    federated::READY,
-    keys::{CORDON_TAINT, FAILOVER_ANNOTATION},
-};
+use fedhub_api::federated::READY;
+use fedhub_api::keys::{CORDON_TAINT, FAILOVER_ANNOTATION};
+use fedhub_api::{KubeFedCluster, Taint, TaintEffect};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::{
-    Api, Client, ResourceExt,
-    api::{Patch, PatchParams},
-};
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::TaintEdit;
-use crate::{
-    Error,
-    hub::{self, found, retry_conflicts},
-    types::check_name,
-};
+use crate::Error;
+use crate::hub::{self, found, retry_conflicts};
+use crate::types::check_name;
 
 /// A hub's KubeFedClusters.
 pub struct Members {

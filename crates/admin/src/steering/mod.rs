@@ -5,7 +5,7 @@ mod members;
 mod rollout;
 mod taints;
 
-pub use history::{History, Revision};
-pub use members::Members;
-pub use rollout::{Resumed, Rollout, RolloutReport};
-pub use taints::TaintEdit;
+pub use self::history::{History, Revision};
+pub use self::members::Members;
+pub use self::rollout::{Resumed, Rollout, RolloutReport};
+pub use self::taints::TaintEdit;

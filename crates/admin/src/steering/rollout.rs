@@ -1,28 +1,23 @@
 //! Reading one federated object's rollout, and telling it to stop or go on.
 
-use std::{pin::pin, time::Duration};
+use std::pin::pin;
+use std::time::Duration;
 
-use fedhub_api::{
-    ApiResource, Scope,
-    federated::{RolloutPhase, RolloutStatus},
-    keys::{ROLLOUT_PASS_ANNOTATION, ROLLOUT_PAUSED_ANNOTATION},
-};
+use fedhub_api::federated::{RolloutPhase, RolloutStatus};
+use fedhub_api::keys::{ROLLOUT_PASS_ANNOTATION, ROLLOUT_PAUSED_ANNOTATION};
+use fedhub_api::{ApiResource, Scope};
 use futures::StreamExt;
-use kube::{
-    Api, Client, ResourceExt,
-    api::{DynamicObject, GroupVersionKind, Patch, PatchParams},
-    discovery,
-    runtime::{WatchStreamExt, watcher::watch_object},
-};
+use kube::api::{DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::runtime::WatchStreamExt;
+use kube::runtime::watcher::watch_object;
+use kube::{Api, Client, ResourceExt, discovery};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use crate::{
-    Error,
-    live::{Reader, Selection},
-    types::objects,
-};
+use crate::Error;
+use crate::live::{Reader, Selection};
+use crate::types::objects;
 
 /// How long a verb waits for the hub to see an edit that was made just before it.
 const CATCH_UP: Duration = Duration::from_secs(10);

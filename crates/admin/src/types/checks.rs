@@ -6,8 +6,10 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::{Catalog, crd_types, is_hub_group, request::Target};
-use crate::{Error, install::upgrade};
+use super::request::Target;
+use super::{Catalog, crd_types, is_hub_group};
+use crate::Error;
+use crate::install::upgrade;
 
 /// Groups that serve the same objects under one plural.
 const ALIASES: [[&str; 2]; 4] = [

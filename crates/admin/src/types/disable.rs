@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
-use fedhub_api::{
-    ControllerState, FederatedTypeConfig, FederatedTypeConfigSpec, keys::TYPE_CONFIG_FINALIZER,
-};
+use fedhub_api::keys::TYPE_CONFIG_FINALIZER;
+use fedhub_api::{ControllerState, FederatedTypeConfig, FederatedTypeConfigSpec};
 use fedhub_plan::names::is_subdomain;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
-use kube::{
-    Api, Client, ResourceExt,
-    api::{DeleteParams, DynamicObject, ListParams, Patch, Preconditions},
-    runtime::wait::{await_condition, conditions::is_deleted},
-};
+use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, Preconditions};
+use kube::runtime::wait::await_condition;
+use kube::runtime::wait::conditions::is_deleted;
+use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -19,12 +17,9 @@ use super::{
     Catalog, FEDERATED_GROUP, FEDERATED_VERSION, TypeOptions, config_changed, conventional,
     crd_changed, crd_types, installed_types, is_namespace, patch_params,
 };
-use crate::{
-    Error,
-    hub::{found, retry_conflicts},
-    install::upgrade,
-};
-use crate::{Progress, Report};
+use crate::hub::{found, retry_conflicts};
+use crate::install::upgrade;
+use crate::{Error, Progress, Report};
 
 /// How long a hub has to say that it has stopped. There may be no hub.
 const HUB_PATIENCE: Duration = Duration::from_secs(10);

@@ -1,24 +1,21 @@
 //! `fedhub enable`: a federated CRD and a FederatedTypeConfig for a type.
 
-use fedhub_api::{
-    ApiResource, FederatedTypeConfig, FederatedTypeConfigSpec, Switch,
-    crds::{self, FederatedOptions},
-};
+use fedhub_api::crds::{self, FederatedOptions};
+use fedhub_api::{ApiResource, FederatedTypeConfig, FederatedTypeConfigSpec, Switch};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
-use kube::{Api, Client, ResourceExt, api::Patch};
+use kube::api::Patch;
+use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::checks::{check_api_version, check_clashes, check_crd, check_target};
+use super::request::Target;
 use super::{
     Catalog, FEDERATED_GROUP, FEDERATED_VERSION, TypeRequest, config_changed, conventional,
-    crd_changed, crd_types, installed_types, patch_params, post_params, request::Target,
+    crd_changed, crd_types, installed_types, patch_params, post_params,
 };
-use crate::{
-    Error,
-    hub::retry_conflicts,
-    install::{served, write_crd},
-};
-use crate::{Progress, Report};
+use crate::hub::retry_conflicts;
+use crate::install::{served, write_crd};
+use crate::{Error, Progress, Report};
 
 /// How to enable a type. What is left out stays as it is, or else follows convention.
 #[derive(Clone, Debug, Default)]

@@ -7,26 +7,24 @@ mod enable;
 mod orphaning;
 mod request;
 
-use std::{fmt, sync::LazyLock};
+use std::fmt;
+use std::sync::LazyLock;
 
-pub use catalog::{Catalog, ServedType};
-pub use disable::Disable;
-pub use enable::{Enable, TypeOptions};
 use fedhub_api::{ApiResource, FederatedTypeConfig, Scope, crds};
 use fedhub_plan::Kind;
 use fedhub_plan::names::is_subdomain;
-use kube::{
-    Api, Client,
-    api::{DynamicObject, PatchParams, PostParams},
-};
-pub use orphaning::Orphaning;
-pub(crate) use orphaning::absent;
-pub use request::TypeRequest;
-pub(crate) use request::{crd_types, is_crd};
+use kube::api::{DynamicObject, PatchParams, PostParams};
+use kube::{Api, Client};
 
-use crate::Progress;
+pub use self::catalog::{Catalog, ServedType};
+pub use self::disable::Disable;
+pub use self::enable::{Enable, TypeOptions};
+pub use self::orphaning::Orphaning;
+pub(crate) use self::orphaning::absent;
+pub use self::request::TypeRequest;
+pub(crate) use self::request::{crd_types, is_crd};
 use crate::schema::kind_of;
-use crate::{Error, hub};
+use crate::{Error, Progress, hub};
 
 /// The group of federated kinds unless told otherwise.
 pub const FEDERATED_GROUP: &str = "types.kubefed.io";

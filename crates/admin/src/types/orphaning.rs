@@ -1,10 +1,9 @@
 //! `fedhub orphaning-deletion`: whether copies outlive their federated object.
 
-use fedhub_api::{ApiResource, Scope, keys::ORPHAN_ANNOTATION};
-use kube::{
-    Api, Client, ResourceExt,
-    api::{DynamicObject, Patch},
-};
+use fedhub_api::keys::ORPHAN_ANNOTATION;
+use fedhub_api::{ApiResource, Scope};
+use kube::api::{DynamicObject, Patch};
+use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use super::{Catalog, FEDERATED_GROUP, check_name, objects, patch_params};

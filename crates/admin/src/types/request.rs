@@ -5,7 +5,8 @@ use fedhub_manifest::{Object, Problem, Problems};
 use fedhub_plan::json::items;
 use fedhub_plan::names::{is_dns_label, is_subdomain};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
-use kube::{Api, Client, core::Version};
+use kube::core::Version;
+use kube::{Api, Client};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{GoDuration, Scope, Switch, lenient::or_default, rules::rule};
+use crate::lenient::or_default;
+use crate::rules::rule;
+use crate::{GoDuration, Scope, Switch};
 
 const PROBE_PERIOD: GoDuration = GoDuration::from_secs(10);
 const PROBE_TIMEOUT: GoDuration = GoDuration::from_secs(3);

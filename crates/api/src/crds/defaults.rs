@@ -1,14 +1,10 @@
-use k8s_openapi::{
-    Resource,
-    api::{apps, batch, core, networking, rbac},
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-};
+use k8s_openapi::Resource;
+use k8s_openapi::api::{apps, batch, core, networking, rbac};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use super::{FederatedOptions, federated};
-use crate::{
-    ApiResource, FederatedTypeConfig, FederatedTypeConfigSpec,
-    Scope::{self, Cluster, Namespaced},
-};
+use crate::Scope::{self, Cluster, Namespaced};
+use crate::{ApiResource, FederatedTypeConfig, FederatedTypeConfigSpec};
 
 /// A type that every new hub can federate.
 #[derive(Clone, Debug, PartialEq)]

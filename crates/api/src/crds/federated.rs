@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{generate, schemas};
-use crate::{
-    FederatedTypeConfigSpec,
-    federated::{FederatedSpec, FederatedStatus},
-};
+use crate::FederatedTypeConfigSpec;
+use crate::federated::{FederatedSpec, FederatedStatus};
 
 /// What a FederatedTypeConfig does not say about its federated kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -3,14 +3,14 @@
 mod defaults;
 mod federated;
 
-pub use defaults::{DefaultType, default_types};
-pub use federated::{FederatedOptions, federated};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 use kube::CustomResourceExt;
 use serde_json::json;
 
+pub use self::defaults::{DefaultType, default_types};
+pub use self::federated::{FederatedOptions, federated};
 use crate::operations::{
     ClusterAdoption, Deployable, Deployer, EvacuationPlan, NodeReload, PlacementRule,
 };

@@ -7,16 +7,16 @@ pub(crate) mod schema;
 mod spec;
 mod status;
 
-pub use approval::Approval;
-pub use rollout::{
+pub use self::approval::Approval;
+pub use self::rollout::{
     OnFailure, Rollout, RolloutPhase, RolloutStatus, Stage, StageStatus, StagedCluster,
 };
-pub use schedule::{Move, ScheduleStatus, Share, Split};
-pub use spec::{
+pub use self::schedule::{Move, ScheduleStatus, Share, Split};
+pub use self::spec::{
     ClusterOverride, ClusterReference, DriftPolicy, FederatedSpec, OnDeselect, OverrideEntry,
     Placement,
 };
-pub use status::{
+pub use self::status::{
     ClusterCode, ClusterStatus, Condition, FederatedStatus, Health, PROPAGATION, READY,
     RECONCILING, STALLED, reasons,
 };

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::{core::v1::ObjectReference, rbac::v1::PolicyRule};
+use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;

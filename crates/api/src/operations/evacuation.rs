@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Phase;
-use crate::{GoDuration, federated::Condition, lenient::or_default};
+use crate::GoDuration;
+use crate::federated::Condition;
+use crate::lenient::or_default;
 
 /// The workloads to move, and where to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]

@@ -8,29 +8,29 @@ mod evacuation;
 mod reload;
 mod whereabouts;
 
-pub use adoption::{
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::adoption::{
     ACTIVE, AdoptionCounts, AdoptionPhase, AdoptionPlacement, AdoptionStrategy, ClusterAdoption,
     ClusterAdoptionSpec, ClusterAdoptionStatus, StaticAdoption, StrategyType, TargetApi,
 };
-pub use deployable::{
+pub use self::deployable::{
     CopyRecord, Deployable, DeployablePlacement, DeployableSpec, DeployableStatus, DeployerPhase,
     HybridTemplate, PerDeployerStatus, hybrid,
 };
-pub use deployer::{
+pub use self::deployer::{
     Advisor, Deployer, DeployerSpec, DeployerStatus, PlacementRule, PlacementRuleSpec,
     PlacementRuleStatus, PlacementTarget,
 };
-pub use evacuation::{
+pub use self::evacuation::{
     EvacuationPlan, EvacuationPlanSpec, EvacuationPlanStatus, MovePhase, MoveStatus,
 };
-pub use reload::{
+pub use self::reload::{
     CurrentNode, NodeReference, NodeReload, NodeReloadSpec, NodeReloadStatus, OperationStatus,
     ReloadStep, ReloadedNode,
 };
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-pub use whereabouts::Whereabouts;
-
+pub use self::whereabouts::Whereabouts;
 use crate::GoDuration;
 
 /// The `spec.timeout` of an operation that has none.

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Phase;
-use crate::{GoDuration, federated::Condition, lenient::or_default};
+use crate::GoDuration;
+use crate::federated::Condition;
+use crate::lenient::or_default;
 
 /// The nodes to reload, and how.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]

@@ -2,7 +2,9 @@
 
 use fedhub_api::federated::{READY, STALLED};
 
-use super::{fleet::Fleet, hub::Hub, samples};
+use super::fleet::Fleet;
+use super::hub::Hub;
+use super::samples;
 use crate::output;
 
 /// The scene needs a staging member, and one in each region.

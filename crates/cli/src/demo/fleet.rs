@@ -1,16 +1,15 @@
 //! The demo's clusters, and joining the members to the hub.
 
-use fedhub_admin::{
-    Install,
-    membership::{self, Credentials, Join, Options},
-};
+use fedhub_admin::Install;
+use fedhub_admin::membership::{self, Credentials, Join, Options};
 use fedhub_fleet::PluginPolicy;
 use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Sandbox};
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::Client;
 
 use super::hub::{self, Hub};
-use crate::{connection, membership::member_context, output};
+use crate::membership::member_context;
+use crate::{connection, output};
 
 pub const MEMBER_NAMES: [&str; 10] = [
     "ash", "birch", "cedar", "elm", "fir", "hazel", "larch", "maple", "oak", "pine",

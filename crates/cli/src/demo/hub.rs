@@ -1,6 +1,8 @@
 //! The demo's hub: a `fedhub run` of this same executable, which ends with the sandbox.
 
-use std::{env, process::Command, time::Duration};
+use std::env;
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use fedhub_sandbox::{Process, Sandbox};

@@ -14,8 +14,8 @@ use fedhub_api::federated::{PROPAGATION, READY};
 use fedhub_dashboard::{Authentication, Dashboard};
 
 use self::fleet::{Fleet, MEMBER_NAMES};
-use crate::signals;
-use crate::{connection::Connection, output};
+use crate::connection::Connection;
+use crate::{output, signals};
 
 /// Try fedhub on a local hub and members, with a sample application
 ///

@@ -1,28 +1,21 @@
 //! What the members hold, and what to try next.
 
-use std::{fmt::Debug, path::Path};
+use std::fmt::Debug;
+use std::path::Path;
 
 use anyhow::Context;
 use fedhub_admin::live::{Reader, Selection};
-use k8s_openapi::{
-    NamespaceResourceScope,
-    api::{
-        apps::v1::Deployment,
-        core::v1::{ConfigMap, Secret, Service},
-    },
-};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 
-use super::{
-    fleet::{Fleet, Member},
-    hub,
-    samples::{NAME, NAMESPACE},
-};
-use crate::{
-    screen::{self, Screen},
-    status::table,
-};
+use super::fleet::{Fleet, Member};
+use super::hub;
+use super::samples::{NAME, NAMESPACE};
+use crate::screen::{self, Screen};
+use crate::status::table;
 
 const HEADINGS: [&str; 7] = [
     "MEMBER",

@@ -2,10 +2,8 @@
 
 use anyhow::Context;
 use fedhub_api::federated::FederatedStatus;
-use kube::{
-    Api, ResourceExt,
-    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams},
-};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::{Api, ResourceExt};
 
 use super::fleet::Fleet;
 use crate::output;

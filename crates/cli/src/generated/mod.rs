@@ -4,7 +4,9 @@ mod deploy;
 mod rbac;
 mod reference;
 
-use std::{collections::BTreeMap, env, fs, path::Path};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{env, fs};
 
 const REGENERATE: &str = "FEDHUB_REGENERATE=1 cargo test -p fedhub --bin fedhub generated";
 /// Folders that hold nothing else.

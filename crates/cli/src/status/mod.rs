@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 
 use fedhub_admin::live::{Reader, Selection, Skipped, StatusReport};
 
-use crate::{
-    connection::Connection,
-    output,
-    present::Format,
-    screen::Screen,
-    selecting::{self, Many, Subject},
-};
+use crate::connection::Connection;
+use crate::output;
+use crate::present::Format;
+use crate::screen::Screen;
+use crate::selecting::{self, Many, Subject};
 
 /// Show federated objects by clusters, problems first
 ///

@@ -1,6 +1,7 @@
 //! The resources-by-clusters table, and the causes below it.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use fedhub_admin::live::{CopyStatus, ResourceStatus, Selection, State, StatusReport};
 use fedhub_api::federated::Health;

@@ -10,7 +10,6 @@ use crate::model::{
     Cluster, ErrorBody, Filters, Operation, Overview, Page, Rendering, Resource, ResourceDetail,
     Status,
 };
-
 use crate::query::{DEFAULT_LIMIT, HIGHEST_LIMIT};
 
 const ABOUT: &str = "What a fedhub hub has placed where, and what is wrong. Every answer holds only \

@@ -9,7 +9,10 @@ mod resource;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub(crate) use self::{cluster::*, operation::*, overview::*, resource::*};
+pub(crate) use self::cluster::*;
+pub(crate) use self::operation::*;
+pub(crate) use self::overview::*;
+pub(crate) use self::resource::*;
 
 /// Part of a list.
 #[derive(Serialize, JsonSchema)]

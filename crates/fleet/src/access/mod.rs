@@ -12,10 +12,11 @@ use std::fmt;
 use fedhub_api::{KubeFedClusterSpec, TlsValidation};
 use http::{HeaderValue, Uri};
 use k8s_openapi::api::core::v1::Secret;
-use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
 
-pub(crate) use policy::PluginCommand;
-pub use policy::{PluginPolicy, PluginRule, PluginRuleError};
+pub(crate) use self::policy::PluginCommand;
+pub use self::policy::{PluginPolicy, PluginRule, PluginRuleError};
 
 /// The Secret's keys, in order of precedence. Cluster API writes `value`.
 const SECRET_KEYS: [&str; 3] = ["token", "kubeconfig", "value"];

@@ -1,6 +1,7 @@
 //! Which credential plugins the hub's operator permits.
 
-use std::{collections::BTreeMap, str::FromStr};
+use std::collections::BTreeMap;
+use std::str::FromStr;
 
 /// A kubeconfig's `exec` section.
 #[derive(Clone, Default, PartialEq)]

@@ -1,18 +1,17 @@
 //! The tower layers that are particular to fedhub.
 
-use std::{
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
-use http::{Response, StatusCode, header::RETRY_AFTER};
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use tokio::{
-    sync::watch,
-    time::{Instant, Sleep},
-};
-use tower::{Layer, Service, ServiceExt, retry::Policy};
+use http::header::RETRY_AFTER;
+use http::{Response, StatusCode};
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use tokio::sync::watch;
+use tokio::time::{Instant, Sleep};
+use tower::retry::Policy;
+use tower::{Layer, Service, ServiceExt};
 
 use super::stack::Request;
 use crate::ApiError;

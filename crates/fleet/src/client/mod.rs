@@ -10,34 +10,29 @@ mod stack;
 mod tls;
 mod watch;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use fedhub_api::keys::FIELD_MANAGER;
-use http::{
-    HeaderValue, Method, Response, Uri,
-    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE},
-};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderValue, Method, Response, Uri};
 use kube::client::ConfigExt;
 use tower::{ServiceBuilder, ServiceExt};
 
-pub use monitor::Monitor;
+pub use self::monitor::Monitor;
+use self::plugin::Plugin;
+use self::route::Route;
 #[cfg(test)]
-pub(crate) use route::ambient_proxy;
-pub(crate) use stack::Limits;
-pub use stack::MEMBER_CONCURRENCY;
-pub use watch::{PAGE_SIZE, WatchEvent, WatchRequest};
-
-use self::{
-    plugin::Plugin,
-    route::Route,
-    stack::{Request, Stack, Wire},
-};
-use crate::{
-    access::{Access, AccessError, Bearer},
-    error::{ApiError, Refusal},
-    resource::{is_unambiguous, with_query},
-};
+pub(crate) use self::route::ambient_proxy;
+pub(crate) use self::stack::Limits;
+pub use self::stack::MEMBER_CONCURRENCY;
+use self::stack::{Request, Stack, Wire};
+pub use self::watch::{PAGE_SIZE, WatchEvent, WatchRequest};
+use crate::access::{Access, AccessError, Bearer};
+use crate::error::{ApiError, Refusal};
+use crate::resource::{is_unambiguous, with_query};
 
 pub(crate) const JSON: &str = "application/json";
 // Aggregated API servers may not know these forms; the whole object is a superset of them.

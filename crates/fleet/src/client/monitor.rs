@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tower::{BoxError, service_fn, util::ServiceExt};
+use tower::util::ServiceExt;
+use tower::{BoxError, service_fn};
 
 use super::stack::{Request, Wire};
 use crate::ApiError;

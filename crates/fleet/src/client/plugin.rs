@@ -1,20 +1,24 @@
 //! Runs a permitted credential plugin and caches its token.
 
-use std::{process::Stdio, sync::Arc, time::Duration};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use http::{HeaderValue, StatusCode, header::AUTHORIZATION};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, StatusCode};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::{process::Command, sync::Mutex, time::Instant};
+use tokio::process::Command;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
 use tower::{BoxError, ServiceExt, service_fn};
 
 use super::stack::{Request, Wire};
-use crate::{
-    ApiError,
-    access::{Access, PluginCommand, authorization},
-};
+use crate::ApiError;
+use crate::access::{Access, PluginCommand, authorization};
 
 /// How long before its expiry a token is replaced, so that it does not expire on its way.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(10);

@@ -1,24 +1,22 @@
 //! The traffic policy towards one API server.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
-use http::{HeaderValue, Response, header::USER_AGENT};
+use http::header::USER_AGENT;
+use http::{HeaderValue, Response};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::middleware::BaseUriLayer;
-use tower::{
-    BoxError, Service, ServiceBuilder, ServiceExt, service_fn,
-    util::{BoxCloneSyncService, Oneshot},
-};
+use tower::util::{BoxCloneSyncService, Oneshot};
+use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
 
-use super::{
-    layers::{Breaker, Guard, HoldOff, RetryAfter},
-    monitor::{MonitorSlot, fence},
-    route::Route,
-};
+use super::layers::{Breaker, Guard, HoldOff, RetryAfter};
+use super::monitor::{MonitorSlot, fence};
+use super::route::Route;
 use crate::ApiError;
 
 /// How many calls one member is sent at a time. Watches and probes are not counted.

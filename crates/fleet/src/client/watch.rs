@@ -1,26 +1,22 @@
 //! Lists a collection and then follows it, for ever.
 
-use std::{io, time::Duration};
+use std::io;
+use std::time::Duration;
 
-use futures::{
-    StreamExt, TryStreamExt,
-    stream::{self, BoxStream},
-};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
-use tokio_util::{
-    codec::{FramedRead, LinesCodec, LinesCodecError},
-    io::StreamReader,
-};
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
+use tokio_util::io::StreamReader;
 use tower::ServiceExt;
 
-use super::{Client, JSON, METADATA, METADATA_LIST, layers::within, read_request, stack, success};
-use crate::{
-    error::{ApiError, Refusal, decode},
-    resource::with_query,
-};
+use super::layers::within;
+use super::{Client, JSON, METADATA, METADATA_LIST, read_request, stack, success};
+use crate::error::{ApiError, Refusal, decode};
+use crate::resource::with_query;
 
 /// How many objects a list asks for at a time, unless it is told otherwise.
 pub const PAGE_SIZE: usize = 250;

@@ -1,11 +1,8 @@
 use fedhub_api::{KubeFedClusterSpec, SecretReference};
 use serde_json::{Value, json};
 
-use super::{
-    base64, kubeconfig,
-    mock::{Authority, CURRENT},
-    resolve,
-};
+use super::mock::{Authority, CURRENT};
+use super::{base64, kubeconfig, resolve};
 use crate::{Access, Client, PluginPolicy};
 
 const SAVED: &str = "\

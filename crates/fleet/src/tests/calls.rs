@@ -3,12 +3,10 @@ use std::time::Duration;
 use futures::{FutureExt, StreamExt, stream};
 use tokio::sync::Semaphore;
 
-use super::{
-    BRIEF,
-    mock::{Mock, busy, reply, stalled, streamed},
-    soon,
-};
-use crate::{ApiError, Client, MEMBER_CONCURRENCY, PatchKind, Resource, client::Limits};
+use super::mock::{Mock, busy, reply, stalled, streamed};
+use super::{BRIEF, soon};
+use crate::client::Limits;
+use crate::{ApiError, Client, MEMBER_CONCURRENCY, PatchKind, Resource};
 
 #[tokio::test]
 async fn each_verb_sends_its_request() {

@@ -2,18 +2,14 @@ use std::net::SocketAddr;
 
 use hyper_util::client::proxy::matcher::Matcher;
 use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy_bidirectional},
-    net::TcpStream,
-    sync::watch,
-};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy_bidirectional};
+use tokio::net::TcpStream;
+use tokio::sync::watch;
 
-use super::{
-    kubeconfig,
-    mock::{Authority, CURRENT, Mock, Port, reply},
-    resolve, soon,
-};
-use crate::{ApiError, Client, client::ambient_proxy};
+use super::mock::{Authority, CURRENT, Mock, Port, reply};
+use super::{kubeconfig, resolve, soon};
+use crate::client::ambient_proxy;
+use crate::{ApiError, Client};
 
 const EXPIRED: (i32, i32) = (2000, 2001);
 const PREMATURE: (i32, i32) = (2999, 3000);

@@ -1,19 +1,12 @@
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU16, Ordering},
-    },
-    time::Duration,
-};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{
-    BRIEF,
-    mock::{Mock, Reply, Seen, reply},
-    resolve, soon,
-};
+use super::mock::{Mock, Reply, Seen, reply};
+use super::{BRIEF, resolve, soon};
 use crate::{AccessError, ApiError, Fleet, Health, HealthReason, Member, ProbeSettings};
 
 const EAGER: ProbeSettings = ProbeSettings {

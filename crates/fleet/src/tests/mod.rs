@@ -12,7 +12,8 @@ mod watches;
 use std::time::Duration;
 
 use fedhub_api::KubeFedClusterSpec;
-use k8s_openapi::{ByteString, api::core::v1::Secret};
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 use crate::{Access, AccessError, PluginPolicy};

@@ -3,12 +3,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{
-    BRIEF, kubeconfig,
-    mock::{Mock, reply},
-    resolve, soon,
-};
-use crate::{ApiError, Client, PluginRule, PluginRuleError, client::Limits};
+use super::mock::{Mock, reply};
+use super::{BRIEF, kubeconfig, resolve, soon};
+use crate::client::Limits;
+use crate::{ApiError, Client, PluginRule, PluginRuleError};
 
 /// A kubeconfig that runs `line`, whose leading `NAME=value` words become its `env`.
 fn running(line: &str) -> String {

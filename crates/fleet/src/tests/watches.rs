@@ -1,14 +1,13 @@
 use std::time::Duration;
 
-use futures::{StreamExt, stream::BoxStream};
+use futures::StreamExt;
+use futures::stream::BoxStream;
 use serde_json::json;
 
-use super::{
-    BRIEF,
-    mock::{Mock, Reply, Seen, busy, reply, stalled},
-    soon,
-};
-use crate::{Client, WatchEvent, WatchRequest, client::Limits};
+use super::mock::{Mock, Reply, Seen, busy, reply, stalled};
+use super::{BRIEF, soon};
+use crate::client::Limits;
+use crate::{Client, WatchEvent, WatchRequest};
 
 const LISTED: [&str; 3] = ["Listing", "Page(1)", "Synced"];
 

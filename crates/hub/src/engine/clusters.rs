@@ -9,16 +9,13 @@ use fedhub_plan::{Cluster, Name, Outage, Readiness, whole_seconds};
 use fedhub_view::{Record, Settings, View, kinds};
 use futures::Stream;
 use jiff::Timestamp;
-
 use k8s_openapi::api::core::v1::Secret;
-
 use tokio::time::Instant;
 
 use super::Engine;
 use crate::feed::FeedState;
 use crate::inbox::Event;
 use crate::ledger::Book;
-
 use crate::queue::Priority;
 
 #[derive(Default)]

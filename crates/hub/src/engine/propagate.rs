@@ -1,7 +1,6 @@
 //! The one path to members: plan, gate, queue, report.
 
 use fedhub_api::keys::{APPROVAL_ANNOTATION, SYNC_FINALIZER};
-
 use fedhub_plan::{ObjectKey, Plan, State};
 use fedhub_view::{FederatedObject, Ignored, Meta};
 use jiff::Timestamp;
@@ -10,10 +9,8 @@ use tokio::time::Instant;
 use super::Engine;
 use super::owner::Owner;
 use crate::confirm::{Confirmation, Finding};
-
 use crate::feed::FeedState;
 use crate::gate::Gate;
-
 use crate::queue::Priority;
 use crate::report::HubWrite;
 use crate::source::{self, Source};

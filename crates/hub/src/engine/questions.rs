@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use fedhub_api::federated::ClusterCode;
-
 use fedhub_plan::{Cluster, Outage};
 
 use super::Engine;

@@ -14,7 +14,6 @@ use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use super::slot::{News, Slot};
-
 use crate::inbox::Subscription;
 
 #[derive(Clone, PartialEq)]

@@ -17,12 +17,9 @@ use tokio::time::sleep;
 use self::labeller::Labeller;
 use self::rule::Rule;
 use self::status::{publish, status_of};
-use crate::Sight;
-use crate::api;
-
 use crate::mirror::Mirror;
-
 use crate::supervise::{Task, spawn, supervise};
+use crate::{Sight, api};
 
 /// The original controller's, which an adoption that it has served still has.
 const OLD_FINALIZER: &str = "coordination.ensure-stack.org/cache";

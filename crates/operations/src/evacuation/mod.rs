@@ -12,7 +12,6 @@ mod workload;
 
 use fedhub_api::GoDuration;
 use fedhub_api::operations::{EvacuationPlan, EvacuationPlanStatus, MovePhase, MoveStatus, Phase};
-
 use serde::Serialize;
 
 use self::agenda::Item;

@@ -2,11 +2,10 @@
 
 use fedhub_api::federated::ClusterCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
+use serde_json::Value;
 
 use super::{Blind, Case, Decision, look};
 use crate::deletion::options_for;
-use serde_json::Value;
-
 use crate::{Action, Choice, Deletion, Observed, Problem, Sight, Stake, State, pods};
 
 const GONE: Decision = (None, State::Gone);

@@ -13,11 +13,9 @@ use fedhub_api::federated::{RolloutPhase as Phase, RolloutStatus, StageStatus};
 use self::member::Member;
 pub(crate) use self::revision::sort_operations;
 pub use self::revision::{revision_of, with_replica_counts_of};
-
 pub(crate) use self::strategy::Strategy;
 use crate::clock::Alarm;
 use crate::decide::Case;
-
 use crate::{Input, Tailor, shorten};
 
 /// What holds a rollout up.

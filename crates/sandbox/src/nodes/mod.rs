@@ -16,10 +16,9 @@ use serde_json::json;
 use tokio::runtime::Builder;
 use tokio::sync::oneshot;
 
+pub use self::pods::BROKEN_IMAGE_TAG;
 use crate::access::Access;
 use crate::error::{Attempt, Result};
-
-pub use pods::BROKEN_IMAGE_TAG;
 
 pub(crate) const SIMULATOR_USER: &str = "sandbox-nodes";
 const HEARTBEAT: Duration = Duration::from_secs(10);

@@ -5,8 +5,8 @@ mod package;
 use std::env;
 use std::path::PathBuf;
 
+use self::package::Package;
 use crate::error::{Error, Result};
-use package::Package;
 
 const SERVERS: Package = Package {
     file: "kubernetes-server-1.34.3-h6950dcc_0.conda",

@@ -4,11 +4,9 @@ use fedhub_api::keys::TOKEN_TTL_ANNOTATION;
 use fedhub_plan::json::items;
 
 use super::{Credentials, Joining};
-use crate::membership::{
-    Error, Result,
-    item::Item,
-    permissions::{self, Permission},
-};
+use crate::membership::item::Item;
+use crate::membership::permissions::{self, Permission};
+use crate::membership::{Error, Result};
 
 impl Joining<'_> {
     /// One cluster has one name, and one name stays with one cluster.

@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use crate::hub::ATTEMPTS;
-use crate::membership::{Error, Result, item::Item, mark::Mark, remote::Remote};
+use crate::membership::item::Item;
+use crate::membership::mark::Mark;
+use crate::membership::remote::Remote;
+use crate::membership::{Error, Result};
 
 pub(super) struct Journal<'a> {
     mark: &'a Mark,

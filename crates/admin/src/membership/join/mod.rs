@@ -4,22 +4,23 @@ mod checks;
 mod journal;
 mod objects;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
-use fedhub_api::{GoDuration, keys::PAUSED_ANNOTATION};
+use fedhub_api::GoDuration;
+use fedhub_api::keys::PAUSED_ANNOTATION;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use self::{journal::Journal, objects::Token};
-use super::{
-    Error, Hub, MemberContext, Result,
-    account::{self, Account},
-    hub::{cluster_uid, secret_name},
-    item::{Item, core},
-    liveness::{Answer, is_paused, until},
-    mark::{self, Mark},
-    remote::Remote,
-};
+use self::journal::Journal;
+use self::objects::Token;
+use super::account::{self, Account};
+use super::hub::{cluster_uid, secret_name};
+use super::item::{Item, core};
+use super::liveness::{Answer, is_paused, until};
+use super::mark::{self, Mark};
+use super::remote::Remote;
+use super::{Error, Hub, MemberContext, Result};
 use crate::probe;
 
 /// How long a member has to issue a token, or to pass a probe.

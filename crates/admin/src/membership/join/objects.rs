@@ -5,12 +5,9 @@ use fedhub_api::keys::{TOKEN_ACCOUNT_ANNOTATION, TOKEN_EXPIRES_ANNOTATION, TOKEN
 use serde_json::{Value, json};
 
 use super::{Credentials, Joining};
-use crate::membership::{
-    Result,
-    item::{Item, core, kubefed},
-    mark,
-    permissions::{self, Permission},
-};
+use crate::membership::item::{Item, core, kubefed};
+use crate::membership::permissions::{self, Permission};
+use crate::membership::{Result, mark};
 
 /// What the hub's probes read. Members allow these to every user unless they are locked down.
 const PROBED_PATHS: &[&str] = &["/api", "/healthz", "/readyz", "/version"];

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use fedhub_api::federated::ClusterCode as Code;
 use fedhub_api::keys::{HUB_ANNOTATION, MANAGED_LABEL, OWNER_ANNOTATION};
-use fedhub_plan::{Action, Marks, Name, ObjectKey, Rendering, State, Step};
-use fedhub_plan::{Observation, Observations, Observed, Sight};
+use fedhub_plan::{
+    Action, Marks, Name, ObjectKey, Observation, Observations, Observed, Rendering, Sight, State,
+    Step,
+};
 use fedhub_view::{FederatedObject, View};
 use jiff::Timestamp;
 use serde_json::{Value, json};

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fedhub_fleet::MEMBER_CONCURRENCY;
 use fedhub_plan::{Action, Name, ObjectKey, Sight, Step};
-use futures::{StreamExt, future::join_all, stream};
+use futures::future::join_all;
+use futures::{StreamExt, stream};
 
 use super::{Change, Diff, Verb};
 use crate::snapshot::Snapshot;

@@ -2,6 +2,8 @@
 
 use fedhub_manifest::Object;
 use fedhub_plan::Kind;
+use fedhub_plan::names::is_dns_label;
+use json_patch::jsonptr::Token;
 
 use super::Note;
 use crate::federate::check_label;
@@ -9,9 +11,6 @@ use crate::preview::Preview;
 use crate::preview::types::{Role, Types};
 use crate::schema::Flaw;
 use crate::types::check_name;
-
-use fedhub_plan::names::is_dns_label;
-use json_patch::jsonptr::Token;
 
 impl Preview<'_> {
     pub(super) fn refusals(
