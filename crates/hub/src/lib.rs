@@ -35,6 +35,7 @@ use tokio_util::sync::CancellationToken;
 use crate::election::Candidate;
 use crate::engine::{Engine, Leadership, Publisher};
 use crate::mandate::{Mandate, Term};
+pub use crate::notice::Notice;
 pub use crate::outlook::{MemberOutlook, Outlook};
 
 /// How to run the hub.
@@ -106,7 +107,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
     );
     let ended = tokio::select! {
             served = http::serve(options.listener, ask) => served.map_err(Error::from),
-            ended = engine.run(questions, stop) => ended,
+        ended = engine.run(questions, stop) => ended,
     };
     mandate.set_yielding(true);
     resign.cancel();

@@ -1,11 +1,11 @@
 //! Conditions and events.
 
 use fedhub_api::federated::Condition;
-use fedhub_fleet::{Client, Resource};
+use fedhub_fleet::Client;
+use fedhub_hub::Notice;
 use fedhub_plan::{shorten, whole_seconds};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use serde_json::json;
 
 use crate::api::Object;
 
@@ -39,66 +39,8 @@ impl Saying<'_> {
     }
 }
 
-/// Something that happened to a hub object.
-pub(crate) struct Event {
-    is_warning: bool,
-    reason: String,
-    message: String,
-}
-
-impl Event {
-    pub fn normal(reason: &str, message: impl AsRef<str>) -> Self {
-        Self {
-            is_warning: false,
-            reason: reason.to_owned(),
-            message: shorten(message.as_ref()),
-        }
-    }
-
-    pub fn warning(reason: &str, message: impl AsRef<str>) -> Self {
-        Self {
-            is_warning: true,
-            ..Self::normal(reason, message)
-        }
-    }
-
-    /// Logs it, and records it in the background. The status says the same, so it may be lost.
-    pub fn publish<K: Object>(self, hub: &Client, about: &K) {
-        let Self {
-            is_warning,
-            reason,
-            message,
-        } = self;
-        let (kind, meta) = (K::kind(&()), about.meta());
-        let object = format!("{kind} {}", about.title());
-        match is_warning {
-            true => tracing::warn!(object, reason, "{message}"),
-            false => tracing::info!(object, reason, "{message}"),
-        }
-        let event = json!({
-            "metadata": {"generateName": format!("{}-", meta.name.as_deref().unwrap_or_default())},
-            "involvedObject": {
-                "apiVersion": K::api_version(&()),
-                "kind": kind,
-                "namespace": meta.namespace,
-                "name": meta.name,
-                "uid": meta.uid,
-            },
-            "type": if is_warning { "Warning" } else { "Normal" },
-            "reason": reason,
-            "message": message,
-            "source": {"component": format!("{}-controller", kind.to_lowercase())},
-            "firstTimestamp": now(),
-            "lastTimestamp": now(),
-            "count": 1,
-        });
-        let namespace = meta.namespace.as_deref().unwrap_or("default");
-        let path = Resource::new("", "v1", "events").collection(Some(namespace));
-        let hub = hub.clone();
-        tokio::spawn(async move {
-            if let Err(error) = hub.post(&path, event.to_string().into_bytes()).await {
-                tracing::debug!(%error, "cannot record an event");
-            }
-        });
-    }
+/// Logs `notice`, and records it on the object in the background.
+pub(crate) fn publish<K: Object>(hub: &Client, about: &K, notice: &Notice) {
+    let object = format!("{} {}", K::kind(&()), about.title());
+    tokio::spawn(notice.announce(hub, object, &about.object_ref(&())));
 }

@@ -4,10 +4,11 @@ use fedhub_api::operations::{
     ACTIVE, AdoptionCounts, AdoptionPhase, ClusterAdoption, ClusterAdoptionStatus,
 };
 use fedhub_fleet::Client;
+use fedhub_hub::Notice;
 
 use super::{Site, Tallies};
 use crate::api;
-use crate::report::{Event, Saying};
+use crate::report::{self, Saying};
 use crate::snag::Problem;
 
 const STARTING: &str = "Starting";
@@ -32,10 +33,13 @@ pub(super) async fn publish(
     let (reason, message) = said(&status);
     match api::set_status(hub, adoption, &status).await {
         Ok(()) if reason == said(&before).0 || reason == STARTING => {}
-        Ok(()) => match status.phase {
-            Some(AdoptionPhase::Active) => Event::normal(&reason, message).publish(hub, adoption),
-            _ => Event::warning(&reason, message).publish(hub, adoption),
-        },
+        Ok(()) => {
+            let notice = match status.phase {
+                Some(AdoptionPhase::Active) => Notice::normal(&reason, message),
+                _ => Notice::warning(&reason, message),
+            };
+            report::publish(hub, adoption, &notice);
+        }
         Err(error) => tracing::debug!(%error, "cannot write a ClusterAdoption's status"),
     }
     true

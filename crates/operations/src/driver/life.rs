@@ -5,7 +5,7 @@ use fedhub_api::operations::{
     FINISHED_ANNOTATION, OPERATION_FINALIZER, PROGRESS_ANNOTATION, Phase,
 };
 use fedhub_fleet::ApiError;
-use fedhub_hub::Outlook;
+use fedhub_hub::{Notice, Outlook};
 use kube::Resource;
 use serde_json::json;
 use tokio::time::sleep;
@@ -15,7 +15,7 @@ use super::{Operation, REST, Summary, Turn, Verdict, progress};
 use crate::api::{self, Object};
 use crate::bells::Bells;
 use crate::mirror::Objects;
-use crate::report::{Event, Saying};
+use crate::report::{Saying, publish};
 use crate::snag::Snag;
 
 pub(super) fn needs_work<O: Operation>(object: &O::Object) -> bool {
@@ -131,8 +131,8 @@ pub(super) async fn advance<O: Operation>(
         );
         events.extend(match next {
             _ if *next == phase => None,
-            Phase::Completed => Some(Event::normal(reason, message)),
-            Phase::Failed => Some(Event::warning(reason, message)),
+            Phase::Completed => Some(Notice::normal(*reason, message)),
+            Phase::Failed => Some(Notice::warning(*reason, message)),
             _ => None,
         });
     }
@@ -140,9 +140,7 @@ pub(super) async fn advance<O: Operation>(
         return Ok(false);
     }
     api::set_status(hub, &object, &status).await?;
-    events
-        .into_iter()
-        .for_each(|event| event.publish(hub, &object));
+    events.iter().for_each(|event| publish(hub, &object, event));
     // A server that does not keep all of a status must not make this spin.
     sleep(REST).await;
     Ok(true)

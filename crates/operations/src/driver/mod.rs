@@ -15,7 +15,7 @@ use fedhub_api::GoDuration;
 use fedhub_api::federated::Condition;
 use fedhub_api::operations::{DEFAULT_TIMEOUT, Phase};
 use fedhub_fleet::ApiError;
-use fedhub_hub::Outlook;
+use fedhub_hub::{Notice, Outlook};
 use kube::Resource;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -29,7 +29,6 @@ use crate::Sight;
 use crate::api::Object;
 use crate::bells::Bells;
 use crate::mirror::{Mirror, Objects};
-use crate::report::Event;
 use crate::snag::Snag;
 use crate::supervise::supervise;
 
@@ -87,7 +86,7 @@ pub(crate) struct Turn<'a, O: Operation> {
     pub before_restore: Option<O::Status>,
     pub bells: &'a mut Bells,
     /// To be published once the status is stored.
-    pub events: Vec<Event>,
+    pub events: Vec<Notice>,
 }
 
 impl<O: Operation> Turn<'_, O> {

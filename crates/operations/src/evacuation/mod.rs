@@ -12,6 +12,7 @@ mod workload;
 
 use fedhub_api::GoDuration;
 use fedhub_api::operations::{EvacuationPlan, EvacuationPlanStatus, MovePhase, MoveStatus, Phase};
+use fedhub_hub::Notice;
 use serde::Serialize;
 
 use self::agenda::Item;
@@ -21,7 +22,7 @@ use self::route::Route;
 use self::tally::{count, enter, fail, store, under_way};
 use crate::Sight;
 use crate::driver::{self, Operation, Patience, Summary, Turn, Verdict, is_overdue};
-use crate::report::{Event, now};
+use crate::report::now;
 use crate::snag::{Problem, Snag};
 
 pub(crate) async fn serve(sight: Sight) {
@@ -155,7 +156,7 @@ impl Evacuation {
             }
             self.patience.renew();
             let message = format!("every move can be made; starting with {}", entry.workload);
-            turn.events.push(Event::normal("Started", &message));
+            turn.events.push(Notice::normal("Started", &message));
             return Verdict::Is(Phase::InProgress, "Moving", message);
         }
         let mut entry = entry;

@@ -1,11 +1,12 @@
 //! Keeping a plan's status true.
 
 use fedhub_api::operations::{EvacuationPlanStatus, MovePhase, MoveStatus, Phase};
+use fedhub_hub::Notice;
 use fedhub_plan::shorten;
 
 use super::Evacuation;
 use crate::driver::{Turn, Verdict};
-use crate::report::{Event, now};
+use crate::report::now;
 use crate::snag::Problem;
 
 /// The move that has begun and not ended.
@@ -28,9 +29,9 @@ pub(super) fn enter(
     if entry.phase != phase {
         (entry.phase, entry.since) = (phase, Some(now()));
         turn.events.extend(match phase {
-            MovePhase::Completed => Some(Event::normal("Moved", &said)),
-            MovePhase::Skipped => Some(Event::normal("Skipped", &said)),
-            MovePhase::Undoing => Some(Event::warning("Undoing", &said)),
+            MovePhase::Completed => Some(Notice::normal("Moved", &said)),
+            MovePhase::Skipped => Some(Notice::normal("Skipped", &said)),
+            MovePhase::Undoing => Some(Notice::warning("Undoing", &said)),
             _ => None,
         });
     }

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use fedhub_api::operations::{CurrentNode, NodeReloadStatus, Phase, ReloadStep, ReloadedNode};
+use fedhub_hub::Notice;
 use fedhub_plan::shorten;
 
 use super::Run;
 use crate::driver::{Turn, Verdict};
-use crate::report::{Event, now};
+use crate::report::now;
 
 pub(super) fn title(current: &CurrentNode) -> String {
     format!("{}/{}", current.cluster, current.name)
@@ -57,7 +58,7 @@ pub(super) fn proceed(turn: &mut Turn<'_, Run>, current: CurrentNode, message: &
     if was != Some(current.step)
         && matches!(current.step, ReloadStep::Draining | ReloadStep::Reloading)
     {
-        turn.events.push(Event::normal(reason, &said));
+        turn.events.push(Notice::normal(reason, &said));
     }
     let operation = turn.status.current_operation_status.get_or_insert_default();
     operation.operation_id = Some(current.operation_id.clone());
@@ -86,11 +87,11 @@ pub(super) fn settle(
     (entry.node_id, entry.node) = (id, node);
     match failure {
         None => {
-            turn.events.push(Event::normal("Reloaded", &said));
+            turn.events.push(Notice::normal("Reloaded", &said));
             status.completed_nodes.push(entry);
         }
         Some((reason, message)) => {
-            turn.events.push(Event::warning(reason, &said));
+            turn.events.push(Notice::warning(reason, &said));
             (entry.reason, entry.message) = (Some(reason.to_owned()), Some(message.to_owned()));
             status.failed_nodes.push(entry);
         }
