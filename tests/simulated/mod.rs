@@ -16,6 +16,7 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -41,8 +42,11 @@ struct State {
 
 impl Simulated {
     pub async fn start() -> Self {
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+        // API servers' keys are P-256 or RSA, which are much cheaper to check than the default.
+        let pair = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).unwrap();
+        let names = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        let certificate = names.self_signed(&pair).unwrap();
+        let key = PrivatePkcs8KeyDer::from(pair.serialize_der());
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let tls = rustls::ServerConfig::builder_with_provider(provider);
         let tls = tls
@@ -50,13 +54,13 @@ impl Simulated {
             .unwrap()
             .with_no_client_auth();
         let mut tls = tls
-            .with_single_cert(vec![identity.cert.der().clone()], key.into())
+            .with_single_cert(vec![certificate.der().clone()], key.into())
             .unwrap();
         tls.alpn_protocols = vec![b"h2".to_vec()];
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let simulated = Self {
             url: format!("https://{}", listener.local_addr().unwrap()),
-            certificate: identity.cert.pem(),
+            certificate: certificate.pem(),
             state: Arc::default(),
         };
         tokio::spawn(accept(

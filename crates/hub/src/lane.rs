@@ -2,7 +2,8 @@
 //!
 //! Fresh work may use every place. Bulk work gets a window that widens while the server answers
 //! about as fast as it ever has, and narrows when it slows. A distant server is so kept busy, and a
-//! loaded one has no pile of bulk work for an edit to wait behind.
+//! loaded one has no pile of bulk work for an edit to wait behind. Where even one at a time is
+//! slow and edits are arriving, bulk work rests between requests.
 
 use std::time::Duration;
 
@@ -17,6 +18,9 @@ const JITTER: Duration = Duration::from_millis(2);
 /// Bulk work starts at least this often, even past edits or a request that is stuck in a webhook.
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
+/// For this long after an edit, more are expected.
+const EDITING: Duration = Duration::from_secs(1);
+
 pub(crate) struct Lane<T> {
     waiting: Queue<T>,
     running: HashMap<ObjectKey, (Instant, Priority)>,
@@ -25,6 +29,8 @@ pub(crate) struct Lane<T> {
     fastest: Option<Duration>,
     /// When bulk work may start whatever the window.
     pause_ends: Option<Instant>,
+    /// When the last fresh work started.
+    edited_at: Option<Instant>,
 }
 
 impl<T> Default for Lane<T> {
@@ -35,6 +41,7 @@ impl<T> Default for Lane<T> {
             window: 1,
             fastest: None,
             pause_ends: None,
+            edited_at: None,
         }
     }
 }
@@ -82,8 +89,11 @@ impl<T> Lane<T> {
             true => self.waiting.pop(),
             false => self.waiting.pop_fresh(),
         }?;
-        if priority == Priority::Bulk {
-            self.pause_ends = Some(now + LONGEST_PAUSE);
+        match priority {
+            Priority::Bulk => {
+                (self.window, self.pause_ends) = (self.window.max(1), Some(now + LONGEST_PAUSE))
+            }
+            Priority::Fresh => self.edited_at = Some(now),
         }
         self.running.insert(key.clone(), (now, priority));
         Some((key, work, priority))
@@ -105,8 +115,12 @@ impl<T> Lane<T> {
         self.fastest = Some(self.fastest.map_or(took, |fastest| fastest.min(took)));
         match usual.filter(|_| priority == Priority::Bulk) {
             Some(usual) if took <= usual => self.window += 1,
-            Some(_) => self.window = self.window.saturating_sub(1).max(1),
-            None => {}
+            Some(_) if self.window > 1 => self.window -= 1,
+            Some(_) if self.edited_at.is_some_and(|at| now - at < EDITING) => {
+                self.window = 0;
+                self.pause_ends = self.pause_ends.min(Some(now + took));
+            }
+            _ => {}
         }
     }
 }
@@ -149,6 +163,25 @@ mod tests {
     fn bulk_work_keeps_a_distant_server_busy_and_does_not_pile_up_in_a_loaded_one() {
         assert_eq!(widest(|at_once| 80 + at_once), 12);
         assert_eq!(widest(|at_once| 5 * at_once), 2);
+    }
+
+    #[test]
+    fn bulk_work_leaves_a_slow_server_half_of_its_time_only_while_edits_arrive() {
+        let (mut lane, mut now) = (backlog(), Instant::now());
+        let mut rest_after = |lane: &mut Lane<()>, millis| {
+            let started = start_all(lane, now);
+            now += Duration::from_millis(millis);
+            started.iter().for_each(|key| lane.finish(key, true, now));
+            let opens_at = lane.opens_at(now).filter(|_| lane.window == 0);
+            let rest = opens_at.map_or(Duration::ZERO, |at| at - now);
+            assert!(rest.is_zero() || start_all(lane, now).is_empty());
+            now += rest;
+            rest.as_millis()
+        };
+        assert_eq!([5, 20].map(|millis| rest_after(&mut lane, millis)), [0, 0]);
+        lane.push(&ObjectKey::of_namespace("999"), (), Priority::Fresh);
+        let rests = Vec::from_iter((0..30).map(|_| rest_after(&mut lane, 20)));
+        assert_eq!((rests[1], rests[20], rests[29]), (20, 20, 0));
     }
 
     #[test]

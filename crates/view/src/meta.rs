@@ -5,7 +5,7 @@ use fedhub_api::keys;
 use fedhub_plan::{Cluster, Digest, Name, ObjectKey};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 /// The part of a hub object's metadata that the hub acts on.
@@ -65,15 +65,19 @@ impl Meta {
         }
     }
 
-    /// Changes with everything that its author can change, and not with its status.
-    pub fn stamp(&self) -> Digest {
-        Digest::of(&(
+    pub(crate) fn authored(&self) -> impl PartialEq + Serialize {
+        (
             &self.uid,
             self.generation,
             &self.labels,
             &self.annotations,
             self.is_deleting(),
-        ))
+        )
+    }
+
+    /// Changes with everything that its author can change, and not with its status.
+    pub fn stamp(&self) -> Digest {
+        Digest::of(&self.authored())
     }
 
     /// The annotation with this key.

@@ -91,7 +91,7 @@ impl View {
         let workloads = (self.objects.values())
             .filter(|it| has_taints || it.blueprint.takes_dependencies() || it.has_moves())
             .filter(|it| it.blueprint.has_pods());
-        for key in Vec::from_iter(workloads.map(FederatedObject::key)) {
+        for key in Vec::from_iter(workloads.map(|it| it.key())) {
             let object = self
                 .object(&key)
                 .filter(|object| self.ignores(object).is_none());

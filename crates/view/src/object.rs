@@ -96,6 +96,7 @@ fn moves(meta: &Meta) -> Result<Vec<Move>, String> {
 pub(crate) fn status(parts: &Parts<'_>) -> FederatedStatus {
     let status = parts.status.map(|raw| serde_json::from_str(raw.get()));
     let mut status: FederatedStatus = status.and_then(Result::ok).unwrap_or_default();
+    status.conditions.shrink_to_fit();
     status.clusters.shrink_to_fit();
     status
 }

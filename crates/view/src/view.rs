@@ -39,7 +39,8 @@ pub struct View {
     pub(crate) records: BTreeMap<ObjectKey, Record>,
     /// By the federated resource.
     types: BTreeMap<Name, Arc<FederatedType>>,
-    pub(crate) objects: BTreeMap<ObjectKey, FederatedObject>,
+    /// Boxed, since up to half of a tree's room is empty.
+    pub(crate) objects: BTreeMap<ObjectKey, Box<FederatedObject>>,
     pub(crate) preferences: Preferences,
     pub(crate) histories: Histories,
     pub(crate) needs: Needs,
@@ -99,14 +100,14 @@ impl View {
         if !forced && known.is_some_and(|known| parts.metadata.is_superseded_by(known)) {
             return Ok(None);
         }
-        let edited = known.is_none_or(|known| known.stamp() != parts.metadata.stamp());
+        let edited = known.is_none_or(|known| known.authored() != parts.metadata.authored());
         match (self.types.get(resource), self.objects.get_mut(&key)) {
             (Some(_), Some(object)) if object.meta.uid == parts.metadata.uid => {
                 object.update(parts)
             }
             (Some(federated_type), _) => {
                 let object = FederatedObject::new(federated_type, parts);
-                self.objects.insert(key.clone(), object);
+                self.objects.insert(key.clone(), Box::new(object));
             }
             (None, _) => {
                 let (meta, json) = (parts.metadata, json.to_owned());
@@ -126,6 +127,7 @@ impl View {
     /// is then not taken for a difference, and stays on record while the hub runs.
     pub fn remember_status(&mut self, key: &ObjectKey, echo: &RawValue, status: FederatedStatus) {
         if let Some(object) = self.objects.get_mut(key)
+            && object.status != status
             && let Ok(echo) = serde_json::from_str::<Parts<'_>>(echo.get())
             && echo.metadata.uid == object.meta.uid
             && echo.status_digest() == object.status_digest
@@ -243,7 +245,7 @@ impl View {
 
     /// A federated object.
     pub fn object(&self, key: &ObjectKey) -> Option<&FederatedObject> {
-        self.objects.get(key)
+        self.objects.get(key).map(Box::as_ref)
     }
 
     /// The federated object whose copies have this name.
@@ -275,7 +277,7 @@ impl View {
         let types = self.types.values().filter(|found| found.target.namespaced);
         types
             .flat_map(move |found| range(&self.objects, &found.federated.resource, Some(namespace)))
-            .map(|(_, object)| object)
+            .map(|(_, object)| &**object)
     }
 
     /// The FederatedNamespace type.

@@ -1,5 +1,6 @@
 //! The traffic policy towards one API server.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,8 +10,10 @@ use http::header::USER_AGENT;
 use http::{HeaderValue, Response};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
+use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::middleware::BaseUriLayer;
+use tokio::sync::Mutex;
 use tower::util::{BoxCloneSyncService, Oneshot};
 use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
 
@@ -77,11 +80,14 @@ pub(crate) struct Stack {
 pub(super) fn build(route: &Route, authenticate: impl Fn(Wire) -> Wire, limits: Limits) -> Stack {
     let monitor = MonitorSlot::default();
     // Below the credentials, because a plugin can take long to give them.
-    let fenced = || fence(pool(route, limits), monitor.clone());
+    let fenced = |pool| {
+        let wire = authenticate(fence(pool, monitor.clone()));
+        shared(wire).map_err(ApiError::from_transport)
+    };
     // Two pools, so that watches and long lists use up neither the streams nor the flow-control
     // window of the connection that carries writes.
-    let [call_pool, watch_pool] =
-        [(); 2].map(|()| shared(authenticate(fenced())).map_err(ApiError::from_transport));
+    let call_pool = fenced(pool(route, limits));
+    let watch_pool = fenced(connecting_in_turn(pool(route, limits)));
     let breaker = Breaker::default();
     let hold_off = HoldOff::default();
     let retry_after = |announce| RetryAfter {
@@ -137,6 +143,25 @@ fn shared(
 > + Clone {
     let wire = Arc::new(wire);
     service_fn(move |request| Wire::clone(&wire).oneshot(request))
+}
+
+/// A pool cannot know that one connection will serve all its requests until it has one, so watches
+/// that start together would each pay for a handshake.
+fn connecting_in_turn(pool: Wire) -> Wire {
+    let turns = Arc::new(Mutex::new(()));
+    Wire::new(service_fn(move |mut request: Request| {
+        let (pool, turns) = (pool.clone(), turns.clone());
+        async move {
+            let turn = tokio::time::timeout(CONNECT_TIMEOUT, turns.lock()).await;
+            let mut connection = capture_connection(&mut request);
+            let mut response = pin!(pool.oneshot(request));
+            tokio::select! {
+            ended = &mut response => return ended,
+            () = connection.wait_for_connection_metadata().map(drop) => drop(turn),
+            }
+            response.await
+        }
+    }))
 }
 
 fn pool(route: &Route, limits: Limits) -> Wire {

@@ -110,6 +110,8 @@ enum State {
 struct OpenWatch {
     lines: BoxStream<'static, Result<String, ApiError>>,
     version: String,
+    /// Read for its version only when the watch ends, which spares a pass over every other event.
+    last_line: Option<String>,
     opened: Instant,
 }
 
@@ -131,10 +133,10 @@ struct Position {
 }
 
 #[derive(Deserialize)]
-struct Event {
+struct Event<T> {
     #[serde(rename = "type")]
     kind: EventKind,
-    object: Box<RawValue>,
+    object: T,
 }
 
 #[derive(Deserialize)]
@@ -236,6 +238,7 @@ impl Watcher {
         Ok(OpenWatch {
             lines: lines.map_err(unreadable_line).boxed(),
             version,
+            last_line: None,
             opened: Instant::now(),
         })
     }
@@ -254,19 +257,14 @@ impl Watcher {
             self.delay = FIRST_DELAY;
         }
         Ok(match line? {
-            Some(line) => (watch.read(&line)?, State::Watching(watch)),
-            None if steady => (
-                None,
-                State::Opening {
-                    version: watch.version,
-                },
-            ),
-            None => (
-                None,
-                State::Closed {
-                    version: watch.version,
-                },
-            ),
+            Some(line) => (watch.read(line)?, State::Watching(watch)),
+            None => {
+                let version = watch.last_version()?;
+                match steady {
+                    true => (None, State::Opening { version }),
+                    false => (None, State::Closed { version }),
+                }
+            }
         })
     }
 
@@ -291,14 +289,22 @@ impl Watcher {
 }
 
 impl OpenWatch {
-    fn read(&mut self, line: &str) -> Result<Option<WatchEvent>, ApiError> {
-        let Event { kind, object } = decode(line.as_bytes(), "a watch event")?;
+    fn last_version(self) -> Result<String, ApiError> {
+        let Some(line) = self.last_line else {
+            return Ok(self.version);
+        };
+        let event: Event<Versioned> = decode(line.as_bytes(), "a watch event")?;
+        Ok(event.object.metadata.version)
+    }
+
+    fn read(&mut self, line: String) -> Result<Option<WatchEvent>, ApiError> {
+        let Event::<Box<RawValue>> { kind, object } = decode(line.as_bytes(), "a watch event")?;
         let json = object.get().as_bytes();
         if let EventKind::Error = kind {
             let not_status = || ApiError::Undecodable("it is not a Status".into());
             return Err(Refusal::from_status(json).map_or_else(not_status, ApiError::Refused));
         }
-        self.version = decode::<Versioned>(json, "an object")?.metadata.version;
+        self.last_line = Some(line);
         Ok(match kind {
             EventKind::Added | EventKind::Modified => Some(WatchEvent::Changed(object)),
             EventKind::Deleted => Some(WatchEvent::Removed(object)),

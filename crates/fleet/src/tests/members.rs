@@ -178,6 +178,17 @@ async fn the_fleet_restarts_a_member_only_when_its_access_changes() {
     );
 }
 
+#[tokio::test]
+async fn members_that_start_together_are_not_probed_together() {
+    let (server, fleet) = (Mock::start(|_| None).await, Fleet::default());
+    let (access, started) = (server.access(), tokio::time::Instant::now());
+    for index in 0..31 {
+        fleet.ensure(&index.to_string(), Ok(access.clone()), ONCE);
+    }
+    let probes = server.until_seen(31).await;
+    assert!(probes[30].at - started >= Duration::from_millis(300));
+}
+
 #[test]
 fn conditions_always_tell_readiness_and_keep_their_transition_times() {
     let mut conditions = Vec::new();

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
@@ -76,6 +77,7 @@ pub const CURRENT: (i32, i32) = (2000, 3000);
 /// A loopback port whose connections end when this is dropped.
 pub struct Port {
     pub address: SocketAddr,
+    accepted: Arc<AtomicUsize>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -86,17 +88,25 @@ impl Port {
     {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
+        let accepted = Arc::new(AtomicUsize::new(0));
+        let count = accepted.clone();
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((socket, _)) = listener.accept().await {
+                count.fetch_add(1, Ordering::SeqCst);
                 socket.set_nodelay(true).unwrap();
                 connections.spawn(serve(socket));
             }
         });
         Self {
             address,
+            accepted,
             _task: AbortOnDropHandle::new(task),
         }
+    }
+
+    pub fn connections(&self) -> usize {
+        self.accepted.load(Ordering::SeqCst)
     }
 }
 

@@ -118,6 +118,17 @@ async fn a_forgotten_version_lists_again_without_failing() {
 }
 
 #[tokio::test]
+async fn watches_that_start_together_share_a_handshake_and_wait_for_no_answer() {
+    let server = Mock::start(|_| None).await;
+    let client = server.client();
+    let watches = futures::stream::select_all((0..10).map(|_| watch(&client)));
+    tokio::select! {
+        _ = watches.count() => panic!("the streams ended"),
+        _ = server.until_seen(10) => assert_eq!(server.port.connections(), 1),
+    }
+}
+
+#[tokio::test]
 async fn nothing_but_a_list_counts_as_one() {
     let server = Mock::start(|seen| match seen.index {
         0 => reply(403, ""),

@@ -83,7 +83,7 @@ pub(crate) struct Engine {
     ledger: Ledger,
 
     braking: braking::Braking,
-    owners: HashMap<ObjectKey, Owner>,
+    owners: HashMap<ObjectKey, Box<Owner>>,
     claims: Claims,
     confirmer: Confirmer,
     reporter: Reporter,

@@ -136,7 +136,8 @@ impl Engine {
                 self.claims.add(copy, key);
             }
             touched.extend(copies.clone());
-            self.owners.insert(key.clone(), Owner::new(uid, copies));
+            self.owners
+                .insert(key.clone(), Box::new(Owner::new(uid, copies)));
         }
         for cluster in touched
             .iter()

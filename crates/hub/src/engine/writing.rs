@@ -35,8 +35,9 @@ impl Engine {
             return;
         };
         // The write that lets a deletion through is never stored, so it keeps the old version.
-        let is_last = Meta::of(answer.get().as_bytes())
-            .is_ok_and(|answered| answered.resource_version == known.resource_version);
+        let is_last = known.is_deleting()
+            && Meta::of(answer.get().as_bytes())
+                .is_ok_and(|answered| answered.resource_version == known.resource_version);
         if let Some(change) = feed::store(&mut self.view, &key.resource, answer, is_last) {
             self.on_change(&change, written.priority);
         }

@@ -4,7 +4,7 @@
 use fedhub_fleet::{MEMBER_CONCURRENCY, PAGE_SIZE};
 
 const ALL_REQUESTS: usize = 1000;
-const ALL_LISTED: usize = 1000;
+const ALL_LISTED: usize = 500;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Share {
