@@ -215,9 +215,14 @@ impl Kube {
 
     /// All kinds that are served now. Of two with one name, the first group's counts.
     pub(super) fn discover(&self) -> BTreeMap<String, Kind> {
-        let discovery = Discovery::new(self.client.clone()).run_aggregated();
+        let start = || Discovery::new(self.client.clone());
+        let mut discovery = or_explain(block_on(start().run_aggregated()));
+        // Kubernetes 1.25 has only the slow form.
+        if discovery.groups().next().is_none() {
+            discovery = or_explain(block_on(start().run()));
+        }
         let mut kinds = BTreeMap::new();
-        for group in or_explain(block_on(discovery)).groups_alphabetical() {
+        for group in discovery.groups_alphabetical() {
             for (resource, capabilities) in group.resources_by_stability() {
                 kinds.entry(resource.kind.clone()).or_insert(Kind {
                     resource,
