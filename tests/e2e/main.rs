@@ -51,4 +51,5 @@ mod stock;
 mod types;
 mod unseen;
 mod verbs;
+mod watches;
 mod watching;

@@ -12,9 +12,7 @@ use crate::harness::*;
 
 /// What came of each request, then the events of a watch that began before them, and then a list.
 async fn transcript(kubeconfig: Value, namespace: &str) -> Vec<String> {
-    let kubeconfig = serde_json::from_value(kubeconfig).unwrap();
-    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;
-    let client = Client::for_hub(config.unwrap()).unwrap();
+    let client = fleet_client(kubeconfig).await;
     let request = WatchRequest {
         path: "/api/v1/configmaps".to_owned(),
         label_selector: Some("kubefed.io/managed=true".to_owned()),

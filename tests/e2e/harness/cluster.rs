@@ -21,6 +21,13 @@ pub fn start_cluster(spec: ClusterSpec) -> Kube {
     start_cluster_in(sandbox(), spec)
 }
 
+/// The client that the hub itself would use.
+pub async fn fleet_client(kubeconfig: Value) -> fedhub_fleet::Client {
+    let kubeconfig = serde_json::from_value(kubeconfig).unwrap();
+    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;
+    fedhub_fleet::Client::for_hub(config.unwrap()).unwrap()
+}
+
 pub(super) fn start_cluster_in(sandbox: &'static Sandbox, spec: ClusterSpec) -> Kube {
     let starting = sandbox.add_cluster(spec.user(HUB_USER).audit());
     let server = or_explain(block_on(starting));

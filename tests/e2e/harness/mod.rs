@@ -60,13 +60,13 @@ pub use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 pub use self::audit::Audit;
-pub use self::cluster::{Kube, fresh_cluster, start_cluster};
+pub use self::cluster::{Kube, fleet_client, fresh_cluster, start_cluster};
 pub use self::command::{Output, fedhub, run, scratch_file};
 pub use self::hub::{HUB_USER, Hub};
 pub use self::object::{Document, Object, Refusal, backup_of, condition, entry};
 pub use self::proxy::{Fault, Proxy};
 pub use self::test::{Exclusive, Test, exclusive, exclusive_with_pods, shared, shared_with_pods};
-pub use self::wait::{eventually, eventually_some};
+pub use self::wait::{DEADLINE, eventually, eventually_some};
 pub use self::wire::{Line, Wire};
 
 /// Runs a future on the one runtime that all clients live in.

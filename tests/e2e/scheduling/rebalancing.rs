@@ -10,13 +10,28 @@ use super::kit::*;
 use crate::harness::*;
 use crate::stock::Federated;
 
-const GATED: &str = "{schedulingGates: [{name: example.test/wait}]}";
+/// No scheduler takes such a Pod, or calls it unschedulable. Kubernetes 1.25 has no scheduling gates.
+const GATED: &str = "{schedulerName: by-hand}";
 
 fn pods(member: &Kube, accept: impl Fn(&Value) -> bool) -> Vec<Object> {
     let mut pods = member.list("Pod");
     pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null() && accept(pod));
     let handle = |pod: &Value| member.object("Pod", pod["metadata"]["name"].as_str().unwrap());
     pods.iter().map(handle).collect()
+}
+
+#[track_caller]
+fn gated_pods(member: &Kube, count: usize) -> Vec<Object> {
+    let look = || pods(member, |pod| pod["spec"]["nodeName"].is_null());
+    eventually("Pods with no node", look, |found| found.len() == count)
+}
+
+#[track_caller]
+fn let_run(pod: &Object) {
+    let target = json!({"name": format!("{}-node-1", pod.kube.name())});
+    let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod.name}, "target": target});
+    let path = format!("{}/binding", pod.path());
+    pod.kube.request("POST", &path, binding).unwrap();
 }
 
 #[track_caller]
@@ -78,12 +93,12 @@ fn ready_replicas_never_dip_during_a_rebalance_whatever_befalls_the_hub() {
 
     let fewest = fewest_ready(&t.ash, &t.birch, || {
         preference.edit("clusters: {ash: {weight: 0}, birch: {weight: 1}}");
-        let gated = unscheduled(&t.birch, "SchedulingGated", 4);
+        let gated = gated_pods(&t.birch, 4);
         assert_keeps(4);
         t.process.restart(&[]);
         assert_keeps(4);
 
-        gated[0].edit("schedulingGates: null");
+        let_run(&gated[0]);
         kiosk.copy_at(&t.birch).wait_for("/status/readyReplicas", 1);
         assert_keeps(3);
         t.process.kill();
@@ -91,9 +106,7 @@ fn ready_replicas_never_dip_during_a_rebalance_whatever_befalls_the_hub() {
         t.process.restart(&[]);
         assert_keeps(3);
 
-        for pod in &gated[1..] {
-            pod.edit("schedulingGates: null");
-        }
+        gated[1..].iter().for_each(let_run);
         kiosk.wait_running(&t, [0, 4, 0]);
     });
     assert_eq!(fewest, 4);
@@ -108,11 +121,9 @@ fn ready_replicas_never_dip_during_a_rebalance_whatever_befalls_the_hub() {
             .push(pods_in("cedar", GATED).into_value()["overrides"][0].take());
         kiosk.edit(json!({ "overrides": overrides })).ready();
         kiosk.edit("placement: {excludeClusters: [{name: birch}]}");
-        let gated = unscheduled(&t.cedar, "SchedulingGated", 4);
+        let gated = gated_pods(&t.cedar, 4);
         outwait_removals(&t);
-        for pod in gated {
-            pod.edit("schedulingGates: null");
-        }
+        gated.iter().for_each(let_run);
         kiosk.wait_holders(&t, &["ash", "cedar"]);
     });
     assert_eq!(fewest, 4);

@@ -6,6 +6,7 @@ mod layers;
 mod monitor;
 mod plugin;
 mod route;
+mod seats;
 mod stack;
 mod tls;
 mod watch;
@@ -73,7 +74,8 @@ impl Client {
             Some(Bearer::Plugin(command)) => Some(Plugin::new(command, access, limits.plugin)),
             _ => None,
         };
-        let authenticate = |wire: Wire| match (&plugin, access.bearer.clone()) {
+        let (minting, bearer) = (plugin.clone(), access.bearer.clone());
+        let authenticate = move |wire: Wire| match (&minting, bearer.clone()) {
             (Some(plugin), _) => plugin.clone().authenticate(wire),
             (_, Some(Bearer::Fixed(header))) => {
                 Wire::new(wire.map_request(move |mut request: Request| {
@@ -84,7 +86,7 @@ impl Client {
             _ => wire,
         };
         let stack = Arc::new(stack::build(
-            &Route::to_member(access)?,
+            Route::to_member(access)?,
             authenticate,
             limits,
         ));
@@ -97,9 +99,9 @@ impl Client {
         let credentials = ServiceBuilder::new()
             .option_layer(config.auth_layer().map_err(unusable_hub)?)
             .layer(config.extra_headers_layer().map_err(unusable_hub)?);
-        let authenticate = |wire: Wire| Wire::new(credentials.service(wire));
+        let authenticate = move |wire: Wire| Wire::new(credentials.service(wire));
         let stack = Arc::new(stack::build(
-            &Route::to_hub(&config)?,
+            Route::to_hub(&config)?,
             authenticate,
             Limits::HUB,
         ));

@@ -1,6 +1,5 @@
 //! The traffic policy towards one API server.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,23 +9,22 @@ use http::header::USER_AGENT;
 use http::{HeaderValue, Response};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
-use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::middleware::BaseUriLayer;
-use tokio::sync::Mutex;
 use tower::util::{BoxCloneSyncService, Oneshot};
 use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
 
 use super::layers::{Breaker, Guard, HoldOff, RetryAfter};
 use super::monitor::{MonitorSlot, fence};
 use super::route::Route;
+use super::seats::{Seats, WatchLanes, connecting_in_turn};
 use crate::ApiError;
 
 /// How many calls one member is sent at a time. Watches and probes are not counted.
 pub const MEMBER_CONCURRENCY: usize = 16;
 
 const AGENT: &str = concat!("fedhub/", env!("CARGO_PKG_VERSION"));
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const PING_INTERVAL: Duration = Duration::from_secs(15);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRIES: u32 = 2;
@@ -69,28 +67,31 @@ impl Limits {
 pub(crate) struct Stack {
     pub calls: Lane<Bytes>,
     pub probes: Lane<Bytes>,
-    pub lists: Lane<Bytes>,
-    pub watches: Lane<Incoming>,
+    pub seats: Seats,
     pub breaker: Breaker,
     pub monitor: MonitorSlot,
     pub limits: Limits,
 }
 
 /// Builds every lane. In each, a request passes the layers from top to bottom.
-pub(super) fn build(route: &Route, authenticate: impl Fn(Wire) -> Wire, limits: Limits) -> Stack {
+pub(super) fn build(
+    route: Route,
+    authenticate: impl Fn(Wire) -> Wire + Send + Sync + 'static,
+    limits: Limits,
+) -> Stack {
     let monitor = MonitorSlot::default();
     // Below the credentials, because a plugin can take long to give them.
-    let fenced = |pool| {
-        let wire = authenticate(fence(pool, monitor.clone()));
-        shared(wire).map_err(ApiError::from_transport)
+    let fenced = {
+        let monitor = monitor.clone();
+        move |pool| {
+            let wire = authenticate(fence(pool, monitor.clone()));
+            shared(wire).map_err(ApiError::from_transport)
+        }
     };
-    // Two pools, so that watches and long lists use up neither the streams nor the flow-control
-    // window of the connection that carries writes.
-    let call_pool = fenced(pool(route, limits));
-    let watch_pool = fenced(connecting_in_turn(pool(route, limits)));
+    let call_pool = fenced(pool(&route, limits));
     let breaker = Breaker::default();
     let hold_off = HoldOff::default();
-    let retry_after = |announce| RetryAfter {
+    let retry_after = move |announce| RetryAfter {
         retries: RETRIES,
         cap: limits.retry_after_cap,
         announce,
@@ -114,8 +115,15 @@ pub(super) fn build(route: &Route, authenticate: impl Fn(Wire) -> Wire, limits: 
         .layer(Guard::Deadline(limits.list_page))
         .retry(retry_after(None))
         .layer(Guard::Await(hold_off));
-    let lists = watching.service(watch_pool.clone().and_then(read_body));
-    let watches = watching.service(watch_pool);
+    // Pools of their own, so that watches and long lists use up neither the streams nor the
+    // flow-control window of the connection that carries writes.
+    let seats = Seats::new(move || {
+        let watch_pool = fenced(connecting_in_turn(pool(&route, limits)));
+        WatchLanes {
+            lists: Lane::new(watching.service(watch_pool.clone().and_then(read_body))),
+            watches: Lane::new(watching.service(watch_pool)),
+        }
+    });
 
     // Probes decide whether the server is down, so nothing may hold them back. They bring their
     // own deadline.
@@ -124,8 +132,7 @@ pub(super) fn build(route: &Route, authenticate: impl Fn(Wire) -> Wire, limits: 
     Stack {
         calls: Lane::new(calls),
         probes: Lane::new(probes),
-        lists: Lane::new(lists),
-        watches: Lane::new(watches),
+        seats,
         breaker,
         monitor,
         limits,
@@ -143,25 +150,6 @@ fn shared(
 > + Clone {
     let wire = Arc::new(wire);
     service_fn(move |request| Wire::clone(&wire).oneshot(request))
-}
-
-/// A pool cannot know that one connection will serve all its requests until it has one, so watches
-/// that start together would each pay for a handshake.
-fn connecting_in_turn(pool: Wire) -> Wire {
-    let turns = Arc::new(Mutex::new(()));
-    Wire::new(service_fn(move |mut request: Request| {
-        let (pool, turns) = (pool.clone(), turns.clone());
-        async move {
-            let turn = tokio::time::timeout(CONNECT_TIMEOUT, turns.lock()).await;
-            let mut connection = capture_connection(&mut request);
-            let mut response = pin!(pool.oneshot(request));
-            tokio::select! {
-            ended = &mut response => return ended,
-            () = connection.wait_for_connection_metadata().map(drop) => drop(turn),
-            }
-            response.await
-        }
-    }))
 }
 
 fn pool(route: &Route, limits: Limits) -> Wire {

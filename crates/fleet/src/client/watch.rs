@@ -1,6 +1,7 @@
 //! Lists a collection and then follows it, for ever.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::{self, BoxStream};
@@ -14,6 +15,7 @@ use tokio_util::io::StreamReader;
 use tower::ServiceExt;
 
 use super::layers::within;
+use super::seats::WatchLanes;
 use super::{Client, JSON, METADATA, METADATA_LIST, read_request, stack, success};
 use crate::error::{ApiError, Refusal, decode};
 use crate::resource::with_query;
@@ -84,6 +86,7 @@ impl Client {
     ) -> BoxStream<'static, WatchEvent> {
         let watcher = Watcher {
             client: self.clone(),
+            seat: self.stack.seats.take(),
             request,
             page_size: page_size.to_string(),
             delay: FIRST_DELAY,
@@ -156,6 +159,7 @@ struct Versioned {
 
 struct Watcher {
     client: Client,
+    seat: Arc<WatchLanes>,
     request: WatchRequest,
     page_size: String,
     delay: Duration,
@@ -207,7 +211,7 @@ impl Watcher {
             JSON
         };
         let request = read_request(&with_query(&self.selection(), parameters), accept)?;
-        let body = success(self.client.stack.lists.clone().oneshot(request).await?)?;
+        let body = success(self.seat.lists.clone().oneshot(request).await?)?;
         decode(&body, "a list of objects")
     }
 
@@ -226,7 +230,7 @@ impl Watcher {
             JSON
         };
         let request = read_request(&with_query(&self.selection(), parameters), accept)?;
-        let response = stack.watches.clone().oneshot(request).await?;
+        let response = self.seat.watches.clone().oneshot(request).await?;
         if !response.status().is_success() {
             let response = within(stack.limits.call, stack::read_body(response)).await?;
             return Err(ApiError::Refused(Refusal::from_response(&response)));

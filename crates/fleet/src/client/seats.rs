@@ -1,0 +1,67 @@
+//! Sharing watches out among connections.
+//!
+//! An API server allows 100 streams on one connection, and a pool never opens a second: it leaves
+//! further requests waiting. So there is a pool for each so many watches.
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytes::Bytes;
+use futures::FutureExt;
+use hyper::body::Incoming;
+use hyper_util::client::legacy::connect::capture_connection;
+use tower::{ServiceExt, service_fn};
+
+use super::stack::{CONNECT_TIMEOUT, Lane, Request, Wire};
+
+/// The rest are for streams that have been given up and that the server has yet to close.
+const SEATS: usize = 80;
+
+/// One pool's lanes. Whoever holds a handle has a seat, and makes one request at a time.
+pub(crate) struct WatchLanes {
+    pub lists: Lane<Bytes>,
+    pub watches: Lane<Incoming>,
+}
+
+pub(crate) struct Seats {
+    pools: Mutex<Vec<Arc<WatchLanes>>>,
+    new_pool: Box<dyn Fn() -> WatchLanes + Send + Sync>,
+}
+
+impl Seats {
+    pub fn new(new_pool: impl Fn() -> WatchLanes + Send + Sync + 'static) -> Self {
+        Self {
+            pools: Mutex::default(),
+            new_pool: Box::new(new_pool),
+        }
+    }
+
+    pub fn take(&self) -> Arc<WatchLanes> {
+        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let free = pools.iter().find(|pool| Arc::strong_count(pool) <= SEATS);
+        free.cloned().unwrap_or_else(|| {
+            let pool = Arc::new((self.new_pool)());
+            pools.push(pool.clone());
+            pool
+        })
+    }
+}
+
+/// A pool cannot know that one connection will serve all its requests until it has one, so watches
+/// that start together would each pay for a handshake.
+pub(super) fn connecting_in_turn(pool: Wire) -> Wire {
+    let turns = Arc::new(tokio::sync::Mutex::new(()));
+    Wire::new(service_fn(move |mut request: Request| {
+        let (pool, turns) = (pool.clone(), turns.clone());
+        async move {
+            let turn = tokio::time::timeout(CONNECT_TIMEOUT, turns.lock()).await;
+            let mut connection = capture_connection(&mut request);
+            let mut response = pin!(pool.oneshot(request));
+            tokio::select! {
+            ended = &mut response => return ended,
+            () = connection.wait_for_connection_metadata().map(drop) => drop(turn),
+            }
+            response.await
+        }
+    }))
+}
