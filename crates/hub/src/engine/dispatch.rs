@@ -135,7 +135,10 @@ impl Engine {
                 .gathering(key)
                 .filter(|_| news == News::Progress && owners.len() == 1)
             {
-                Some(time) => self.timers.wake_for(key, Instant::now() + time, priority),
+                Some(time) => self
+                    .leisure
+                    .timers
+                    .wake_for(key, Instant::now() + time, priority),
                 None => self.dirty.mark(key, priority),
             }
         }

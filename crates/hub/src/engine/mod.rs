@@ -10,6 +10,7 @@ mod dirty;
 mod dispatch;
 mod history;
 mod leadership;
+mod leisure;
 mod outlook;
 mod owner;
 mod pacing;
@@ -64,6 +65,7 @@ pub(crate) struct Engine {
     outlook: Publisher,
     inbox: Inbox,
     timers: Timers,
+    leisure: leisure::Leisure,
     dirty: Dirty,
     /// Whether some list of the hub's objects has yet to arrive, and those that wait for it.
     is_loading: bool,
@@ -112,6 +114,7 @@ impl Engine {
             metrics: Metrics::new(),
             inbox: Inbox::default(),
             timers: Timers::default(),
+            leisure: leisure::Leisure::default(),
             dirty: Dirty::default(),
             is_loading: true,
             postponed: BTreeSet::new(),
@@ -147,7 +150,13 @@ impl Engine {
         self.watch_configuration();
         let mut opens_at = None;
         loop {
-            let alarms = [self.timers.next(), self.leadership.kubefed_until, opens_at];
+            let leisure = self.leisure.next().filter(|_| self.sees_configuration());
+            let alarms = [
+                self.timers.next(),
+                leisure,
+                self.leadership.kubefed_until,
+                opens_at,
+            ];
             tokio::select! {
                 biased;
                 () = stop.cancelled() => break,
@@ -206,6 +215,23 @@ impl Engine {
             return None;
         }
         self.note_loading();
+        self.plan_all_dirty(now);
+        let began = Instant::now();
+        while let Some((key, priority)) = self.leisure.pop_due(began, Instant::now()) {
+            self.dirty.mark(&key, priority);
+            self.plan_all_dirty(Instant::now());
+        }
+        if !self.leadership.acting {
+            return None;
+        }
+        let now = Instant::now();
+        let members_open_at = self.dispatch_to_members(now);
+        self.confirmer.dispatch(&self.hub, &mut self.inbox);
+        let hub_opens_at = self.reporter.dispatch(&self.hub, &mut self.inbox, now);
+        members_open_at.into_iter().chain(hub_opens_at).min()
+    }
+
+    fn plan_all_dirty(&mut self, now: Instant) {
         self.review_brake_if_idle();
         while !self.dirty.is_empty() {
             // Namespaces go first, since what is in them waits on their plans.
@@ -219,14 +245,6 @@ impl Engine {
             }
             self.review_brake_if_idle();
         }
-        if !self.leadership.acting {
-            return None;
-        }
-        let now = Instant::now();
-        let members_open_at = self.dispatch_to_members(now);
-        self.confirmer.dispatch(&self.hub, &mut self.inbox);
-        let hub_opens_at = self.reporter.dispatch(&self.hub, &mut self.inbox, now);
-        members_open_at.into_iter().chain(hub_opens_at).min()
     }
 
     fn review_brake_if_idle(&mut self) {
@@ -243,7 +261,8 @@ impl Engine {
     }
 
     fn reconcile(&mut self, key: &ObjectKey, priority: Priority, now: Instant) {
-        let priority = priority.max(self.timers.cancel(key));
+        self.timers.cancel(key);
+        let priority = priority.max(self.leisure.timers.cancel(key));
         self.read_sources_for(key);
         self.read_history_for(key);
         if is(key, &kinds::DEPLOYABLE) {

@@ -1,0 +1,62 @@
+//! Plans that only bring a status up to date, and the share of the engine's time that they get.
+//!
+//! In a large fleet under a backlog they can fall due faster than they are made. Unrationed, they
+//! would keep the engine from starting the requests that they are waiting for.
+
+use std::time::Duration;
+
+use fedhub_plan::ObjectKey;
+use tokio::time::Instant;
+
+use crate::queue::Priority;
+use crate::timers::Timers;
+
+/// After planning for this long at a stretch, they rest so many times as long.
+const STRETCH: Duration = Duration::from_millis(20);
+const REST_FACTOR: u32 = 9;
+const LONGEST_REST: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Leisure {
+    pub timers: Timers,
+    rests_until: Option<Instant>,
+}
+
+impl Leisure {
+    pub fn next(&self) -> Option<Instant> {
+        Some(self.timers.next()?).max(self.rests_until)
+    }
+
+    /// The next object to plan, in a stretch that `began` then.
+    pub fn pop_due(&mut self, began: Instant, now: Instant) -> Option<(ObjectKey, Priority)> {
+        let spent = now - began;
+        if spent >= STRETCH {
+            self.rests_until = Some(now + LONGEST_REST.min(spent * REST_FACTOR));
+        }
+        self.next().filter(|at| *at <= now)?;
+        self.timers.pop_due(now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heap_of_slow_plans_is_all_made_in_short_stretches_and_a_tenth_of_the_time() {
+        let (mut leisure, start) = (Leisure::default(), Instant::now());
+        for index in 0..1000 {
+            let key = ObjectKey::of_namespace(&index.to_string());
+            leisure.timers.wake(&key, start);
+        }
+        let (mut now, mut planned) = (start, 0);
+        while let Some(began) = leisure.next() {
+            now = began;
+            while leisure.pop_due(began, now).is_some() {
+                (now, planned) = (now + Duration::from_millis(10), planned + 1);
+            }
+            assert_eq!(now - began, STRETCH);
+        }
+        assert_eq!((planned, (now - start).as_secs()), (1000, 99));
+    }
+}
