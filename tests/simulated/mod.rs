@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bytes::Bytes;
@@ -153,6 +154,10 @@ async fn serve(state: Arc<State>, request: Request<Incoming>) -> hyper::Result<R
         (Method::GET, None) if query.contains_key("watch") => {
             let after = query.get("resourceVersion").and_then(|it| it.parse().ok());
             let events = store.watch(&collection, after.unwrap_or(0));
+            // The hub takes a watch that outstays its time for a broken one.
+            let seconds = query.get("timeoutSeconds").and_then(|it| it.parse().ok());
+            let time = seconds.map_or(Duration::MAX, Duration::from_secs);
+            let events = events.take_until(tokio::time::sleep(time));
             return Ok(Response::new(
                 StreamBody::new(events.map(|it| Ok(Frame::data(it)))).boxed_unsync(),
             ));
