@@ -1,6 +1,5 @@
 //! The hub on KubeFed's CRDs, which drop the status fields that fedhub adds.
 
-#[cfg(feature = "kubefed-files")]
 mod samples;
 
 use fedhub_api::keys::MANAGED_LABEL;
@@ -58,7 +57,7 @@ fn prune(crd: &mut Value) {
 }
 
 /// Checks that the hub writes nothing, neither as it runs nor after a restart. `retried` names
-/// an object whose failing writes are rightly tried again.
+/// a resource whose failing writes are rightly tried again.
 #[track_caller]
 fn assert_settled(process: &Hub, hub: &Kube, members: &[(&str, &Kube)], retried: &str) {
     hub.barrier_through("settled", members);
@@ -71,7 +70,7 @@ fn assert_settled(process: &Hub, hub: &Kube, members: &[(&str, &Kube)], retried:
     hub.barrier_through("settled", members);
 
     let mut writes: Vec<_> = audits.iter().flat_map(Audit::all_writes).collect();
-    writes.retain(|write| write.name != retried);
+    writes.retain(|write| write.resource != retried);
     assert!(writes.is_empty(), "the hub wrote: {writes:#?}");
     let mut probes = on_hub.requests();
     probes.retain(|request| request.resource == "kubefedclusters" && request.is_write());
@@ -124,4 +123,25 @@ fn pruned_status_fields_do_not_make_the_hub_loop() {
     }
     assert!(home.get()["status"]["strayCopies"].is_null());
     assert_eq!(entry(&tally.get(), "home"), &json!({ "name": "home" }));
+}
+
+/// For some seconds after a CRD's upgrade, a watch can still be served by the old schema.
+#[test]
+fn a_status_that_only_looked_pruned_is_written_once() {
+    let t = exclusive();
+    price_list(&t.hub, "prices", &["ash"]).propagated();
+    let proxy = Proxy::to(&t.hub);
+    proxy.intercept(|_, path| {
+        let is_list = path.contains("/federatedconfigmaps?");
+        is_list.then_some(Fault::Without(&["message", "placementHash"]))
+    });
+    let audit = t.hub.audit();
+    let writes = || audit.writes_to("federatedconfigmaps", "prices").len();
+
+    t.process
+        .restart(&["--kubeconfig", &scratch_file(proxy.kubeconfig())]);
+
+    eventually("the status to be written", writes, |count| *count > 0);
+    t.barrier();
+    assert_eq!(writes(), 1);
 }

@@ -1,9 +1,8 @@
 //! Running members, and the registry of them.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::HashMap;
 use std::time::Duration;
 
-use dashmap::{DashMap, Entry};
 use futures::FutureExt;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -94,51 +93,37 @@ impl Member {
     }
 }
 
-/// The running members, by name. Clones share them.
-#[derive(Clone, Debug, Default)]
+/// The running members, by name.
+#[derive(Debug, Default)]
 pub struct Fleet {
-    members: Arc<DashMap<String, Arc<Member>>>,
+    members: HashMap<String, Member>,
     /// When the latest member was first to be probed.
-    last_start: Arc<Mutex<Option<Instant>>>,
+    last_start: Option<Instant>,
 }
 
 impl Fleet {
-    /// Looks up a member.
-    pub fn get(&self, name: &str) -> Option<Arc<Member>> {
-        self.members.get(name).map(|member| member.clone())
-    }
-
-    /// Forgets a member. Its probes stop when the last handle on it is dropped.
-    pub fn remove(&self, name: &str) -> Option<Arc<Member>> {
-        self.members.remove(name).map(|(_, member)| member)
+    /// Forgets a member, which stops its probes.
+    pub fn remove(&mut self, name: &str) {
+        self.members.remove(name);
     }
 
     /// Makes the member match its configuration. Returns it if it had to be started, because it is
     /// new or its access changed; whatever used the earlier one must then move to this one.
     pub fn ensure(
-        &self,
+        &mut self,
         name: &str,
         access: Result<Access, AccessError>,
         settings: ProbeSettings,
-    ) -> Option<Arc<Member>> {
-        match self.members.entry(name.into()) {
-            Entry::Occupied(running) if running.get().access == access => {
-                running.get().set_probe_settings(settings);
-                None
-            }
-            entry => {
-                let member = Member::start_at(name, access, settings, self.next_start());
-                Some(entry.insert(Arc::new(member)).clone())
-            }
+    ) -> Option<&Member> {
+        if let Some(running) = self.members.get(name).filter(|it| it.access == access) {
+            running.set_probe_settings(settings);
+            return None;
         }
-    }
-
-    fn next_start(&self) -> Instant {
-        let mut last = self
-            .last_start
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        let (now, due) = (Instant::now(), last.map(|last| last + STAGGER));
-        *last.insert(due.map_or(now, |due| due.max(now)))
+        let now = Instant::now();
+        let first_probe = self.last_start.map_or(now, |last| now.max(last + STAGGER));
+        self.last_start = Some(first_probe);
+        let member = Member::start_at(name, access, settings, first_probe);
+        self.members.insert(name.into(), member);
+        self.members.get(name)
     }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Lane<T> {
     running: HashMap<ObjectKey, (Instant, Priority)>,
     /// Bulk work waits while this many requests of any kind are under way.
     window: usize,
+    /// Whether bulk work waits for the pause to end, even with nothing under way.
+    is_resting: bool,
     fastest: Option<Duration>,
     /// When bulk work may start whatever the window.
     pause_ends: Option<Instant>,
@@ -39,6 +41,7 @@ impl<T> Default for Lane<T> {
             waiting: Queue::default(),
             running: HashMap::new(),
             window: 1,
+            is_resting: false,
             fastest: None,
             pause_ends: None,
             edited_at: None,
@@ -76,22 +79,32 @@ impl<T> Lane<T> {
         self.waiting.len() + self.running.len()
     }
 
-    /// The next work that may start, if at most `limit` requests are to be under way.
-    pub fn start(&mut self, limit: usize, now: Instant) -> Option<(ObjectKey, T, Priority)> {
+    /// The next work that may start, if at most `limit` requests are to be under way. Work that
+    /// `may_start` refuses is dropped.
+    pub fn start(
+        &mut self,
+        limit: usize,
+        mut may_start: impl FnMut(&ObjectKey, &T, Priority) -> bool,
+        now: Instant,
+    ) -> Option<(ObjectKey, T, Priority)> {
         if self.waiting.len() == 0 || self.running.len() >= limit {
             return None;
         }
         let most_bulk = limit - limit / 4;
         self.window = self.window.min(most_bulk);
-        let is_overdue = self.pause_ends.is_none_or(|at| at <= now);
-        let has_room = self.running.len() < if is_overdue { most_bulk } else { self.window };
-        let (key, work, priority) = match has_room {
+        let has_room = match self.pause_ends.is_none_or(|at| at <= now) {
+            true => self.running.len() < most_bulk,
+            false => self.running.len() < self.window && !self.is_resting,
+        };
+        let mut waiting = std::iter::from_fn(|| match has_room {
             true => self.waiting.pop(),
             false => self.waiting.pop_fresh(),
-        }?;
+        });
+        let (key, work, priority) =
+            waiting.find(|(key, work, priority)| may_start(key, work, *priority))?;
         match priority {
             Priority::Bulk => {
-                (self.window, self.pause_ends) = (self.window.max(1), Some(now + LONGEST_PAUSE))
+                (self.is_resting, self.pause_ends) = (false, Some(now + LONGEST_PAUSE))
             }
             Priority::Fresh => self.edited_at = Some(now),
         }
@@ -114,10 +127,12 @@ impl<T> Lane<T> {
         let usual = self.fastest.map(|fastest| fastest + fastest / 4 + JITTER);
         self.fastest = Some(self.fastest.map_or(took, |fastest| fastest.min(took)));
         match usual.filter(|_| priority == Priority::Bulk) {
-            Some(usual) if took <= usual => self.window += 1,
+            Some(usual) if took <= usual => {
+                (self.window, self.is_resting) = (self.window + 1, false)
+            }
             Some(_) if self.window > 1 => self.window -= 1,
             Some(_) if self.edited_at.is_some_and(|at| now - at < EDITING) => {
-                self.window = 0;
+                self.is_resting = true;
                 self.pause_ends = self.pause_ends.min(Some(now + took));
             }
             _ => {}
@@ -144,7 +159,9 @@ mod tests {
     }
 
     fn start_all(lane: &mut Lane<()>, now: Instant) -> Vec<ObjectKey> {
-        Vec::from_iter(std::iter::from_fn(|| Some(lane.start(LIMIT, now)?.0)))
+        Vec::from_iter(std::iter::from_fn(|| {
+            Some(lane.start(LIMIT, |_, (), _| true, now)?.0)
+        }))
     }
 
     /// The most that go at once to a server which takes `millis` for so many.
@@ -168,20 +185,32 @@ mod tests {
     #[test]
     fn bulk_work_leaves_a_slow_server_half_of_its_time_only_while_edits_arrive() {
         let (mut lane, mut now) = (backlog(), Instant::now());
-        let mut rest_after = |lane: &mut Lane<()>, millis| {
-            let started = start_all(lane, now);
+        // How long the server is left idle before a request that then takes `millis`.
+        let mut rest_before = |lane: &mut Lane<()>, millis| {
+            let (idle_since, mut started) = (now, start_all(lane, now));
+            if started.is_empty() {
+                now = lane.opens_at(now).unwrap();
+                started = start_all(lane, now);
+            }
+            let rest = now - idle_since;
             now += Duration::from_millis(millis);
             started.iter().for_each(|key| lane.finish(key, true, now));
-            let opens_at = lane.opens_at(now).filter(|_| lane.window == 0);
-            let rest = opens_at.map_or(Duration::ZERO, |at| at - now);
-            assert!(rest.is_zero() || start_all(lane, now).is_empty());
-            now += rest;
             rest.as_millis()
         };
-        assert_eq!([5, 20].map(|millis| rest_after(&mut lane, millis)), [0, 0]);
+        assert_eq!(
+            [5, 20, 20].map(|millis| rest_before(&mut lane, millis)),
+            [0; 3]
+        );
         lane.push(&ObjectKey::of_namespace("999"), (), Priority::Fresh);
-        let rests = Vec::from_iter((0..30).map(|_| rest_after(&mut lane, 20)));
-        assert_eq!((rests[1], rests[20], rests[29]), (20, 20, 0));
+        let rests = Vec::from_iter((0..30).map(|_| rest_before(&mut lane, 20)));
+        assert_eq!((rests[2], rests[20], rests[29]), (20, 20, 0));
+    }
+
+    #[test]
+    fn refused_work_is_dropped_and_takes_no_room() {
+        let (mut lane, wanted) = (backlog(), ObjectKey::of_namespace("2"));
+        let started = lane.start(LIMIT, |key, (), _| *key == wanted, Instant::now());
+        assert_eq!((started.unwrap().0, lane.depth()), (wanted, 998));
     }
 
     #[test]

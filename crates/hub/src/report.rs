@@ -181,9 +181,16 @@ impl Reporter {
         self.failures.get(key).map_or(0, |failures| failures.count)
     }
 
-    /// Starts what may start, and returns when more may.
-    pub fn dispatch(&mut self, hub: &Client, inbox: &mut Inbox, now: Instant) -> Option<Instant> {
-        while let Some((key, write, priority)) = self.lane.start(CONCURRENCY, now) {
+    /// Starts what has room and `may_start`, and returns when more may.
+    pub fn dispatch(
+        &mut self,
+        hub: &Client,
+        inbox: &mut Inbox,
+        mut may_start: impl FnMut(&ObjectKey, Priority) -> bool,
+        now: Instant,
+    ) -> Option<Instant> {
+        let mut may_start = |key: &ObjectKey, _: &HubWrite, priority| may_start(key, priority);
+        while let Some((key, write, priority)) = self.lane.start(CONCURRENCY, &mut may_start, now) {
             let hub = hub.clone();
             inbox.spawn(async move {
                 let body = write.body.clone();

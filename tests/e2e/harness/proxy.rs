@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 
 use super::{HUB_USER, Kube, block_on, or_explain};
 
-/// What to do with a request instead of passing it on.
+/// How to spoil a request.
 pub enum Fault {
     /// Answer with this status.
     Status(u16),
@@ -22,6 +22,8 @@ pub enum Fault {
     RetryAfter(u32),
     /// Never answer.
     Hang,
+    /// Pass it on, and take these keys out of every object in the answer.
+    Without(&'static [&'static str]),
 }
 
 type Rule = Arc<dyn Fn(&str, &str) -> Option<Fault> + Send + Sync>;
@@ -93,14 +95,15 @@ async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response 
     let (method, path) = (head.method.to_string(), head.uri.to_string());
     let is_watch = path.contains("watch=true");
     let fault = tokio::task::spawn_blocking(move || rule(&method, &path));
-    match fault.await.unwrap() {
+    let dropped_keys = match fault.await.unwrap() {
         Some(Fault::Status(code)) => return refusal(code),
         Some(Fault::RetryAfter(seconds)) => {
             return ([("retry-after", seconds.to_string())], refusal(429)).into_response();
         }
         Some(Fault::Hang) => return std::future::pending().await,
-        None => {}
-    }
+        Some(Fault::Without(keys)) => Some(keys),
+        None => None,
+    };
     for header in ["authorization", "host", "accept-encoding"] {
         head.headers.remove(header);
     }
@@ -115,9 +118,35 @@ async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response 
         Ok(response) if is_watch => {
             response.map(|events| until_expiry(Body::new(events), &shared.expiry))
         }
-        Ok(response) => response.map(Body::new),
+        Ok(response) => match dropped_keys {
+            Some(keys) => without(keys, response.map(Body::new)).await,
+            None => response.map(Body::new),
+        },
         Err(_) => refusal(502),
     }
+}
+
+async fn without(keys: &[&str], response: Response) -> Response {
+    fn strip(value: &mut Value, keys: &[&str]) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| strip(item, keys)),
+            Value::Object(fields) => {
+                fields.retain(|key, _| !keys.contains(&key.as_str()));
+                fields.values_mut().for_each(|field| strip(field, keys));
+            }
+            _ => {}
+        }
+    }
+    let status = response.status();
+    let body = axum::body::to_bytes(response.into_body(), usize::MAX).await;
+    let mut answer = serde_json::from_slice(&body.unwrap()).unwrap();
+    strip(&mut answer, keys);
+    (
+        status,
+        [("content-type", "application/json")],
+        answer.to_string(),
+    )
+        .into_response()
 }
 
 fn until_expiry(events: Body, expiry: &Arc<Notify>) -> Body {

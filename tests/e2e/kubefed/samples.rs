@@ -21,8 +21,8 @@ const KINDS: [&str; 8] = [
     "Service",
     "ServiceAccount",
 ];
-/// It uses fields that Kubernetes has removed.
-const INGRESS: &str = "test-ingress";
+/// Their sample uses fields that Kubernetes has removed.
+const INGRESSES: &str = "ingresses";
 
 fn read(file: &str) -> Vec<Value> {
     let folder = std::env::var_os("KUBEFED_FILES")
@@ -128,7 +128,7 @@ impl Federation {
             &self.process,
             &self.hub,
             &[("cluster1", first), ("cluster2", second)],
-            INGRESS,
+            INGRESSES,
         );
     }
 
@@ -145,6 +145,7 @@ impl Federation {
 }
 
 #[test]
+#[ignore = "needs KUBEFED_FILES"]
 fn the_samples_propagate_on_our_crds() {
     let hub = fresh_cluster();
     hub.fedhub(&["install"]).success();
@@ -160,6 +161,7 @@ fn the_samples_propagate_on_our_crds() {
 }
 
 #[test]
+#[ignore = "needs KUBEFED_FILES"]
 fn the_samples_propagate_on_kubefeds_crds_and_an_upgrade_loses_nothing() {
     let hub = fresh_cluster();
     create_all(&hub, read("crds.yaml"));
@@ -192,6 +194,6 @@ fn the_samples_propagate_on_kubefeds_crds_and_an_upgrade_loses_nothing() {
     federation.assert_settled();
     assert_nothing_deleted(&audits);
     let mut writes: Vec<_> = audits.iter().flat_map(Audit::all_writes).collect();
-    writes.retain(|write| write.name != INGRESS);
+    writes.retain(|write| write.resource != INGRESSES);
     assert!(writes.is_empty(), "the upgrade rewrote copies: {writes:#?}");
 }

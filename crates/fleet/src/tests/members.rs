@@ -156,7 +156,7 @@ async fn the_probe_marks_the_client_down_at_the_threshold_and_up_again() {
 #[tokio::test]
 async fn the_fleet_restarts_a_member_only_when_its_access_changes() {
     let server = Mock::start(healthy).await;
-    let fleet = Fleet::default();
+    let mut fleet = Fleet::default();
     let rotated = resolve(server.spec(), "token", "new", &[]);
     let lost = |why| Err(AccessError::new(why));
     for access in [
@@ -165,13 +165,13 @@ async fn the_fleet_restarts_a_member_only_when_its_access_changes() {
         lost("no Secret"),
         lost("no token"),
     ] {
-        let started = fleet.ensure("ash", access.clone(), ONCE).unwrap();
+        assert!(fleet.ensure("ash", access.clone(), ONCE).is_some());
         assert!(fleet.ensure("ash", access, EAGER).is_none());
-        assert!(Arc::ptr_eq(&started, &fleet.get("ash").unwrap()));
     }
 
-    let unusable = fleet.remove("ash").unwrap();
-    assert!(fleet.get("ash").is_none() && unusable.client().is_none());
+    fleet.remove("ash");
+    let unusable = fleet.ensure("ash", lost("no token"), ONCE).unwrap();
+    assert!(unusable.client().is_none());
     assert_eq!(
         *unusable.health().borrow(),
         Some(Health::new(HealthReason::ConfigMalformed, "no token"))
@@ -180,7 +180,7 @@ async fn the_fleet_restarts_a_member_only_when_its_access_changes() {
 
 #[tokio::test]
 async fn members_that_start_together_are_not_probed_together() {
-    let (server, fleet) = (Mock::start(|_| None).await, Fleet::default());
+    let (server, mut fleet) = (Mock::start(|_| None).await, Fleet::default());
     let (access, started) = (server.access(), tokio::time::Instant::now());
     for index in 0..31 {
         fleet.ensure(&index.to_string(), Ok(access.clone()), ONCE);

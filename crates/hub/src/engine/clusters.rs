@@ -85,7 +85,7 @@ impl Engine {
             if let Some(client) = member.client() {
                 client.set_monitor(self.metrics.monitor(name, &self.leadership.mandate));
             }
-            let probes = self.inbox.subscribe(health_events(name, &member));
+            let probes = self.inbox.subscribe(health_events(name, member));
             book.connect(member.client().cloned(), probes);
         }
         let mut cluster = record.cluster();

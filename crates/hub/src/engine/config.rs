@@ -60,6 +60,7 @@ impl Engine {
             true => self.sync_configuration(),
             false => self.on_type_feed_state(id),
         }
+        self.claim_all();
     }
 
     /// Brings members and types into line with the hub's objects, and plans everything again.
@@ -155,9 +156,12 @@ impl Engine {
         {
             return Err(problem.clone());
         }
-        match (self.view.types()).any(|found| self.type_state(found) == FeedState::Loading) {
-            true => Err("loading the federated objects".to_owned()),
-            false => Ok(()),
+        match (self.view.types()).find(|found| self.type_state(found) == FeedState::Loading) {
+            Some(found) => Err(format!(
+                "loading the federated objects: {}",
+                found.federated.resource
+            )),
+            None => Ok(()),
         }
     }
 }

@@ -19,14 +19,19 @@ const GATHERING_FOR_EACH_MEMBER: Duration = Duration::from_millis(2);
 const GATHERING_OF_ANSWERS: Duration = Duration::from_millis(100);
 
 impl Engine {
-    /// Starts what may start, and returns when more may.
+    /// Starts what may start, and returns when more may. A request that a change already seen may
+    /// have called off is dropped, and left to the next plan.
     pub(super) fn dispatch_to_members(&mut self, now: Instant) -> Option<Instant> {
         let share = self.ledger.share();
+        let mut may_start = |copy: &ObjectKey, action: &Action, priority| {
+            self.dirty
+                .admits(self.claims.owners(copy), action.is_removal(), priority)
+        };
         for (cluster, book) in &mut self.ledger.books {
             let rendering = |copy: &ObjectKey, owner: Option<&str>| {
                 self.claims.rendering(&self.view, copy, cluster, owner)
             };
-            while let Some(job) = book.next_job(rendering, share, now) {
+            while let Some(job) = book.next_job(rendering, &mut may_start, share, now) {
                 (self.inbox).spawn(async { Event::Executed(Box::new(job.run().await)) });
             }
         }
@@ -135,10 +140,7 @@ impl Engine {
                 .gathering(key)
                 .filter(|_| news == News::Progress && owners.len() == 1)
             {
-                Some(time) => self
-                    .leisure
-                    .timers
-                    .wake_for(key, Instant::now() + time, priority),
+                Some(time) => self.leisure.wake(key, Instant::now() + time, priority),
                 None => self.dirty.mark(key, priority),
             }
         }

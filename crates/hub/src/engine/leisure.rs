@@ -3,6 +3,7 @@
 //! In a large fleet under a backlog they can fall due faster than they are made. Unrationed, they
 //! would keep the engine from starting the requests that they are waiting for.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use fedhub_plan::ObjectKey;
@@ -18,11 +19,30 @@ const LONGEST_REST: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Leisure {
-    pub timers: Timers,
+    timers: Timers,
+    /// The waiting objects whose work is fresh.
+    edits: HashSet<ObjectKey>,
     rests_until: Option<Instant>,
 }
 
 impl Leisure {
+    /// Makes sure that `key` is due at `at` or before. Its work keeps its priority meanwhile.
+    pub fn wake(&mut self, key: &ObjectKey, at: Instant, priority: Priority) {
+        self.timers.wake(key, at);
+        if priority == Priority::Fresh {
+            self.edits.insert(key.clone());
+        }
+    }
+
+    /// Returns the priority of what was put off.
+    pub fn cancel(&mut self, key: &ObjectKey) -> Priority {
+        self.timers.cancel(key);
+        match self.edits.remove(key) {
+            true => Priority::Fresh,
+            false => Priority::Bulk,
+        }
+    }
+
     pub fn next(&self) -> Option<Instant> {
         Some(self.timers.next()?).max(self.rests_until)
     }
@@ -34,7 +54,9 @@ impl Leisure {
             self.rests_until = Some(now + LONGEST_REST.min(spent * REST_FACTOR));
         }
         self.next().filter(|at| *at <= now)?;
-        self.timers.pop_due(now)
+        let key = self.timers.pop_due(now)?;
+        let priority = self.cancel(&key);
+        Some((key, priority))
     }
 }
 
@@ -47,7 +69,7 @@ mod tests {
         let (mut leisure, start) = (Leisure::default(), Instant::now());
         for index in 0..1000 {
             let key = ObjectKey::of_namespace(&index.to_string());
-            leisure.timers.wake(&key, start);
+            leisure.wake(&key, start, Priority::Bulk);
         }
         let (mut now, mut planned) = (start, 0);
         while let Some(began) = leisure.next() {

@@ -14,6 +14,7 @@ mod leisure;
 mod outlook;
 mod owner;
 mod pacing;
+mod planning;
 mod preferences;
 mod propagate;
 mod questions;
@@ -29,7 +30,7 @@ use std::time::Duration;
 
 use fedhub_fleet::{Client, Fleet, PluginPolicy};
 use fedhub_plan::{Kind, Name, ObjectKey, Outages};
-use fedhub_view::{View, kinds};
+use fedhub_view::View;
 use futures::StreamExt;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -52,8 +53,6 @@ use crate::report::Reporter;
 use crate::source::Claims;
 use crate::timers::{self, Timers};
 
-/// Events taken in before planning, so that an object hit many times is planned once.
-const BATCH: usize = 4096;
 /// How long requests under way may take to end after the order to stop.
 const LAST_REQUESTS: Duration = Duration::from_millis(500);
 
@@ -67,6 +66,7 @@ pub(crate) struct Engine {
     timers: Timers,
     leisure: leisure::Leisure,
     dirty: Dirty,
+
     /// Whether some list of the hub's objects has yet to arrive, and those that wait for it.
     is_loading: bool,
     postponed: BTreeSet<ObjectKey>,
@@ -116,6 +116,7 @@ impl Engine {
             timers: Timers::default(),
             leisure: leisure::Leisure::default(),
             dirty: Dirty::default(),
+
             is_loading: true,
             postponed: BTreeSet::new(),
             choosers: BTreeSet::new(),
@@ -150,10 +151,11 @@ impl Engine {
         self.watch_configuration();
         let mut opens_at = None;
         loop {
-            let leisure = self.leisure.next().filter(|_| self.sees_configuration());
+            let unplanned = (!self.dirty.is_empty()).then(Instant::now);
+            let plans_at = unplanned.or(self.leisure.next());
             let alarms = [
                 self.timers.next(),
-                leisure,
+                plans_at.filter(|_| self.sees_configuration()),
                 self.leadership.kubefed_until,
                 opens_at,
             ];
@@ -163,18 +165,26 @@ impl Engine {
                 event = self.inbox.next() => self.handle(event)?,
                 () = timers::first_of(alarms) => {}
             }
-            for _ in 1..BATCH {
-                match self.inbox.next_if_ready() {
-                    Some(event) => self.handle(event)?,
-                    None => break,
-                }
-            }
-            opens_at = self.advance();
+            let is_behind = self.handle_waiting()?;
+            opens_at = self.advance(is_behind);
         }
         tracing::info!("stopping");
         self.leadership.mandate.set_yielding(true);
         self.inbox.drain(LAST_REQUESTS).await;
         Ok(())
+    }
+
+    /// Takes in events before planning, so that an object hit many times is planned once. Returns
+    /// whether some may be left.
+    fn handle_waiting(&mut self) -> Result<bool, Error> {
+        let until = Instant::now() + planning::SLICE;
+        while let Some(event) = self.inbox.next_if_ready() {
+            self.handle(event)?;
+            if Instant::now() >= until {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn handle(&mut self, event: Event) -> Result<(), Error> {
@@ -201,12 +211,11 @@ impl Engine {
         Ok(())
     }
 
-    /// Requests start only once every plan is up to date, so none can be one that a pause, or
-    /// any other change already seen, has called off. Returns when more may start unprompted.
-    fn advance(&mut self) -> Option<Instant> {
+    /// Plans, and then starts requests. Returns when more may start unprompted.
+    fn advance(&mut self, is_behind: bool) -> Option<Instant> {
         let now = Instant::now();
-        while let Some((key, priority)) = self.timers.pop_due(now) {
-            self.dirty.mark(&key, priority);
+        while let Some(key) = self.timers.pop_due(now) {
+            self.dirty.mark(&key, Priority::Bulk);
         }
         self.follow_mandate(now);
         self.log_readiness();
@@ -215,42 +224,15 @@ impl Engine {
             return None;
         }
         self.note_loading();
-        self.plan_all_dirty(now);
-        let began = Instant::now();
-        while let Some((key, priority)) = self.leisure.pop_due(began, Instant::now()) {
-            self.dirty.mark(&key, priority);
-            self.plan_all_dirty(Instant::now());
-        }
+        self.plan_due(is_behind);
         if !self.leadership.acting {
             return None;
         }
         let now = Instant::now();
         let members_open_at = self.dispatch_to_members(now);
         self.confirmer.dispatch(&self.hub, &mut self.inbox);
-        let hub_opens_at = self.reporter.dispatch(&self.hub, &mut self.inbox, now);
+        let hub_opens_at = self.dispatch_to_hub(now);
         members_open_at.into_iter().chain(hub_opens_at).min()
-    }
-
-    fn plan_all_dirty(&mut self, now: Instant) {
-        self.review_brake_if_idle();
-        while !self.dirty.is_empty() {
-            // Namespaces go first, since what is in them waits on their plans.
-            let namespaces = (self.view.namespace_type()).map(|found| &found.federated.resource);
-            let (first, rest): (Vec<_>, Vec<_>) = self
-                .dirty
-                .take()
-                .partition(|(key, _)| Some(&key.resource) == namespaces);
-            for (key, priority) in first.into_iter().chain(rest) {
-                self.reconcile(&key, priority, now);
-            }
-            self.review_brake_if_idle();
-        }
-    }
-
-    fn review_brake_if_idle(&mut self) {
-        if self.dirty.is_empty() {
-            self.review_brake();
-        }
     }
 
     fn note_loading(&mut self) {
@@ -258,34 +240,6 @@ impl Engine {
         if !self.is_loading {
             (self.dirty).mark_all(&std::mem::take(&mut self.postponed), Priority::Bulk);
         }
-    }
-
-    fn reconcile(&mut self, key: &ObjectKey, priority: Priority, now: Instant) {
-        self.timers.cancel(key);
-        let priority = priority.max(self.leisure.timers.cancel(key));
-        self.read_sources_for(key);
-        self.read_history_for(key);
-        if is(key, &kinds::DEPLOYABLE) {
-            self.lay_out(key);
-        }
-        if !self.leadership.acting {
-            // A standby only keeps its sight of the members, for which it must know what is whose.
-            return self.sync_claims(key);
-        }
-        let write = if is(key, &kinds::CONFIG) {
-            self.reconcile_identity()
-        } else if is(key, &kinds::TYPE_CONFIG) {
-            self.reconcile_type_config(&key.name)
-        } else if is(key, &kinds::CLUSTER) {
-            self.renew_token(key, now);
-            self.survey_routinely(&key.name, now);
-            self.reconcile_cluster(key, now)
-        } else if is(key, &kinds::PREFERENCE) {
-            self.reconcile_preference(key)
-        } else {
-            self.propagate(key, priority, now)
-        };
-        self.submit(key, write, priority, now);
     }
 }
 

@@ -234,14 +234,14 @@ impl Engine {
         }
         let owner = self.owners.get_mut(key)?;
         if let Some(until) = owner.status_waits(plan, meta.generation, &self.ledger, now) {
-            self.leisure.timers.wake(key, until);
+            self.leisure.wake(key, until, Priority::Bulk);
             return None;
         }
         let pruned = self.types.is_pruned(&key.resource) == Some(true);
         match source.report(&self.view, plan, pruned, Timestamp::now()) {
             Some(mut report) => {
                 if let Some(turn) = self.pacer.delay(&mut owner.pace, report.weight, now) {
-                    self.leisure.timers.wake(key, turn);
+                    self.leisure.wake(key, turn, Priority::Bulk);
                     return None;
                 }
                 let notices = owner.notices(&mut report);

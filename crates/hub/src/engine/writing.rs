@@ -23,6 +23,15 @@ impl Engine {
         }
     }
 
+    /// Starts the writes that are up to date, and returns when more may start.
+    pub(super) fn dispatch_to_hub(&mut self, now: Instant) -> Option<Instant> {
+        let may_start = |key: &ObjectKey, priority| {
+            self.dirty
+                .admits(std::slice::from_ref(key), false, priority)
+        };
+        (self.reporter).dispatch(&self.hub, &mut self.inbox, may_start, now)
+    }
+
     pub(super) fn on_written(&mut self, mut written: Written) {
         self.reporter.finish(&written, Instant::now());
         let key = &written.key;
@@ -34,11 +43,12 @@ impl Engine {
         let (Ok(answer), Some(known)) = (&written.answer, self.view.meta(key)) else {
             return;
         };
-        // The write that lets a deletion through is never stored, so it keeps the old version.
-        let is_last = known.is_deleting()
-            && Meta::of(answer.get().as_bytes())
-                .is_ok_and(|answered| answered.resource_version == known.resource_version);
-        if let Some(change) = feed::store(&mut self.view, &key.resource, answer, is_last) {
+        // An answer counts for more than what is known of its version. The write that lets a
+        // deletion through is never stored, so it keeps the old one; and a watch that began before
+        // a CRD's upgrade shows that version pruned.
+        let is_known = Meta::of(answer.get().as_bytes())
+            .is_ok_and(|answered| answered.resource_version == known.resource_version);
+        if let Some(change) = feed::store(&mut self.view, &key.resource, answer, is_known) {
             self.on_change(&change, written.priority);
         }
         let notices = std::mem::take(&mut written.write.notices);

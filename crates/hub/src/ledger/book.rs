@@ -234,15 +234,17 @@ impl Book {
         }
     }
 
-    /// Takes the next job off the queue, if the member has room for one.
+    /// Takes the next job that `may_start` off the queue, if the member has room for one.
     pub fn next_job(
         &mut self,
         rendering: impl Fn(&ObjectKey, Option<&str>) -> Option<Arc<Rendering>>,
+        mut may_start: impl FnMut(&ObjectKey, &Action, Priority) -> bool,
         share: Share,
         now: Instant,
     ) -> Option<Job> {
         loop {
-            let (object, action, priority) = self.lane.start(share.requests, now)?;
+            let (object, action, priority) =
+                self.lane.start(share.requests, &mut may_start, now)?;
             let (Some(client), Some(shelf)) =
                 (&self.client, self.shelves.get_mut(&object.resource))
             else {
