@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use fedhub_api::keys::SYSTEM_NAMESPACE;
 use fedhub_sandbox::Process;
+use serde_json::json;
 
 use crate::figures::Figure;
 use crate::load::{Item, Kind, in_parallel};
@@ -75,8 +77,22 @@ pub async fn run(members: usize, objects: usize) {
     let since = rig.hub.writes("federatedconfigmaps").await - hub_writes;
     Figure::new(since, "").judge("writes to the objects since the restart", 0.0);
 
-    let (started, writes) = (Instant::now(), simulated.writes());
-    rig.hub.apply(&object(0, "second")).await;
-    until(async || simulated.writes() - writes >= members).await;
-    Figure::seconds(started.elapsed()).show("one edit is written to every member, to within 0.1 s");
+    let edit = async |index| {
+        let (started, writes) = (Instant::now(), simulated.writes());
+        rig.hub.apply(&object(index, "second")).await;
+        until(async || simulated.writes() - writes >= members).await;
+        Figure::seconds(started.elapsed())
+    };
+    (edit(0).await).show("one edit is written to every member, to within 0.1 s");
+    let cluster = format!(
+        "/apis/core.kubefed.io/v1beta1/namespaces/{SYSTEM_NAMESPACE}/kubefedclusters/m0000"
+    );
+    rig.hub
+        .merge(
+            &cluster,
+            json!({ "metadata": { "labels": { "ring": "late" } } }),
+        )
+        .await;
+    (edit(objects - 1).await)
+        .show("the same while a member's new label has every object planned again");
 }

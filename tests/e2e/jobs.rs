@@ -27,6 +27,12 @@ pub fn finish(job: &Object, outcome: &str) {
     status["conditions"] =
         json!([first, outcome].map(|it| json!({ "type": it, "status": "True" })));
     status["startTime"] = now;
+    // Kubernetes 1.30 refuses the first condition of a success, which later versions require.
+    if outcome == "Complete"
+        && job.kube.request("GET", "/version", Value::Null).unwrap()["minor"] == "30"
+    {
+        status["conditions"].as_array_mut().unwrap().remove(0);
+    }
     job.patch_status(status);
 }
 

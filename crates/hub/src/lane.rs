@@ -21,6 +21,15 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// For this long after an edit, more are expected.
 const EDITING: Duration = Duration::from_secs(1);
 
+/// What becomes of work whose turn has come.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Admission {
+    Start,
+    Drop,
+    /// It keeps its place, and holds up what is behind it.
+    Wait,
+}
+
 pub(crate) struct Lane<T> {
     waiting: Queue<T>,
     running: HashMap<ObjectKey, (Instant, Priority)>,
@@ -79,12 +88,11 @@ impl<T> Lane<T> {
         self.waiting.len() + self.running.len()
     }
 
-    /// The next work that may start, if at most `limit` requests are to be under way. Work that
-    /// `may_start` refuses is dropped.
+    /// The next work that may start, if at most `limit` requests are to be under way.
     pub fn start(
         &mut self,
         limit: usize,
-        mut may_start: impl FnMut(&ObjectKey, &T, Priority) -> bool,
+        mut screen: impl FnMut(&ObjectKey, &T, Priority) -> Admission,
         now: Instant,
     ) -> Option<(ObjectKey, T, Priority)> {
         if self.waiting.len() == 0 || self.running.len() >= limit {
@@ -96,12 +104,20 @@ impl<T> Lane<T> {
             true => self.running.len() < most_bulk,
             false => self.running.len() < self.window && !self.is_resting,
         };
-        let mut waiting = std::iter::from_fn(|| match has_room {
-            true => self.waiting.pop(),
-            false => self.waiting.pop_fresh(),
-        });
-        let (key, work, priority) =
-            waiting.find(|(key, work, priority)| may_start(key, work, *priority))?;
+        let (key, work, priority) = loop {
+            let (key, work, priority) = match has_room {
+                true => self.waiting.pop(),
+                false => self.waiting.pop_fresh(),
+            }?;
+            match screen(&key, &work, priority) {
+                Admission::Start => break (key, work, priority),
+                Admission::Drop => {}
+                Admission::Wait => {
+                    self.waiting.put_back(key, work, priority);
+                    return None;
+                }
+            }
+        };
         match priority {
             Priority::Bulk => {
                 (self.is_resting, self.pause_ends) = (false, Some(now + LONGEST_PAUSE))
@@ -160,7 +176,7 @@ mod tests {
 
     fn start_all(lane: &mut Lane<()>, now: Instant) -> Vec<ObjectKey> {
         Vec::from_iter(std::iter::from_fn(|| {
-            Some(lane.start(LIMIT, |_, (), _| true, now)?.0)
+            Some(lane.start(LIMIT, |_, (), _| Admission::Start, now)?.0)
         }))
     }
 
@@ -207,10 +223,17 @@ mod tests {
     }
 
     #[test]
-    fn refused_work_is_dropped_and_takes_no_room() {
-        let (mut lane, wanted) = (backlog(), ObjectKey::of_namespace("2"));
-        let started = lane.start(LIMIT, |key, (), _| *key == wanted, Instant::now());
-        assert_eq!((started.unwrap().0, lane.depth()), (wanted, 998));
+    fn dropped_work_takes_no_room_and_waiting_work_keeps_its_place() {
+        let (mut lane, now, third) = (backlog(), Instant::now(), ObjectKey::of_namespace("2"));
+        let screen = |key: &ObjectKey, (): &(), _| match *key == third {
+            true => Admission::Wait,
+            false => Admission::Drop,
+        };
+        assert!(lane.start(LIMIT, screen, now).is_none());
+        assert_eq!(
+            (start_all(&mut lane, now), lane.depth()),
+            (vec![third], 998)
+        );
     }
 
     #[test]

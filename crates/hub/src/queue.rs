@@ -45,6 +45,15 @@ impl<T> Queue<T> {
         self.work.insert(key.clone(), (Box::new(work), priority));
     }
 
+    /// Undoes the last pop.
+    pub fn put_back(&mut self, key: ObjectKey, work: T, priority: Priority) {
+        match priority {
+            Priority::Fresh => self.fresh.push_front(key.clone()),
+            Priority::Bulk => self.bulk.push_front(key.clone()),
+        }
+        self.work.insert(key, (Box::new(work), priority));
+    }
+
     pub fn len(&self) -> usize {
         self.work.len()
     }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::inbox::{Event, Inbox};
-use crate::lane::Lane;
+use crate::lane::{Admission, Lane};
 use crate::notice::Notice;
 use crate::paths;
 use crate::queue::Priority;
@@ -181,16 +181,16 @@ impl Reporter {
         self.failures.get(key).map_or(0, |failures| failures.count)
     }
 
-    /// Starts what has room and `may_start`, and returns when more may.
+    /// Starts what has room and passes `screen`, and returns when more may.
     pub fn dispatch(
         &mut self,
         hub: &Client,
         inbox: &mut Inbox,
-        mut may_start: impl FnMut(&ObjectKey, Priority) -> bool,
+        mut screen: impl FnMut(&ObjectKey, Priority) -> Admission,
         now: Instant,
     ) -> Option<Instant> {
-        let mut may_start = |key: &ObjectKey, _: &HubWrite, priority| may_start(key, priority);
-        while let Some((key, write, priority)) = self.lane.start(CONCURRENCY, &mut may_start, now) {
+        let mut screen = |key: &ObjectKey, _: &HubWrite, priority| screen(key, priority);
+        while let Some((key, write, priority)) = self.lane.start(CONCURRENCY, &mut screen, now) {
             let hub = hub.clone();
             inbox.spawn(async move {
                 let body = write.body.clone();

@@ -117,7 +117,26 @@ impl View {
         leaders.filter_map(|leader| Some(self.owner_of(leader)?.key()))
     }
 
-    pub(crate) fn leaders_of(&self, object: &FederatedObject) -> Vec<Leader<'_>> {
+    /// The hub objects whose latest plans a plan of `key` reads: its FederatedNamespace, and then the
+    /// workloads that it follows.
+    pub fn planned_before(&self, key: &ObjectKey) -> Vec<ObjectKey> {
+        let namespace = key
+            .namespace
+            .as_deref()
+            .and_then(|name| self.federated_namespace(name));
+        let leaders = self
+            .object(key)
+            .into_iter()
+            .flat_map(|it| self.leader_keys(it));
+        let leaders = leaders.filter_map(|copy| self.owner_of(&copy));
+        namespace
+            .into_iter()
+            .chain(leaders)
+            .map(FederatedObject::key)
+            .collect()
+    }
+
+    fn leader_keys(&self, object: &FederatedObject) -> BTreeSet<ObjectKey> {
         let (needs, copy) = (&self.needs, object.blueprint.key());
         let named = needs.named_by.get(copy).into_iter().flatten();
         let moved = (needs
@@ -139,15 +158,17 @@ impl View {
             .flat_map(|name| self.contents(name)))
         .filter(|neighbour| neighbour.blueprint.has_pods())
         .map(|workload| workload.blueprint.key());
-        let all = BTreeSet::from_iter(
-            named
-                .chain(moved)
-                .chain(neighbours)
-                .cloned()
-                .chain(recorded),
-        );
-        let leaders = all.into_iter().filter_map(|leader| {
-            let footprint = needs.footprints.get(&leader);
+        named
+            .chain(moved)
+            .chain(neighbours)
+            .cloned()
+            .chain(recorded)
+            .collect()
+    }
+
+    pub(crate) fn leaders_of(&self, object: &FederatedObject) -> Vec<Leader<'_>> {
+        let leaders = self.leader_keys(object).into_iter().filter_map(|leader| {
+            let footprint = self.needs.footprints.get(&leader);
             (footprint.is_some() || self.may_exist(&leader)).then(|| Leader {
                 name: format!("{}/{}", leader.resource, leader.name),
                 footprint,

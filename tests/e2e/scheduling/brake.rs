@@ -176,6 +176,30 @@ fn one_claim_or_crd_is_enough_unless_the_brake_is_off() {
     t.birch.object(CRD, &crd.name).disappears();
 }
 
+/// A sweep reaches the claim first, and must not keep it for the sake of the workload's old plan.
+#[test]
+fn a_claim_that_is_deselected_with_its_workload_holds_both() {
+    let t = exclusive();
+    say(&t, "enable persistentvolumeclaims");
+    let volume = "{name: data, persistentVolumeClaim: {claimName: data}}";
+    let spec = format!(
+        "
+        placement: {EARLY}
+        withDependencies: true
+        template: {{spec: {{template: {{spec: {{volumes: [{volume}]}}}}}}}}"
+    );
+    let both = [
+        claim(&t.hub, "data", EARLY).landed(),
+        workload(&t.hub, "FederatedReplicaSet", "kiosk", spec).landed(),
+    ];
+    let audits = t.members().map(Kube::audit);
+
+    t.cluster("ash").label("ring", "late");
+
+    wait_held(&t, "ash", &both);
+    assert_nothing_deleted(&audits);
+}
+
 #[test]
 fn a_change_is_held_for_a_member_that_is_down_when_it_is_made() {
     let t = exclusive();

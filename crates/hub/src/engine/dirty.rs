@@ -1,19 +1,18 @@
 //! The hub objects whose plans are out of date.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound::{Excluded, Unbounded};
 
 use fedhub_plan::ObjectKey;
 
+use crate::lane::Admission;
 use crate::queue::Priority;
-
-/// More edits than a turn is likely to plan.
-const EDITS_AT_ONCE: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Dirty {
     marked: BTreeMap<ObjectKey, Priority>,
-    edits: BTreeSet<ObjectKey>,
+    /// The fresh ones, oldest first. It may name some that have since been planned.
+    fresh: VecDeque<ObjectKey>,
     /// How far the sweep has come. Marking everything again must not send it back to the start.
     swept: Option<ObjectKey>,
     removal_waits: bool,
@@ -21,11 +20,11 @@ pub(super) struct Dirty {
 
 impl Dirty {
     pub fn mark(&mut self, key: &ObjectKey, priority: Priority) {
-        if priority == Priority::Fresh {
-            self.edits.insert(key.clone());
+        let marked = self.marked.entry(key.clone()).or_insert(Priority::Bulk);
+        if priority > *marked {
+            *marked = priority;
+            self.fresh.push_back(key.clone());
         }
-        let marked = self.marked.entry(key.clone()).or_insert(priority);
-        *marked = priority.max(*marked);
     }
 
     pub fn mark_all<'a>(
@@ -44,31 +43,44 @@ impl Dirty {
         self.marked.contains_key(key)
     }
 
-    /// Whether a request that these objects' plans made is still sure to be wanted. If not, their
-    /// next plans get its priority.
-    pub fn admits(&mut self, owners: &[ObjectKey], is_removal: bool, priority: Priority) -> bool {
-        if self.is_empty() || !(is_removal || owners.iter().any(|key| self.contains(key))) {
-            return true;
+    /// Judges a queued request that the plans of `owners` made. The priority of one that is dropped
+    /// passes to their next plans, and a removal that waits has the next turn plan everything.
+    pub fn screen(
+        &mut self,
+        owners: &[ObjectKey],
+        is_removal: bool,
+        priority: Priority,
+    ) -> Admission {
+        if is_removal && !self.is_empty() {
+            self.removal_waits = true;
+            Admission::Wait
+        } else if owners.iter().any(|key| self.contains(key)) {
+            self.mark_all(owners, priority);
+            Admission::Drop
+        } else {
+            Admission::Start
         }
-        self.mark_all(owners, priority);
-        self.removal_waits |= is_removal;
-        false
     }
 
-    /// Whether a removal has been refused since the last call, so that all must now be planned.
+    /// Whether a removal has had to wait since the last call.
     pub fn take_waiting_removal(&mut self) -> bool {
         std::mem::take(&mut self.removal_waits)
     }
 
     /// Unmarks `key`, and returns its priority if it was marked.
     pub fn take(&mut self, key: &ObjectKey) -> Option<Priority> {
-        self.edits.remove(key);
         self.marked.remove(key)
     }
 
-    /// The objects that someone is waiting for.
-    pub fn edits(&self) -> Vec<ObjectKey> {
-        self.edits.iter().take(EDITS_AT_ONCE).cloned().collect()
+    /// At most this many objects are fresh.
+    pub fn fresh_count(&self) -> usize {
+        self.fresh.len()
+    }
+
+    /// The object that has been fresh for longest.
+    pub fn next_fresh(&mut self) -> Option<ObjectKey> {
+        std::iter::from_fn(|| self.fresh.pop_front())
+            .find(|key| self.marked.get(key) == Some(&Priority::Fresh))
     }
 
     /// The next object in the order of keys. After `None` the sweep starts over.
@@ -101,26 +113,31 @@ mod tests {
     fn a_write_waits_for_its_own_plan_and_a_removal_for_every_plan() {
         let [own, other] = ["a", "b"].map(|name| [ObjectKey::of_namespace(name)]);
         let mut dirty = Dirty::default();
-        assert!(dirty.admits(&own, true, Priority::Bulk));
+        assert_eq!(dirty.screen(&own, true, Priority::Bulk), Admission::Start);
 
         dirty.mark_all(&other, Priority::Bulk);
-        assert!(dirty.admits(&own, false, Priority::Fresh));
-        assert!(!dirty.admits(&other, false, Priority::Fresh));
-        assert_eq!(dirty.edits(), other);
+        assert_eq!(dirty.screen(&own, false, Priority::Fresh), Admission::Start);
+        assert_eq!(
+            dirty.screen(&other, false, Priority::Fresh),
+            Admission::Drop
+        );
+        assert_eq!(dirty.next_fresh().as_slice(), other);
         assert!(!dirty.take_waiting_removal());
 
-        assert!(!dirty.admits(&own, true, Priority::Bulk));
-        assert!(dirty.take_waiting_removal() && dirty.contains(&own[0]));
+        assert_eq!(dirty.screen(&own, true, Priority::Bulk), Admission::Wait);
+        assert!(dirty.take_waiting_removal());
     }
 
     #[test]
-    fn an_edit_stays_one_until_it_is_taken() {
-        let keys = ["a", "b"].map(ObjectKey::of_namespace);
+    fn fresh_objects_come_in_the_order_of_their_marks_unless_already_planned() {
+        let [a, b, c, d] = ["a", "b", "c", "d"].map(ObjectKey::of_namespace);
         let mut dirty = Dirty::default();
-        dirty.mark(&keys[1], Priority::Fresh);
-        dirty.mark_all(&keys, Priority::Bulk);
-        assert_eq!(dirty.edits(), keys[1..]);
-        assert_eq!(dirty.take(&keys[1]), Some(Priority::Fresh));
-        assert_eq!((dirty.edits(), dirty.take(&keys[1])), (vec![], None));
+        dirty.mark_all([&c, &b, &a, &c], Priority::Fresh);
+        dirty.mark_all([&c, &d], Priority::Bulk);
+        assert_eq!(dirty.take(&b), Some(Priority::Fresh));
+        assert_eq!(
+            Vec::from_iter(std::iter::from_fn(|| dirty.next_fresh())),
+            [c, a]
+        );
     }
 }

@@ -23,15 +23,15 @@ impl Engine {
     /// have called off is dropped, and left to the next plan.
     pub(super) fn dispatch_to_members(&mut self, now: Instant) -> Option<Instant> {
         let share = self.ledger.share();
-        let mut may_start = |copy: &ObjectKey, action: &Action, priority| {
+        let mut screen = |copy: &ObjectKey, action: &Action, priority| {
             self.dirty
-                .admits(self.claims.owners(copy), action.is_removal(), priority)
+                .screen(self.claims.owners(copy), action.is_removal(), priority)
         };
         for (cluster, book) in &mut self.ledger.books {
             let rendering = |copy: &ObjectKey, owner: Option<&str>| {
                 self.claims.rendering(&self.view, copy, cluster, owner)
             };
-            while let Some(job) = book.next_job(rendering, &mut may_start, share, now) {
+            while let Some(job) = book.next_job(rendering, &mut screen, share, now) {
                 (self.inbox).spawn(async { Event::Executed(Box::new(job.run().await)) });
             }
         }

@@ -21,7 +21,7 @@ const LONGEST_REST: Duration = Duration::from_secs(1);
 pub(super) struct Leisure {
     timers: Timers,
     /// The waiting objects whose work is fresh.
-    edits: HashSet<ObjectKey>,
+    fresh: HashSet<ObjectKey>,
     rests_until: Option<Instant>,
 }
 
@@ -30,14 +30,14 @@ impl Leisure {
     pub fn wake(&mut self, key: &ObjectKey, at: Instant, priority: Priority) {
         self.timers.wake(key, at);
         if priority == Priority::Fresh {
-            self.edits.insert(key.clone());
+            self.fresh.insert(key.clone());
         }
     }
 
     /// Returns the priority of what was put off.
     pub fn cancel(&mut self, key: &ObjectKey) -> Priority {
         self.timers.cancel(key);
-        match self.edits.remove(key) {
+        match self.fresh.remove(key) {
             true => Priority::Fresh,
             false => Priority::Bulk,
         }

@@ -165,8 +165,8 @@ impl Engine {
                 event = self.inbox.next() => self.handle(event)?,
                 () = timers::first_of(alarms) => {}
             }
-            let is_behind = self.handle_waiting()?;
-            opens_at = self.advance(is_behind);
+            let events_are_waiting = self.handle_batch()?;
+            opens_at = self.advance(events_are_waiting);
         }
         tracing::info!("stopping");
         self.leadership.mandate.set_yielding(true);
@@ -176,7 +176,7 @@ impl Engine {
 
     /// Takes in events before planning, so that an object hit many times is planned once. Returns
     /// whether some may be left.
-    fn handle_waiting(&mut self) -> Result<bool, Error> {
+    fn handle_batch(&mut self) -> Result<bool, Error> {
         let until = Instant::now() + planning::SLICE;
         while let Some(event) = self.inbox.next_if_ready() {
             self.handle(event)?;
@@ -212,7 +212,7 @@ impl Engine {
     }
 
     /// Plans, and then starts requests. Returns when more may start unprompted.
-    fn advance(&mut self, is_behind: bool) -> Option<Instant> {
+    fn advance(&mut self, events_are_waiting: bool) -> Option<Instant> {
         let now = Instant::now();
         while let Some(key) = self.timers.pop_due(now) {
             self.dirty.mark(&key, Priority::Bulk);
@@ -224,7 +224,7 @@ impl Engine {
             return None;
         }
         self.note_loading();
-        self.plan_due(is_behind);
+        self.plan_due(events_are_waiting);
         if !self.leadership.acting {
             return None;
         }

@@ -1,9 +1,9 @@
 //! Which objects are planned in a turn.
 //!
-//! In a large fleet, planning every object takes many seconds. So a turn plans the edits and a slice
-//! of the rest, and requests start only for the objects that are up to date. A removal rests on
-//! other objects' plans too, through the brake and through needs: it starts only after a turn that
-//! has planned everything.
+//! In a large fleet, planning every object takes many seconds. So a turn plans what is fresh and a
+//! slice of the rest, and requests start only for the objects that are up to date. A removal rests
+//! on other objects' plans too, through the brake and through needs: it starts only after a turn
+//! that has planned everything.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -18,54 +18,61 @@ use crate::queue::Priority;
 /// How long the engine stays with events, or with plans, before it turns to the other.
 pub(super) const SLICE: Duration = Duration::from_millis(50);
 /// The sweep's slice while events are waiting, many of which would outdate its plans.
-const SLICE_WHEN_BEHIND: Duration = Duration::from_millis(5);
+const SHORT_SLICE: Duration = Duration::from_millis(5);
 
 impl Engine {
-    pub(super) fn plan_due(&mut self, is_behind: bool) {
+    pub(super) fn plan_due(&mut self, events_are_waiting: bool) {
         let began = Instant::now();
         while let Some((key, priority)) = self.leisure.pop_due(began, Instant::now()) {
             self.dirty.mark(&key, priority);
-            self.plan_after_namespace(&key, &mut HashSet::new());
+            self.plan_in_order(&key, &mut HashSet::new());
         }
-        let is_unbroken = self.dirty.take_waiting_removal();
-        let began = Instant::now();
-        let is_over = |slice| !is_unbroken && began.elapsed() >= slice;
-        let sweep_slice = if is_behind { SLICE_WHEN_BEHIND } else { SLICE };
-        let mut has_time = true;
+        let must_plan_all = self.dirty.take_waiting_removal();
+        let is_before = |end| must_plan_all || Instant::now() < end;
+        let sweep_slice = if events_are_waiting {
+            SHORT_SLICE
+        } else {
+            SLICE
+        };
+        let (fresh_ends, mut sweep_ends) = (Instant::now() + SLICE, None);
         loop {
             if self.dirty.is_empty() {
                 self.review_brake();
             }
-            if self.dirty.is_empty() || !has_time {
+            if self.dirty.is_empty() || !sweep_ends.is_none_or(is_before) {
                 return;
             }
-            let mut namespaces = HashSet::new();
-            for key in self.dirty.edits().iter().take_while(|_| !is_over(SLICE)) {
-                self.plan_after_namespace(key, &mut namespaces);
+            let mut went_ahead = HashSet::new();
+            for _ in (0..self.dirty.fresh_count()).take_while(|_| is_before(fresh_ends)) {
+                if let Some(key) = self.dirty.next_fresh() {
+                    self.plan_in_order(&key, &mut went_ahead);
+                }
             }
-            // At least one, so that edits cannot starve the rest.
-            while has_time && let Some(key) = self.dirty.sweep() {
-                self.plan_after_namespace(&key, &mut namespaces);
-                has_time = !is_over(sweep_slice);
+            // It has a clock of its own, so that fresh work cannot starve it.
+            let end = *sweep_ends.get_or_insert_with(|| Instant::now() + sweep_slice);
+            while let Some(key) = self.dirty.sweep() {
+                self.plan_in_order(&key, &mut went_ahead);
+                if !is_before(end) {
+                    break;
+                }
             }
         }
     }
 
-    /// What is in a Namespace waits on its plan. Each of those may wake it again, so it goes first
-    /// only if it is not among `namespaces` yet.
-    fn plan_after_namespace(&mut self, key: &ObjectKey, namespaces: &mut HashSet<ObjectKey>) {
-        let namespace = (key.namespace.as_deref())
-            .and_then(|name| Some(self.view.federated_namespace(name)?.key()))
-            .filter(|namespace| self.dirty.contains(namespace))
-            .filter(|namespace| namespaces.insert(namespace.clone()));
-        for key in namespace.iter().chain([key]) {
+    /// Plans `key` after the objects whose plans it reads, since the turn may end before their
+    /// place in the sweep. Its plan can wake them again, so each goes ahead only once in a pass.
+    fn plan_in_order(&mut self, key: &ObjectKey, went_ahead: &mut HashSet<ObjectKey>) {
+        let mut ahead = self.view.planned_before(key);
+        ahead.retain(|other| self.dirty.contains(other) && went_ahead.insert(other.clone()));
+        for key in ahead.iter().chain([key]) {
             if let Some(priority) = self.dirty.take(key) {
                 self.reconcile(key, priority, Instant::now());
             }
         }
     }
 
-    /// A member's copies are judged as they are listed, which cannot wait for the sweep.
+    /// Notes whose each copy is, and starts the watches that the objects need. A member's copies are
+    /// judged as they are listed, which cannot wait for the sweep.
     pub(super) fn claim_all(&mut self) {
         for key in Vec::from_iter(self.view.source_keys().cloned()) {
             self.prepare(&key);

@@ -25,11 +25,11 @@ impl Engine {
 
     /// Starts the writes that are up to date, and returns when more may start.
     pub(super) fn dispatch_to_hub(&mut self, now: Instant) -> Option<Instant> {
-        let may_start = |key: &ObjectKey, priority| {
+        let screen = |key: &ObjectKey, priority| {
             self.dirty
-                .admits(std::slice::from_ref(key), false, priority)
+                .screen(std::slice::from_ref(key), false, priority)
         };
-        (self.reporter).dispatch(&self.hub, &mut self.inbox, may_start, now)
+        (self.reporter).dispatch(&self.hub, &mut self.inbox, screen, now)
     }
 
     pub(super) fn on_written(&mut self, mut written: Written) {
@@ -43,12 +43,12 @@ impl Engine {
         let (Ok(answer), Some(known)) = (&written.answer, self.view.meta(key)) else {
             return;
         };
-        // An answer counts for more than what is known of its version. The write that lets a
-        // deletion through is never stored, so it keeps the old one; and a watch that began before
-        // a CRD's upgrade shows that version pruned.
-        let is_known = Meta::of(answer.get().as_bytes())
+        // The answer replaces a view of the same version. The write that lets a deletion through is
+        // never stored, so it keeps the old one; and a watch that began before a CRD's upgrade
+        // shows each version pruned.
+        let has_same_version = Meta::of(answer.get().as_bytes())
             .is_ok_and(|answered| answered.resource_version == known.resource_version);
-        if let Some(change) = feed::store(&mut self.view, &key.resource, answer, is_known) {
+        if let Some(change) = feed::store(&mut self.view, &key.resource, answer, has_same_version) {
             self.on_change(&change, written.priority);
         }
         let notices = std::mem::take(&mut written.write.notices);

@@ -16,7 +16,7 @@ use super::shelf::Shelf;
 use super::slot::{News, Slot};
 use crate::execute::{Job, Outcome};
 use crate::inbox::{Event, Inbox, Subscription};
-use crate::lane::Lane;
+use crate::lane::{Admission, Lane};
 use crate::paths;
 use crate::queue::Priority;
 
@@ -234,17 +234,16 @@ impl Book {
         }
     }
 
-    /// Takes the next job that `may_start` off the queue, if the member has room for one.
+    /// Takes the next job that passes `screen` off the queue, if the member has room for one.
     pub fn next_job(
         &mut self,
         rendering: impl Fn(&ObjectKey, Option<&str>) -> Option<Arc<Rendering>>,
-        mut may_start: impl FnMut(&ObjectKey, &Action, Priority) -> bool,
+        mut screen: impl FnMut(&ObjectKey, &Action, Priority) -> Admission,
         share: Share,
         now: Instant,
     ) -> Option<Job> {
         loop {
-            let (object, action, priority) =
-                self.lane.start(share.requests, &mut may_start, now)?;
+            let (object, action, priority) = self.lane.start(share.requests, &mut screen, now)?;
             let (Some(client), Some(shelf)) =
                 (&self.client, self.shelves.get_mut(&object.resource))
             else {
