@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fedhub_sandbox::ADMIN;
 use futures::future::join_all;
@@ -11,7 +11,7 @@ use kube::api::{Api, Patch, PatchParams};
 use serde_json::json;
 
 use crate::figures::Figure;
-use crate::load::{Arrivals, Item, Kind, Way, in_parallel};
+use crate::load::{Arrivals, Item, Kind, WRITERS, Way, in_parallel};
 use crate::rig::{Rig, Server, path, until};
 
 pub const MEMBERS: usize = 5;
@@ -101,11 +101,22 @@ impl Fleet {
         let work = in_parallel(0..self.objects, async |index| {
             self.send(item(index), way, true).await
         });
+        let started = Instant::now();
         let took = self
             .arrivals
             .time(round, self.objects * MEMBERS, work)
             .await;
-        Figure::seconds(took).show(&format!("{namespace}: {kind:?}s fan out"))
+        if way == Way::Hub {
+            // Statuses are written in about the order of creation.
+            for index in self.objects - 2 * WRITERS..self.objects {
+                let path = path(&item(index).federated(&[]));
+                until(async || self.rig.is_propagated(&path).await).await;
+            }
+        }
+        let (took, ended) = (Figure::seconds(took), Figure::seconds(started.elapsed()));
+        took.show(&format!("{namespace}: {kind:?}s fan out"));
+        ended.show("  until the last status is written too");
+        took
     }
 
     /// The time for one edit to reach all five.
@@ -161,11 +172,14 @@ impl Fleet {
         .await;
     }
 
-    /// The time for [`EDITS`] edits to reach so many members.
-    pub async fn burst(&self, members: usize) -> Duration {
+    /// The time for [`EDITS`] edits to reach the first four members.
+    pub async fn burst(&self) -> Duration {
         let round = &self.next_round();
-        self.arrivals
-            .time(round, EDITS * members, self.edit_all(0..EDITS, round))
-            .await
+        let arrivals = self.members[..MEMBERS - 1].iter().map(async |member| {
+            let round = format!("{round}/{}", member.cluster.name());
+            self.arrivals.time(&round, EDITS, async {}).await
+        });
+        let (times, ()) = tokio::join!(join_all(arrivals), self.edit_all(0..EDITS, round));
+        times.into_iter().max().unwrap()
     }
 }

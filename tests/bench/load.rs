@@ -11,7 +11,7 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::rig::{FEDERATED, Server, path};
+use crate::rig::{DEADLINE, FEDERATED, Server, path};
 
 pub const WRITERS: usize = 16;
 
@@ -137,7 +137,8 @@ pub async fn in_parallel(indexes: Range<usize>, work: impl AsyncFn(usize)) {
         .await;
 }
 
-/// How often a copy has been seen to take each round's label.
+/// How often a copy has been seen to take each round's label: under `ROUND` in any member, and under
+/// `ROUND/MEMBER` in one.
 #[derive(Clone, Default)]
 pub struct Arrivals(Arc<watch::Sender<HashMap<String, usize>>>);
 
@@ -152,6 +153,7 @@ impl Arrivals {
             });
             while !matches!(events.next().await.unwrap(), WatchEvent::Synced) {}
             let (counts, mut rounds) = (self.0.clone(), HashMap::new());
+            let name = member.cluster.name().to_owned();
             tokio::spawn(events.for_each(move |event| {
                 let objects = match event {
                     WatchEvent::Changed(object) => vec![object],
@@ -169,7 +171,11 @@ impl Arrivals {
                         .as_ref()
                         != Some(&round)
                     {
-                        counts.send_modify(|counts| *counts.entry(round).or_default() += 1);
+                        counts.send_modify(|counts| {
+                            for key in [format!("{round}/{name}"), round] {
+                                *counts.entry(key).or_default() += 1;
+                            }
+                        });
                     }
                 }
                 async {}
@@ -194,12 +200,9 @@ impl Arrivals {
             self.0.subscribe(),
         );
         let arrival = async {
-            drop(
-                counts
-                    .wait_for(|counts| counts.get(round) >= Some(&goal))
-                    .await
-                    .unwrap(),
-            );
+            let arrived = counts.wait_for(|counts| counts.get(round) >= Some(&goal));
+            let arrived = tokio::time::timeout(DEADLINE, arrived).await;
+            drop(arrived.expect("the run is stuck").unwrap());
             started.elapsed()
         };
         tokio::join!(arrival, work).0

@@ -18,14 +18,44 @@ mod simulated;
 mod speed;
 mod usage;
 
+use clap::builder::RangedU64ValueParser;
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo bench -p fedhub --")]
+struct Arguments {
+    #[command(subcommand)]
+    run: Option<Run>,
+    /// Cargo passes this.
+    #[arg(long = "bench", global = true, hide = true)]
+    _bench: bool,
+}
+
+#[derive(Subcommand)]
+enum Run {
+    /// Five real members, beside two baselines. This is the default, with 1,000 objects.
+    Speed {
+        #[arg(value_parser = at_least(3 * fleet::EDITS))]
+        objects: usize,
+    },
+    /// Simulated members.
+    Scale {
+        #[arg(value_parser = at_least(1))]
+        members: usize,
+        #[arg(value_parser = at_least(scale::EDITS))]
+        objects: usize,
+    },
+}
+
+fn at_least(fewest: usize) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(fewest as u64..)
+}
+
 #[tokio::main]
 async fn main() {
-    let words = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
-    let number = |text: &str| text.parse().expect("a number");
-    match Vec::from_iter(words.iter().map(String::as_str))[..] {
-        [] => speed::run(1000).await,
-        ["speed", objects] => speed::run(number(objects)).await,
-        ["scale", members, objects] => scale::run(number(members), number(objects)).await,
-        _ => panic!("give nothing, `speed OBJECTS`, or `scale MEMBERS OBJECTS`"),
+    match Arguments::parse().run {
+        None => speed::run(1000).await,
+        Some(Run::Speed { objects }) => speed::run(objects).await,
+        Some(Run::Scale { members, objects }) => scale::run(members, objects).await,
     }
 }

@@ -1,7 +1,7 @@
 //! A hub's API server with fedhub installed, and the ways to talk to it.
 
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fedhub_api::keys::SYSTEM_NAMESPACE;
 use fedhub_fleet::{Client, PatchKind};
@@ -9,6 +9,8 @@ use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Login, Process, Sandbox};
 use serde_json::{Value, json};
 
 pub const FEDERATED: &str = "types.kubefed.io/v1beta1";
+/// Several times the longest step of the largest documented run.
+pub const DEADLINE: Duration = Duration::from_secs(1800);
 const POLL: Duration = Duration::from_millis(100);
 
 pub struct Rig {
@@ -90,9 +92,15 @@ pub fn path(object: &Value) -> String {
     format!("/{root}/{version}{scope}/{kind}s/{name}")
 }
 
-pub async fn until(mut is_done: impl AsyncFnMut() -> bool) {
+pub async fn until(is_done: impl AsyncFnMut() -> bool) {
+    until_polling(POLL, is_done).await;
+}
+
+pub async fn until_polling(interval: Duration, mut is_done: impl AsyncFnMut() -> bool) {
+    let started = Instant::now();
     while !is_done().await {
-        tokio::time::sleep(POLL).await;
+        assert!(started.elapsed() < DEADLINE, "the run is stuck");
+        tokio::time::sleep(interval).await;
     }
 }
 

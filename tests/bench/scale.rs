@@ -8,12 +8,15 @@ use serde_json::json;
 
 use crate::figures::Figure;
 use crate::load::{Item, Kind, in_parallel};
-use crate::rig::{Rig, path, until};
+use crate::rig::{Rig, path, until, until_polling};
 use crate::simulated::Simulated;
 use crate::usage::{cpu_seconds, peak_mebibytes};
 
 /// Long enough for each cluster's status to be written once.
 const IDLE: Duration = Duration::from_secs(60);
+
+/// How many objects are edited, one after the other.
+pub const EDITS: usize = 10;
 
 fn object(index: usize, round: &str) -> serde_json::Value {
     Item {
@@ -77,13 +80,20 @@ pub async fn run(members: usize, objects: usize) {
     let since = rig.hub.writes("federatedconfigmaps").await - hub_writes;
     Figure::new(since, "").judge("writes to the objects since the restart", 0.0);
 
-    let edit = async |index| {
-        let (started, writes) = (Instant::now(), simulated.writes());
-        rig.hub.apply(&object(index, "second")).await;
-        until(async || simulated.writes() - writes >= members).await;
-        Figure::seconds(started.elapsed())
+    let slowest_edit = async |round| {
+        let mut slowest = Duration::ZERO;
+        for index in objects - EDITS..objects {
+            let (started, writes) = (Instant::now(), simulated.writes());
+            rig.hub.apply(&object(index, round)).await;
+            until_polling(Duration::from_millis(2), async || {
+                simulated.writes() - writes >= members
+            })
+            .await;
+            slowest = slowest.max(started.elapsed());
+        }
+        Figure::milliseconds(slowest)
     };
-    (edit(0).await).show("one edit is written to every member, to within 0.1 s");
+    (slowest_edit("second").await).show("the slowest of ten edits is written to every member");
     let cluster = format!(
         "/apis/core.kubefed.io/v1beta1/namespaces/{SYSTEM_NAMESPACE}/kubefedclusters/m0000"
     );
@@ -93,6 +103,5 @@ pub async fn run(members: usize, objects: usize) {
             json!({ "metadata": { "labels": { "ring": "late" } } }),
         )
         .await;
-    (edit(objects - 1).await)
-        .show("the same while a member's new label has every object planned again");
+    (slowest_edit("third").await).show("the same, just after a member has been relabelled");
 }

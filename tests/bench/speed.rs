@@ -14,7 +14,6 @@ struct Times {
 }
 
 pub async fn run(objects: usize) {
-    assert!(objects >= 3 * EDITS, "give at least {}", 3 * EDITS);
     let fleet = Fleet::start(objects).await;
     // The hub goes first, since it would act on the objects that the script leaves.
     let hub = with_hub(&fleet).await;
@@ -55,7 +54,7 @@ async fn with_hub(fleet: &Fleet) -> Times {
     let filling = while_a_member_is_filled(fleet).await;
     filling
         .times(edit)
-        .judge("hub: that against the usual", 3.0);
+        .judge("hub: an edit during a fill against the usual", 3.0);
     let memory = |process| Figure::new(peak_mebibytes(process), "MiB");
     memory(hub.id()).judge("hub: peak memory", 40.0);
     hub.kill();
@@ -63,7 +62,7 @@ async fn with_hub(fleet: &Fleet) -> Times {
     let (hub, catching_up) = after_a_restart(fleet).await;
     catching_up
         .times(edit)
-        .judge("hub: that against the usual", 3.0);
+        .judge("hub: an edit during a backlog against the usual", 3.0);
     memory(hub.id()).judge("hub: peak memory since the restart", 40.0);
     hub.kill();
 
@@ -85,15 +84,15 @@ async fn with_a_frozen_member(fleet: &Fleet) {
     let fifth = &fleet.members[MEMBERS - 1].cluster;
     let (mut usual, mut frozen) = (Vec::new(), Vec::new());
     for _ in 0..5 {
-        usual.push(fleet.burst(MEMBERS).await);
+        usual.push(fleet.burst().await);
         fleet.until_reported().await;
         fifth.freeze().unwrap();
-        frozen.push(fleet.burst(MEMBERS - 1).await);
+        frozen.push(fleet.burst().await);
         fifth.thaw().unwrap();
         fleet.until_reported().await;
     }
-    let usual = Figure::median(usual).show(&format!("hub: {EDITS} edits reach all five"));
-    let frozen = Figure::median(frozen).show("hub: they reach four, with the fifth frozen");
+    let usual = Figure::median(usual).show(&format!("hub: {EDITS} edits reach four members"));
+    let frozen = Figure::median(frozen).show("hub: the same, with the fifth frozen");
     frozen
         .times(usual)
         .judge("hub: that against none frozen", 1.2);

@@ -11,7 +11,10 @@ mod model;
 mod replica;
 mod restore;
 
+use std::fmt::Display;
+use std::num::NonZeroU32;
 use std::ops::Range;
+use std::str::FromStr;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -25,8 +28,9 @@ use crate::harness::*;
 /// Every third is a fault, so two rounds deal the whole deck.
 const STEPS_IN_A_ROUND: usize = 30;
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+fn setting<T: FromStr<Err: Display>>(name: &str) -> Option<T> {
+    let parsed = std::env::var(name).ok()?.parse();
+    Some(parsed.unwrap_or_else(|error| panic!("{name}: {error}")))
 }
 
 /// Lets a fault last for some milliseconds. No check depends on what happens in that time.
@@ -36,13 +40,14 @@ fn dwell(range: Range<u64>, rng: &mut Rng) {
 
 #[test]
 fn nothing_is_lost_under_faults() {
+    let mut rng = Rng::with_seed(setting("SOAK_SEED").unwrap_or(1));
+    let rounds = setting("SOAK_ROUNDS").map_or(2, NonZeroU32::get);
     let t = exclusive_with_pods();
-    let mut rng = Rng::with_seed(setting("SOAK_SEED", 1));
     let mut faults = Faults::new(&t, &mut rng);
     let mut model = Model::new(&t, &mut rng);
     let mut checker = Checker::new(&t);
     checker.settle(&t, &mut model);
-    for round in 1..=setting("SOAK_ROUNDS", 2) {
+    for round in 1..=rounds {
         let tell = |what: &str| eprintln!("{:.3} round {round}: {what}", Timestamp::now());
         for step in 0..STEPS_IN_A_ROUND {
             match step % 3 {
