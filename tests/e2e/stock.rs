@@ -109,6 +109,16 @@ pub fn reroute(t: &Exclusive, member: &Kube) -> Proxy {
     proxy
 }
 
+/// Restarts the hub with `args`, to reach its own API server through the proxy returned.
+#[track_caller]
+pub fn reroute_hub(t: &Exclusive, args: &[&str]) -> Proxy {
+    let proxy = Proxy::to(&t.hub);
+    let kubeconfig = scratch_file(proxy.kubeconfig());
+    t.process
+        .restart(&[&["--kubeconfig", &kubeconfig], args].concat());
+    proxy
+}
+
 /// A type whose target is a custom resource.
 pub struct CustomType(FederatedTypeConfigSpec);
 

@@ -17,7 +17,7 @@ pub(crate) struct Gate<'a> {
     /// Whether this object is still on its way to this cluster.
     pub is_awaited: &'a dyn Fn(&ObjectKey, &str) -> bool,
     pub brake: &'a Brake,
-    /// Whether each of the brake's holds is in its cluster's status.
+    /// Whether the brake has reviewed every removal, and each hold is in its cluster's status.
     pub holds_are_stored: bool,
     /// Whether the brake has yet to see all that one change removes.
     pub is_gathering: bool,
@@ -112,12 +112,14 @@ impl Gate<'_> {
         let stake = step.stake.filter(|_| self.brake.is_on())?;
         let waits = |message| Some(State::working(ClusterCode::WaitingForRemoval, message));
         match self.brake.hold(step) {
-            Some(held) if stake.is_shown || self.holds_are_stored => Some(held),
-            Some(_) => waits("the removal is held, which has yet to be stored"),
-            None if self.is_gathering && step.removes() => {
+            Some(held) if stake.is_shown => Some(held),
+            // Once it shows as held, it no longer counts with the rest of its change.
+            hold if self.is_gathering && (hold.is_some() || step.removes()) => {
                 wants.gathering = true;
                 waits("waiting to see what else the same change removes")
             }
+            Some(held) if self.holds_are_stored => Some(held),
+            Some(_) => waits("the removal is held, which has yet to be stored"),
             None => None,
         }
     }
@@ -197,9 +199,7 @@ impl Gate<'_> {
         let mut others = (owners.filter_map(|owner| source::find(self.view, owner)))
             .filter(|other| other.meta().uid != source.meta().uid);
         let keeps = |theirs: &Step| {
-            (theirs.cluster == step.cluster && theirs.object == step.object)
-                && (theirs.choice.is_selected()
-                    || (theirs.choice == Choice::Undecided && theirs.state != State::Gone))
+            theirs.cluster == step.cluster && theirs.object == step.object && theirs.keeps_copy()
         };
         let wanted = others.any(|other| {
             (other.plan(self.view, self.seen, self.now))

@@ -79,6 +79,10 @@ impl<T> Lane<T> {
         };
     }
 
+    pub fn waiting(&self, key: &ObjectKey) -> Option<&T> {
+        self.waiting.get(key)
+    }
+
     pub fn running(&self) -> impl Iterator<Item = &ObjectKey> {
         self.running.keys()
     }

@@ -54,6 +54,10 @@ impl<T> Queue<T> {
         self.work.insert(key, (Box::new(work), priority));
     }
 
+    pub fn get(&self, key: &ObjectKey) -> Option<&T> {
+        Some(&self.work.get(key)?.0)
+    }
+
     pub fn len(&self) -> usize {
         self.work.len()
     }

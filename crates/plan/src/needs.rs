@@ -25,6 +25,8 @@ pub struct Footprint {
     /// Where it is changing or leaving, so that Pods may still use what it no longer names.
     unsettled: BTreeSet<Name>,
     orphans: bool,
+    /// Whether the workload has since missed a plan, which might have taken it elsewhere.
+    pub is_outdated: bool,
 }
 
 impl Footprint {
@@ -109,6 +111,10 @@ impl Leader<'_> {
     pub(crate) fn is_unsettled_in(&self, cluster: &Cluster) -> bool {
         self.footprint
             .is_none_or(|it| it.unsettled.contains(&cluster.name))
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        self.footprint.is_some_and(|it| !it.is_outdated)
     }
 
     pub(crate) fn orphans(&self) -> bool {

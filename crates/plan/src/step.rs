@@ -118,6 +118,11 @@ impl Step {
         self.action.as_ref().is_some_and(Action::is_removal)
     }
 
+    /// Whether the copy is wanted, or is left as it is for want of a placement.
+    pub fn keeps_copy(&self) -> bool {
+        self.choice.is_selected() || (self.choice == Choice::Undecided && self.state != State::Gone)
+    }
+
     /// How the copy is doing on what it should be.
     pub fn health(&self) -> Health {
         crate::status::health(self).0

@@ -82,6 +82,14 @@ impl View {
         named.chain(services).map(FederatedObject::key).collect()
     }
 
+    /// Takes in that the federated object `key` cannot be planned for now. What it needed stays needed.
+    pub fn outdate_needs(&mut self, key: &ObjectKey) {
+        let copy = self.objects.get(key).map(|it| it.blueprint.key());
+        if let Some(footprint) = copy.and_then(|copy| self.needs.footprints.get_mut(copy)) {
+            footprint.is_outdated = true;
+        }
+    }
+
     /// Plans the workloads that bear on other objects, so that later plans know what is needed where.
     pub fn note_all_needs(&mut self, seen: &dyn Observations, now: Timestamp) {
         let has_taints = self

@@ -1,7 +1,9 @@
 //! Which deployers a Deployable goes to.
 
+use fedhub_fleet::MEMBER_CONCURRENCY;
+
 use super::*;
-use crate::stock::on;
+use crate::stock::{on, reroute, reroute_hub};
 
 fn holders(t: &Test) -> Vec<String> {
     let members = t
@@ -51,6 +53,44 @@ fn the_three_forms_count_in_order_and_what_is_missing_deletes_nothing() {
     wait_holders(&t, &["ash"]);
     wait_entry(&app, "cedar", "NotEligible");
     ready(&app);
+}
+
+#[test]
+fn a_removal_that_is_queued_is_called_off_when_another_owner_comes_to_want_the_copy() {
+    let t = exclusive();
+    let (ash, hub) = (reroute(&t, &t.ash), reroute_hub(&t, &[]));
+    let rule = t
+        .hub
+        .apply("{kind: PlacementRule, metadata: {name: rule}, spec: {}}");
+    let decide =
+        |name| rule.patch_status(json!({"decisions": [{"kind": "KubeFedCluster", "name": name}]}));
+    decide("birch");
+    let placement = json!({"placementRef": {"name": "rule"}});
+    let app = deploy(&t.hub, "app", placement, note("ours"), json!([]));
+    ready(&app);
+    let federated = price_list(&t.hub, "app", &["ash", "cedar"]).landed();
+    let audit = t.ash.audit();
+
+    let writes = ash.stall(|method, _| method == "PATCH");
+    let ahead = (0..MEMBER_CONCURRENCY)
+        .map(|index| price_list(&t.hub, &format!("ahead-{index}"), &["ash"]));
+    let ahead = Vec::from_iter(ahead);
+    let depth = "fedhub_member_queue_depth{cluster=\"ash\"}";
+    t.process.wait_metric(depth, ahead.len() as f64);
+    federated.move_to(&["cedar"]);
+    t.process.wait_metric(depth, ahead.len() as f64 + 1.0);
+    // Until its status names the cluster, the Deployable has no write to put in the removal's place.
+    let status = hub.stall(|_, path| path.contains("/deployables/app/status"));
+    decide("ash");
+    status.wait_for_a_request();
+    drop(writes);
+    federated.propagated();
+    drop(status);
+
+    t.ash
+        .object("ConfigMap", "app")
+        .wait_for("/data/text", "ours");
+    assert!(audit.deletions().is_empty(), "{:#?}", audit.deletions());
 }
 
 #[test]

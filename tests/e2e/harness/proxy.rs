@@ -1,5 +1,6 @@
 //! A plain HTTP front for a cluster, to inject faults between the hub and a member.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::body::{Body, Bytes};
@@ -11,8 +12,9 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{HUB_USER, Kube, block_on, or_explain};
+use super::{HUB_USER, Kube, block_on, eventually, or_explain};
 
 /// How to spoil a request.
 pub enum Fault {
@@ -22,6 +24,8 @@ pub enum Fault {
     RetryAfter(u32),
     /// Never answer.
     Hang,
+    /// Pass it on once this is cancelled.
+    Until(CancellationToken),
     /// Pass it on, and take these keys out of every object in the answer.
     Without(&'static [&'static str]),
 }
@@ -66,6 +70,22 @@ impl Proxy {
         *self.shared.rule.lock().unwrap() = Arc::new(rule);
     }
 
+    /// Holds back the requests that `matches`, in place of any other rule.
+    pub fn stall(&self, matches: impl Fn(&str, &str) -> bool + Send + Sync + 'static) -> Stall {
+        let (end, caught) = (CancellationToken::new(), Arc::<AtomicBool>::default());
+        let stall = Stall {
+            caught: Arc::clone(&caught),
+            _end: end.clone().drop_guard(),
+        };
+        self.intercept(move |method, path| {
+            matches(method, path).then(|| {
+                caught.store(true, Ordering::Relaxed);
+                Fault::Until(end.clone())
+            })
+        });
+        stall
+    }
+
     /// Ends each open watch as a server does that has forgotten the client's place.
     pub fn expire_watches(&self) {
         self.shared.expiry.notify_waiters();
@@ -80,6 +100,23 @@ impl Proxy {
             "users": [{ "name": "proxy", "user": { "token": "unchecked" } }],
             "contexts": [{ "name": "proxy", "context": { "cluster": "proxy", "user": "proxy" } }],
         })
+    }
+}
+
+/// The requests that it holds back go on when it is dropped.
+pub struct Stall {
+    caught: Arc<AtomicBool>,
+    _end: DropGuard,
+}
+
+impl Stall {
+    #[track_caller]
+    pub fn wait_for_a_request(&self) {
+        eventually(
+            "a request to hold back",
+            || self.caught.load(Ordering::Relaxed),
+            |it| *it,
+        );
     }
 }
 
@@ -101,6 +138,10 @@ async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response 
             return ([("retry-after", seconds.to_string())], refusal(429)).into_response();
         }
         Some(Fault::Hang) => return std::future::pending().await,
+        Some(Fault::Until(end)) => {
+            end.cancelled().await;
+            None
+        }
         Some(Fault::Without(keys)) => Some(keys),
         None => None,
     };

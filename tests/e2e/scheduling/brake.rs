@@ -2,7 +2,7 @@
 
 use super::kit::*;
 use crate::harness::*;
-use crate::stock::{CRD, Federated, PRICE, assert_nothing_deleted};
+use crate::stock::{CRD, Federated, PRICE, assert_nothing_deleted, reroute_hub};
 
 const EARLY: &str = "{clusterSelector: {matchLabels: {ring: early}}}";
 pub const LOW_LIMIT: [&str; 2] = ["--removal-limit", "2"];
@@ -176,11 +176,9 @@ fn one_claim_or_crd_is_enough_unless_the_brake_is_off() {
     t.birch.object(CRD, &crd.name).disappears();
 }
 
-/// A sweep reaches the claim first, and must not keep it for the sake of the workload's old plan.
-#[test]
-fn a_claim_that_is_deselected_with_its_workload_holds_both() {
-    let t = exclusive();
-    say(&t, "enable persistentvolumeclaims");
+/// A claim and the workload that brings it along, both on `ash` and `birch` by label.
+fn claim_and_workload(t: &Test) -> [Object; 2] {
+    say(t, "enable persistentvolumeclaims");
     let volume = "{name: data, persistentVolumeClaim: {claimName: data}}";
     let spec = format!(
         "
@@ -188,15 +186,86 @@ fn a_claim_that_is_deselected_with_its_workload_holds_both() {
         withDependencies: true
         template: {{spec: {{template: {{spec: {{volumes: [{volume}]}}}}}}}}"
     );
-    let both = [
+    [
         claim(&t.hub, "data", EARLY).landed(),
         workload(&t.hub, "FederatedReplicaSet", "kiosk", spec).landed(),
-    ];
+    ]
+}
+
+/// A sweep reaches the claim first, and must not keep it for the sake of the workload's old plan.
+#[test]
+fn a_claim_that_is_deselected_with_its_workload_holds_both() {
+    let t = exclusive();
+    let both = claim_and_workload(&t);
     let audits = t.members().map(Kube::audit);
 
     t.cluster("ash").label("ring", "late");
 
     wait_held(&t, "ash", &both);
+    assert_nothing_deleted(&audits);
+}
+
+#[test]
+fn a_claim_holds_a_workload_that_is_deselected_while_its_type_cannot_be_listed() {
+    let t = exclusive();
+    let proxy = reroute_hub(&t, &[]);
+    let both = claim_and_workload(&t);
+    let audits = t.members().map(Kube::audit);
+
+    proxy.intercept(|_, path| {
+        path.contains("/federatedreplicasets?")
+            .then_some(Fault::Status(403))
+    });
+    proxy.expire_watches();
+    t.type_config("replicasets.apps")
+        .wait_for("/status/propagationController", "NotRunning");
+    t.cluster("ash").label("ring", "late");
+    let witness = claim(
+        &t.hub,
+        "witness",
+        "{clusterSelector: {matchLabels: {ring: late}}}",
+    );
+    witness.landed().copy_at(&t.ash).appears();
+    t.barrier();
+    proxy.intercept(|_, _| None);
+
+    wait_held(&t, "ash", &both);
+    assert_nothing_deleted(&audits);
+}
+
+/// The removals from `birch` alone are within the limit.
+#[test]
+fn removals_from_a_cluster_that_is_already_held_count_towards_a_new_change() {
+    let t = exclusive();
+    let proxy = reroute_hub(&t, &LOW_LIMIT);
+    let earlier = lists(&t, 3);
+    t.cluster("ash").label("ring", "late");
+    wait_held(&t, "ash", &earlier);
+    let label = |tier| {
+        for name in ["ash", "birch"] {
+            t.cluster(name).label("tier", tier);
+        }
+    };
+    label("gold");
+    let gold = "placement: {clusterSelector: {matchLabels: {tier: gold}}}";
+    let later = ["one", "two"].map(|name| config_map(&t.hub, name, gold));
+    later
+        .iter()
+        .for_each(|it| it.wait_holders(&t, &["ash", "birch"]));
+    let audits = t.members().map(Kube::audit);
+
+    // The brake does not decide while a list is awaited.
+    let listing = proxy.stall(|_, path| path.contains("/federatedpersistentvolumeclaims?"));
+    say(&t, "enable persistentvolumeclaims");
+    listing.wait_for_a_request();
+    label("lead");
+    let witness = config_map(&t.hub, "witness", gold.replace("gold", "lead"));
+    witness.wait_holders(&t, &["ash", "birch"]);
+    outwait_removals(&t);
+    drop(listing);
+
+    wait_held(&t, "birch", &later);
+    wait_held(&t, "ash", &later);
     assert_nothing_deleted(&audits);
 }
 

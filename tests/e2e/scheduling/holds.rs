@@ -43,20 +43,35 @@ fn an_approval_lapses_if_the_change_is_undone_before_it_is_used() {
     let t = exclusive();
     t.process.restart(&LOW_LIMIT);
     let lists = lists(&t, 3);
-    let audits = t.members().map(Kube::audit);
-    t.cluster("ash").label("ring", "late");
-    wait_held(&t, "ash", &lists);
-
+    let audit = t.ash.audit();
     t.process.kill();
-    say(&t, "approve ash");
+    for name in ["ash", "birch"] {
+        t.cluster(name).label("ring", "late");
+    }
+    t.process.restart(&LOW_LIMIT);
+    wait_held(&t, "ash", &lists);
+    wait_held(&t, "birch", &lists);
+
+    // It lapses in a member that is down, and beside another member's that still stands.
+    t.process.kill();
+    let [ash, _birch] = [&t.ash, &t.birch].map(|member| {
+        say(&t, &format!("approve {}", member.name()));
+        Outage::begin(&t, member)
+    });
     t.cluster("ash").label("ring", "early");
     t.process.restart(&LOW_LIMIT);
+    for list in &lists {
+        list.wait_code("ash", "ClusterNotReady");
+        let seen = list.get();
+        let approval = seen["metadata"]["annotations"][APPROVAL_ANNOTATION].as_str();
+        assert_eq!(approval.unwrap().into_value()["clusters"], json!(["birch"]));
+    }
+    ash.end();
     wait_clear(&t, "ash");
-    t.barrier();
 
     t.cluster("ash").label("ring", "late");
     wait_held(&t, "ash", &lists);
-    assert_nothing_deleted(&audits);
+    assert_nothing_deleted(&[audit]);
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub(super) struct Braking {
     pub brake: Brake,
     /// Whether the holds of earlier leaders have been taken up.
     pub is_restored: bool,
-    /// Whether each cluster's hold is in its status.
+    /// Whether every removal has been reviewed, and each cluster's hold is in its status.
     pub is_stored: bool,
     /// Until when removals wait for others that belong to the same change.
     pub gathers_until: Option<Instant>,
@@ -37,6 +37,8 @@ impl Braking {
     pub fn note(&mut self, owner: &ObjectKey, plan: &Plan, now: Instant) {
         if self.brake.note(owner, Some(plan)) {
             self.gathers_until = Some(now + GATHERING);
+            // A removal that showed as held before the next review would not count in it.
+            self.is_stored = false;
         }
         self.gathers_until.take_if(|until| *until <= now);
     }

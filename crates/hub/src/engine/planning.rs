@@ -3,7 +3,7 @@
 //! In a large fleet, planning every object takes many seconds. So a turn plans what is fresh and a
 //! slice of the rest, and requests start only for the objects that are up to date. A removal rests
 //! on other objects' plans too, through the brake and through needs: it starts only after a turn
-//! that has planned everything.
+//! that has planned everything, and a turn that gives the brake something to review is such a one.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -27,8 +27,10 @@ impl Engine {
             self.dirty.mark(&key, priority);
             self.plan_in_order(&key, &mut HashSet::new());
         }
-        let must_plan_all = self.dirty.take_waiting_removal();
-        let is_before = |end| must_plan_all || Instant::now() < end;
+        let removal_waits = self.dirty.take_waiting_removal();
+        let goes_on = |engine: &Self, end| {
+            removal_waits || engine.braking.brake.is_stale() || Instant::now() < end
+        };
         let sweep_slice = if events_are_waiting {
             SHORT_SLICE
         } else {
@@ -39,12 +41,14 @@ impl Engine {
             if self.dirty.is_empty() {
                 self.review_brake();
             }
-            if self.dirty.is_empty() || !sweep_ends.is_none_or(is_before) {
+            if self.dirty.is_empty() || sweep_ends.is_some_and(|end| !goes_on(self, end)) {
                 return;
             }
             let mut went_ahead = HashSet::new();
-            for _ in (0..self.dirty.fresh_count()).take_while(|_| is_before(fresh_ends)) {
-                if let Some(key) = self.dirty.next_fresh() {
+            for _ in 0..self.dirty.fresh_count() {
+                if goes_on(self, fresh_ends)
+                    && let Some(key) = self.dirty.next_fresh()
+                {
                     self.plan_in_order(&key, &mut went_ahead);
                 }
             }
@@ -52,7 +56,7 @@ impl Engine {
             let end = *sweep_ends.get_or_insert_with(|| Instant::now() + sweep_slice);
             while let Some(key) = self.dirty.sweep() {
                 self.plan_in_order(&key, &mut went_ahead);
-                if !is_before(end) {
+                if !goes_on(self, end) {
                     break;
                 }
             }
@@ -62,12 +66,17 @@ impl Engine {
     /// Plans `key` after the objects whose plans it reads, since the turn may end before their
     /// place in the sweep. Its plan can wake them again, so each goes ahead only once in a pass.
     fn plan_in_order(&mut self, key: &ObjectKey, went_ahead: &mut HashSet<ObjectKey>) {
-        let mut ahead = self.view.planned_before(key);
-        ahead.retain(|other| self.dirty.contains(other) && went_ahead.insert(other.clone()));
-        for key in ahead.iter().chain([key]) {
-            if let Some(priority) = self.dirty.take(key) {
-                self.reconcile(key, priority, Instant::now());
+        for other in self.view.planned_before(key) {
+            if self.dirty.contains(&other) && went_ahead.insert(other.clone()) {
+                self.plan_if_dirty(&other);
             }
+        }
+        self.plan_if_dirty(key);
+    }
+
+    fn plan_if_dirty(&mut self, key: &ObjectKey) {
+        if let Some(priority) = self.dirty.take(key) {
+            self.reconcile(key, priority, Instant::now());
         }
     }
 

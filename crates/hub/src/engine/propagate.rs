@@ -1,7 +1,9 @@
 //! The one path to members: plan, gate, queue, report.
 
+use std::collections::BTreeSet;
+
 use fedhub_api::keys::{APPROVAL_ANNOTATION, SYNC_FINALIZER};
-use fedhub_plan::{ObjectKey, Plan, State};
+use fedhub_plan::{Kind, ObjectKey, Plan, State, Step};
 use fedhub_view::{FederatedObject, Ignored, Meta};
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -64,6 +66,7 @@ impl Engine {
         }
         let plan = self.plan_and_queue(key, priority, now)?;
         self.wake_neighbours(key, &plan, priority);
+        self.wake_removers(key, &plan, priority);
         let write = (!plan.is_premature()).then(|| self.hub_write_for(key, &plan, now))?;
         write
             .or(store_revision)
@@ -78,6 +81,7 @@ impl Engine {
     }
 
     fn suspend(&mut self, key: &ObjectKey) {
+        self.view.outdate_needs(key);
         let copies = self
             .owners
             .get(key)
@@ -232,24 +236,23 @@ impl Engine {
             let release = || HubWrite::finalizer(kind, meta, SYNC_FINALIZER, false);
             return Some(self.prune_history(key, true).unwrap_or_else(release));
         }
+        // It goes first, so that a status which shows a change as undone means that it has lapsed.
+        if let Some(write) = trim_approval(kind, meta, plan) {
+            return Some(write);
+        }
         let owner = self.owners.get_mut(key)?;
         if let Some(until) = owner.status_waits(plan, meta.generation, &self.ledger, now) {
             self.leisure.wake(key, until, Priority::Bulk);
             return None;
         }
         let pruned = self.types.is_pruned(&key.resource) == Some(true);
-        match source.report(&self.view, plan, pruned, Timestamp::now()) {
-            Some(mut report) => {
-                if let Some(turn) = self.pacer.delay(&mut owner.pace, report.weight, now) {
-                    self.leisure.wake(key, turn, Priority::Bulk);
-                    return None;
-                }
-                let notices = owner.notices(&mut report);
-                Some(HubWrite::status(kind, meta, report.status, notices))
-            }
-            None => approval_is_spent(meta, plan)
-                .then(|| HubWrite::annotation(kind, meta, APPROVAL_ANNOTATION, None)),
+        let mut report = source.report(&self.view, plan, pruned, Timestamp::now())?;
+        if let Some(turn) = self.pacer.delay(&mut owner.pace, report.weight, now) {
+            self.leisure.wake(key, turn, Priority::Bulk);
+            return None;
         }
+        let notices = owner.notices(&mut report);
+        Some(HubWrite::status(kind, meta, report.status, notices))
     }
 
     pub(super) fn on_confirmed(&mut self, confirmations: Vec<Confirmation>) {
@@ -285,11 +288,21 @@ fn result_of(plan: &Plan) -> &'static str {
     }
 }
 
-/// An approval is taken off once it has been used, so that it cannot cover a later hold.
-fn approval_is_spent(meta: &Meta, plan: &Plan) -> bool {
-    meta.annotation(APPROVAL_ANNOTATION).is_some_and(|_| {
-        let approved = meta.approval().clusters;
-        let mut steps = (plan.steps.iter()).filter(|step| approved.contains(&*step.cluster));
-        steps.all(|step| matches!(step.state, State::Gone | State::Done))
-    })
+/// Takes each cluster off the approval once its removal is done or undone, so that the approval
+/// cannot cover a later hold.
+fn trim_approval(kind: &Kind, meta: &Meta, plan: &Plan) -> Option<HubWrite> {
+    meta.annotation(APPROVAL_ANNOTATION)?;
+    let is_leaving = |step: &&Step| {
+        (plan.deleting || !step.choice.is_selected())
+            && !matches!(step.state, State::Gone | State::Done)
+    };
+    let leaving = BTreeSet::from_iter(plan.steps.iter().filter(is_leaving).map(|it| &*it.cluster));
+    let mut approval = meta.approval();
+    let before = approval.clusters.len();
+    approval
+        .clusters
+        .retain(|cluster| leaving.contains(cluster.as_str()));
+    let rest = (!approval.clusters.is_empty()).then(|| approval.to_annotation());
+    (rest.is_none() || approval.clusters.len() < before)
+        .then(|| HubWrite::annotation(kind, meta, APPROVAL_ANNOTATION, rest.as_deref()))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fedhub_plan::{Name, ObjectKey, Observations, Plan, Sight};
+use fedhub_plan::{Name, ObjectKey, Observations, Plan, Sight, Step};
 use fedhub_view::Ignored;
 
 use super::Engine;
@@ -94,6 +94,25 @@ impl Engine {
         {
             self.dirty
                 .mark_all(self.claims.owners(copy), Priority::Bulk);
+        }
+    }
+
+    /// A plan leaves another owner's queued work alone, so that owner must take back the removal of
+    /// a copy which `plan` has come to want.
+    pub(super) fn wake_removers(&mut self, key: &ObjectKey, plan: &Plan, priority: Priority) {
+        let copies = self
+            .owners
+            .get(key)
+            .into_iter()
+            .flat_map(|owner| &owner.copies);
+        for copy in copies.filter(|copy| !plan.deleting && self.claims.sharer(copy, key).is_some())
+        {
+            let mut kept = (plan.steps.iter()).filter(|it| it.object == *copy && it.keeps_copy());
+            let book = |step: &Step| self.ledger.books.get(&step.cluster);
+            if kept.any(|step| book(step).is_some_and(|book| book.is_about_to_remove(copy))) {
+                let others = self.claims.owners(copy).iter().filter(|it| *it != key);
+                self.dirty.mark_all(others, priority);
+            }
         }
     }
 

@@ -145,6 +145,10 @@ impl Book {
             .any(|key| slot(key).is_none_or(Slot::is_writing))
     }
 
+    pub fn is_about_to_remove(&self, object: &ObjectKey) -> bool {
+        self.lane.waiting(object).is_some_and(Action::is_removal)
+    }
+
     /// How many requests are waiting or under way.
     pub fn depth(&self) -> usize {
         self.lane.depth()

@@ -18,12 +18,13 @@ impl Draft<'_> {
                 continue;
             }
             let recorded = case.recorded.map_or(&[][..], |entry| &entry.needed_by);
-            let (mut pull, mut orphans) = (None, false);
+            let (mut pull, mut orphans, mut is_surely_brought) = (None, false, false);
             for leader in leaders {
                 let its_pull = leader.pull(blueprint, case.cluster);
                 pull = pull.max(its_pull);
                 let brings = its_pull == Some(Pull::Brings);
                 orphans |= brings && leader.orphans();
+                is_surely_brought |= brings && leader.is_current();
                 let lingers = match self.input.context.looks_ahead {
                     true => leader.footprint.is_none(),
                     false => leader.is_unsettled_in(case.cluster),
@@ -63,9 +64,8 @@ impl Draft<'_> {
                 _ if was_kept && !is_deleted => Choice::Kept,
                 _ => continue,
             };
-            case.kept = was_kept
-                || orphans
-                || (pull == Some(Pull::Brings) && blueprint.target().is(CLAIMS));
+            // A claim that is kept no longer trips the brake, so an outdated plan must not keep it.
+            case.kept = was_kept || orphans || (is_surely_brought && blueprint.target().is(CLAIMS));
         }
     }
 }
