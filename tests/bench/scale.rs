@@ -70,9 +70,10 @@ pub async fn run(members: usize, objects: usize) {
         tokio::time::sleep(time).await;
         100.0 * (cpu_seconds(hub.id()) - before) / time.as_secs_f64()
     };
+    let calm = async || until(async || share_of_a_core(Duration::from_secs(2)).await < 20.0).await;
     until(async || simulated.listed() >= members * objects).await;
     Figure::seconds(started.elapsed()).show("a restart has listed every copy");
-    until(async || share_of_a_core(Duration::from_secs(2)).await < 20.0).await;
+    calm().await;
     show_usage(&hub, 0.0);
     Figure::new(share_of_a_core(IDLE).await, "%").show("idle, of one core");
     Figure::new((simulated.writes() - writes) as f64, "")
@@ -104,4 +105,20 @@ pub async fn run(members: usize, objects: usize) {
         )
         .await;
     (slowest_edit("third").await).show("the same, just after a member has been relabelled");
+
+    calm().await;
+    let (cpu, writes, listed) = (
+        cpu_seconds(hub.id()),
+        simulated.writes(),
+        simulated.listed(),
+    );
+    let (hub_writes, started) = (rig.hub.writes("federatedconfigmaps").await, Instant::now());
+    simulated.cut_connections();
+    until(async || simulated.listed() - listed >= members * objects).await;
+    Figure::seconds(started.elapsed()).show("every copy is listed after all connections are cut");
+    calm().await;
+    show_usage(&hub, cpu);
+    Figure::new((simulated.writes() - writes) as f64, "").judge("member writes since the cut", 0.0);
+    let since = rig.hub.writes("federatedconfigmaps").await - hub_writes;
+    Figure::new(since, "").judge("writes to the objects since the cut", 0.0);
 }

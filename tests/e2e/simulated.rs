@@ -10,14 +10,18 @@ use futures::StreamExt;
 use self::members::Simulated;
 use crate::harness::*;
 
-/// What came of each request, then the events of a watch that began before them, and then a list.
-async fn transcript(kubeconfig: Value, namespace: &str) -> Vec<String> {
-    let client = fleet_client(kubeconfig).await;
-    let request = WatchRequest {
+fn managed_config_maps() -> WatchRequest {
+    WatchRequest {
         path: "/api/v1/configmaps".to_owned(),
         label_selector: Some("kubefed.io/managed=true".to_owned()),
         ..WatchRequest::default()
-    };
+    }
+}
+
+/// What came of each request, then the events of a watch that began before them, and then a list.
+async fn transcript(kubeconfig: Value, namespace: &str) -> Vec<String> {
+    let client = fleet_client(kubeconfig).await;
+    let request = managed_config_maps();
     let mut events = client.watch(request.clone());
     while !matches!(events.next().await.unwrap(), WatchEvent::Synced) {}
 
@@ -134,4 +138,27 @@ fn a_simulated_member_answers_as_a_real_one() {
     assert_eq!(found, real);
     assert_eq!(simulated.writes(), 12);
     assert_eq!(simulated.listed(), 3);
+}
+
+#[test]
+fn a_watch_fails_and_lists_again_when_a_simulated_members_connections_are_cut() {
+    block_on(async {
+        let simulated = Simulated::start().await;
+        let client = fleet_client(simulated.kubeconfig("elm")).await;
+        let mut events = client.watch(managed_config_maps());
+        let mut next = async || format!("{:?}", events.next().await.unwrap());
+        while next().await != "Synced" {}
+        // Only an event shows that the watch is open.
+        let object = json!({"metadata": {"labels": {"kubefed.io/managed": "true"}}});
+        let path = "/api/v1/namespaces/shop/configmaps/prices";
+        let applied = client.patch(path, PatchKind::Apply, object.to_string().into());
+        applied.await.unwrap();
+        assert_eq!(next().await, "Changed");
+
+        simulated.cut_connections();
+        assert!(next().await.starts_with("Failed"));
+        for expected in ["Listing", "Page(1)", "Synced"] {
+            assert_eq!(next().await, expected);
+        }
+    });
 }

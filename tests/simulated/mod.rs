@@ -21,6 +21,7 @@ use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio::sync::Notify;
 use tokio_rustls::TlsAcceptor;
 
 use self::store::{Answer, Store};
@@ -39,6 +40,7 @@ struct State {
     members: Mutex<HashMap<String, Arc<Mutex<Store>>>>,
     writes: AtomicUsize,
     listed: AtomicUsize,
+    cut: Notify,
 }
 
 impl Simulated {
@@ -83,6 +85,11 @@ impl Simulated {
         })
     }
 
+    /// Closes every connection with no farewell, as a failing network does. New ones are accepted.
+    pub fn cut_connections(&self) {
+        self.state.cut.notify_waiters();
+    }
+
     /// How many objects all members together have put in lists.
     pub fn listed(&self) -> usize {
         self.state.listed.load(Ordering::Relaxed)
@@ -99,12 +106,13 @@ async fn accept(listener: TcpListener, tls: TlsAcceptor, state: Arc<State>) {
         let (tls, state) = (tls.clone(), state.clone());
         tokio::spawn(async move {
             socket.set_nodelay(true).ok()?;
-            let service = hyper::service::service_fn(move |request| serve(state.clone(), request));
+            let service = hyper::service::service_fn(|request| serve(state.clone(), request));
             let server = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
-            server
-                .serve_connection(TokioIo::new(tls.accept(socket).await.ok()?), service)
-                .await
-                .ok()
+            let socket = TokioIo::new(tls.accept(socket).await.ok()?);
+            tokio::select! {
+                served = server.serve_connection(socket, service) => served.ok(),
+                () = state.cut.notified() => None,
+            }
         });
     }
 }
