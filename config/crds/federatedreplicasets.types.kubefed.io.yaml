@@ -699,6 +699,13 @@ spec:
                     required:
                     - basis
                     type: object
+                  vacating:
+                    description: >-
+                      The clusters that have given up their place on approval, and may still hold
+                      data. The approval lapses for one that is selected again.
+                    items:
+                      type: string
+                    type: array
                 type: object
             type: object
         required:

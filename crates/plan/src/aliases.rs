@@ -37,6 +37,7 @@ pub(crate) fn protect(steps: &mut [Step], record: &FederatedStatus, seen: &dyn O
             placed.contains(&*step.cluster) || seen.observe(&step.cluster, &step.object).written;
         if uid(step).is_some_and(|uid| wanted.contains(uid)) {
             step.hold(State::Gone);
+            step.stake = None;
         } else if is_starting || (is_awaited && !is_known) {
             step.hold(State::Unknown(
                 "waiting to see whether the copy is another cluster's",

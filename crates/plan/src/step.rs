@@ -1,5 +1,6 @@
 //! The planner's output.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fedhub_api::federated::{ClusterCode, Health};
@@ -61,6 +62,21 @@ impl Plan {
     pub fn is_finished(&self) -> bool {
         self.deleting && self.steps.iter().all(|step| step.state == State::Gone)
     }
+
+    /// The clusters whose approval still stands, because their removal is neither done nor undone.
+    pub fn still_approved(&self) -> BTreeSet<&str> {
+        let approved = || self.steps.iter().filter(|step| step.is_approved);
+        let selected = approved().filter(|step| step.choice.is_selected());
+        let selected = BTreeSet::from_iter(selected.map(|step| &step.cluster));
+        let is_leaving = |step: &&Step| match step.choice {
+            _ if matches!(step.state, State::Gone | State::Done) => false,
+            _ if self.deleting => true,
+            // A Deployable can keep such a copy beside its wanted ones for ever.
+            Choice::Undecided => !selected.contains(&step.cluster),
+            choice => !choice.is_selected(),
+        };
+        (approved().filter(is_leaving).map(|step| &*step.cluster)).collect()
+    }
 }
 
 /// What is to happen to one copy in one cluster.
@@ -80,6 +96,7 @@ pub struct Step {
     pub needs: Vec<ObjectKey>,
     /// Set if the copy is to go although nobody touched its object.
     pub stake: Option<Stake>,
+    pub(crate) is_approved: bool,
     /// The workloads that need the copy here.
     pub needed_by: Vec<String>,
     /// Whether it stays when they have gone.

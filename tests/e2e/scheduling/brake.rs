@@ -206,10 +206,11 @@ fn a_claim_that_is_deselected_with_its_workload_holds_both() {
 }
 
 #[test]
-fn a_claim_holds_a_workload_that_is_deselected_while_its_type_cannot_be_listed() {
+fn a_claim_holds_all_that_is_deselected_while_its_workloads_type_cannot_be_listed() {
     let t = exclusive();
     let proxy = reroute_hub(&t, &[]);
     let both = claim_and_workload(&t);
+    let others = lists(&t, 1);
     let audits = t.members().map(Kube::audit);
 
     proxy.intercept(|_, path| {
@@ -226,7 +227,7 @@ fn a_claim_holds_a_workload_that_is_deselected_while_its_type_cannot_be_listed()
         "{clusterSelector: {matchLabels: {ring: late}}}",
     );
     witness.landed().copy_at(&t.ash).appears();
-    t.barrier();
+    wait_held(&t, "ash", &others);
     proxy.intercept(|_, _| None);
 
     wait_held(&t, "ash", &both);

@@ -39,6 +39,33 @@ fn undoing_a_held_change_returns_a_choice_to_where_it_was() {
 }
 
 #[test]
+fn an_approval_lapses_if_the_change_is_undone_after_another_cluster_has_taken_the_place() {
+    let t = exclusive();
+    say(&t, "enable persistentvolumeclaims");
+    let eu = "{clusterSelector: {matchLabels: {region: eu}}, maxClusters: 1}";
+    say(&t, "cordon cedar");
+    t.barrier_on(&[&t.ash]);
+    let held = [claim(&t.hub, "data", eu).landed()];
+    let [data] = &held;
+    say(&t, "uncordon cedar");
+    let audit = t.ash.audit();
+    t.cluster("ash").label("region", "ue");
+    wait_held(&t, "ash", &held);
+
+    let outage = Outage::begin(&t, &t.ash).noticed();
+    say(&t, "approve ash");
+    data.copy_at(&t.cedar).appears();
+    t.cluster("ash").label("region", "eu");
+    data.wait(|it| it["metadata"]["annotations"][APPROVAL_ANNOTATION].is_null());
+    outage.end();
+    wait_held(&t, "ash", &held);
+    assert_nothing_deleted(&[audit]);
+
+    say(&t, "approve ash");
+    data.wait_code("ash", "WaitingForRemoval");
+}
+
+#[test]
 fn an_approval_lapses_if_the_change_is_undone_before_it_is_used() {
     let t = exclusive();
     t.process.restart(&LOW_LIMIT);

@@ -9,6 +9,10 @@ pub struct ScheduleStatus {
     /// The clusters that were chosen under `placement.maxClusters`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chosen: Option<Vec<String>>,
+    /// The clusters that have given up their place on approval, and may still hold data. The
+    /// approval lapses for one that is selected again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vacating: Vec<String>,
     /// The replica split, if a ReplicaSchedulingPreference has made one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split: Option<Split>,

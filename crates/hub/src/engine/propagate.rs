@@ -1,9 +1,7 @@
 //! The one path to members: plan, gate, queue, report.
 
-use std::collections::BTreeSet;
-
 use fedhub_api::keys::{APPROVAL_ANNOTATION, SYNC_FINALIZER};
-use fedhub_plan::{Kind, ObjectKey, Plan, State, Step};
+use fedhub_plan::{Kind, ObjectKey, Plan, State};
 use fedhub_view::{FederatedObject, Ignored, Meta};
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -292,11 +290,7 @@ fn result_of(plan: &Plan) -> &'static str {
 /// cannot cover a later hold.
 fn trim_approval(kind: &Kind, meta: &Meta, plan: &Plan) -> Option<HubWrite> {
     meta.annotation(APPROVAL_ANNOTATION)?;
-    let is_leaving = |step: &&Step| {
-        (plan.deleting || !step.choice.is_selected())
-            && !matches!(step.state, State::Gone | State::Done)
-    };
-    let leaving = BTreeSet::from_iter(plan.steps.iter().filter(is_leaving).map(|it| &*it.cluster));
+    let leaving = plan.still_approved();
     let mut approval = meta.approval();
     let before = approval.clusters.len();
     approval

@@ -31,6 +31,8 @@ pub(crate) struct Case<'a> {
     pub kept: bool,
     /// Whether the object's placement has changed since its status was written.
     pub is_edited: bool,
+    /// Whether a held removal may go ahead.
+    pub is_approved: bool,
 }
 
 /// Why a cluster's objects are out of sight.
@@ -72,6 +74,7 @@ impl<'a> Case<'a> {
             needed_by: Vec::new(),
             kept: false,
             is_edited: false,
+            is_approved: input.approved.contains(&*cluster.name),
         }
     }
 
@@ -110,6 +113,7 @@ impl<'a> Case<'a> {
             after: (key.namespace.as_deref().filter(|_| creates)).map(ObjectKey::of_namespace),
             needs: Vec::new(),
             stake: self.stake(),
+            is_approved: self.is_approved,
             needed_by: self.needed_by.clone(),
             kept: self.kept,
             moved_here: self.was_moved_here(),

@@ -107,7 +107,7 @@ impl Case<'_> {
             && self.input.deletion.is_none()
             && !self.is_deselected_by_edit()
             && !self.leaves_copy_behind()
-            && !self.input.approved.contains(&*self.cluster.name);
+            && !self.is_approved;
         let is_there = || match self.is_in_sight() {
             true => (self.copy()).is_some_and(|it| {
                 self.is_owned(it) && !it.is_terminating() && !self.is_hub_namespace(it)
@@ -188,7 +188,7 @@ impl Case<'_> {
             (Choice::Undecided, Ok(own)) => own.choose(self.cluster).is_selected(),
             (choice, _) => choice.is_selected(),
         };
-        selected || self.is_owned(copy) || self.input.approved.contains(&*self.cluster.name)
+        selected || self.is_owned(copy) || self.is_approved
     }
 }
 

@@ -36,6 +36,7 @@ impl Draft<'_> {
         if stored.is_none() && is_early {
             return Err(TooEarly);
         }
+        self.follow_vacating();
         let stored: Option<HashSet<_>> = stored.map(|all| all.iter().map(String::as_str).collect());
         let (blueprint, preference) = (self.input.blueprint, self.input.context.preference);
         let constraints = &blueprint.constraints;
@@ -98,6 +99,20 @@ impl Draft<'_> {
         let names: BTreeSet<_> = names.chain(seated).collect();
         self.record.chosen = Some(names.into_iter().collect());
         Ok(())
+    }
+
+    /// Once a cluster's place is taken, undoing the change leaves it as not chosen. Only the record
+    /// tells that from a surplus copy whose removal was approved as such.
+    fn follow_vacating(&mut self) {
+        let stored = self.input.record.schedule.as_ref();
+        for case in self.cases.iter_mut().filter(|case| case.is_approved) {
+            let name = case.cluster.name.to_string();
+            if case.choice.is_selected() {
+                case.is_approved = !stored.is_some_and(|it| it.vacating.contains(&name));
+            } else if case.may_hold() && case.would_lose_data() {
+                self.record.vacating.push(name);
+            }
+        }
     }
 }
 

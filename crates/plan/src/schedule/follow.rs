@@ -43,11 +43,14 @@ impl Draft<'_> {
 
             let barrier = super::barrier(case, &mut self.alarm);
             let is_deleted = matches!(case.seen.sight, Sight::Unlisted | Sight::Absent);
+            let is_claim = blueprint.target().is(CLAIMS);
             // It is left behind with the workload, unless it is excluded. A claim goes by the brake.
             let is_leaving = !case.choice.is_selected() && !is_deleted;
-            if is_leaving && case.may_hold() && !blueprint.target().is(CLAIMS) {
+            if is_leaving && case.may_hold() && !is_claim {
                 case.kept = (was_kept || orphans) && !blueprint.excludes(&case.cluster.name);
             }
+            // A claim that is needed or kept does not trip the brake, so an outdated plan makes it neither.
+            let may_be_at_stake = is_claim && !is_surely_brought && !was_kept && case.may_hold();
             case.choice = match (case.choice, pull) {
                 (choice, _) if choice.is_selected() => continue,
                 (Choice::Cordoned, Some(Pull::Uses)) => Choice::Needed,
@@ -59,13 +62,12 @@ impl Draft<'_> {
                         false => continue,
                     }
                 }
-                (_, Some(Pull::Brings)) => Choice::Needed,
+                (_, Some(Pull::Brings)) if !may_be_at_stake => Choice::Needed,
                 (Choice::Evicted, _) => continue,
                 _ if was_kept && !is_deleted => Choice::Kept,
                 _ => continue,
             };
-            // A claim that is kept no longer trips the brake, so an outdated plan must not keep it.
-            case.kept = was_kept || orphans || (is_surely_brought && blueprint.target().is(CLAIMS));
+            case.kept = was_kept || orphans || (is_surely_brought && is_claim);
         }
     }
 }

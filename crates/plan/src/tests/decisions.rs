@@ -137,6 +137,60 @@ fn a_cluster_registered_twice_does_not_lose_the_copy_under_its_other_name() {
 }
 
 #[test]
+fn a_copy_that_another_name_keeps_is_not_at_stake() {
+    let us = "placement: {clusterSelector: {matchLabels: {region: us}}}";
+    let mut world = World::new("PersistentVolumeClaim", us);
+    let is_at_stake = |world: &World| world.plan().steps[0].stake.is_some();
+    world.recorded("[{name: ash}]").holds("ash", "{}");
+    assert!(is_at_stake(world.holds("birch", "{}")));
+    assert!(!is_at_stake(
+        world.holds("birch", "metadata: {uid: in-ash}")
+    ));
+}
+
+#[test]
+fn an_approval_lapses_in_a_cluster_that_is_selected_even_if_one_copy_there_is_undecided() {
+    let mut world = World::new("ConfigMap", IN_ASH);
+    world.holds("ash", "{}").approved = vec!["ash"];
+    let stands = |choices: &[Choice]| {
+        let (input, ash) = (world.input(), &world.fleet["ash"]);
+        let step = |choice: &Choice| plan_copy(&input, ash, (*choice, false), &world, NOW);
+        let plan = Plan {
+            steps: choices.iter().filter_map(step).collect(),
+            ..Plan::default()
+        };
+        plan.still_approved().contains("ash")
+    };
+    assert!(stands(&[Choice::Undecided]));
+    assert!(stands(&[Choice::Listed, Choice::NotListed]));
+    assert!(!stands(&[Choice::Listed, Choice::Undecided]));
+}
+
+#[test]
+fn an_approval_for_a_deselected_claim_does_not_cover_it_as_a_surplus_one() {
+    let eu = "placement: {clusterSelector: {matchLabels: {region: eu}}, maxClusters: 1}";
+    let mut world = World::new("PersistentVolumeClaim", eu);
+    let store = |world: &mut World| {
+        world.record = status_of(&world.plan(), 1, &world.record, false, NOW).unwrap();
+    };
+    store(world.holds("ash", "{}"));
+    let labels = std::mem::take(&mut world.fleet.get_mut("ash").unwrap().labels);
+    world.approved = vec!["ash"];
+    store(&mut world);
+    assert_eq!(world.outcome("cedar"), "create");
+    assert!(world.plan().still_approved().contains("ash"));
+
+    world.fleet.get_mut("ash").unwrap().labels = labels;
+    let undone = world.plan();
+    assert!(undone.steps[0].stake.is_some() && undone.still_approved().is_empty());
+
+    store(&mut world);
+    let approved_anew = world.plan();
+    assert!(approved_anew.steps[0].stake.is_none());
+    assert!(approved_anew.still_approved().contains("ash"));
+}
+
+#[test]
 fn annotations_shape_a_deletion() {
     let cases = [
         ("{}", "delete"),
