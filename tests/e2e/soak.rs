@@ -87,6 +87,11 @@ fn the_checker_notices_what_a_broken_hub_would_leave() {
     t.hub
         .object("FederatedConfigMap", model::ANCHOR)
         .patch_status("clusters: [{name: ash}]");
+    let staged = t.hub.object("FederatedDeployment", "staged");
+    let mut conditions = staged.get()["status"]["conditions"].take();
+    conditions[0]["message"] =
+        "propagated to 3 of 3 clusters; no KubeFedCluster is named \"cedar\"".into();
+    staged.patch_status(json!({ "conditions": conditions }));
 
     let found = checker.violations(&t, &model).join("\n");
     for expected in [
@@ -95,6 +100,7 @@ fn the_checker_notices_what_a_broken_hub_would_leave() {
         "cedar: anchor is missing",
         "cedar: extra should not be there",
         "the status of anchor lists",
+        "staged has a stale message",
     ] {
         assert!(
             found.contains(expected),

@@ -159,6 +159,8 @@ fn untrue_statuses(t: &Test, model: &Model, held: &Holdings) -> Vec<String> {
             || ready != sum(held, name, "/status/readyReplicas")
         {
             found.push(format!("{name} has not settled: {status}"));
+        } else if !has_true_messages(&object, listed.len()) {
+            found.push(format!("{name} has a stale message: {status}"));
         }
     }
     found.extend(
@@ -176,9 +178,29 @@ fn untrue_statuses(t: &Test, model: &Model, held: &Holdings) -> Vec<String> {
     found
 }
 
+/// A change to a message alone is written up to 2 s late, so the rest of a status can be true first.
+fn has_true_messages(object: &Value, copies: usize) -> bool {
+    let all = format!(
+        "{copies} of {copies} cluster{}",
+        if copies == 1 { "" } else { "s" }
+    );
+    let wants_none = object["spec"]["placement"]["clusters"] == json!([]);
+    let (propagation, ready) = match copies {
+        0 if wants_none => ("no cluster is selected".to_owned(), format!("{all} ready")),
+        0 => (
+            "no cluster is selected".to_owned(),
+            "the placement selects no cluster".to_owned(),
+        ),
+        _ => (format!("propagated to {all}"), format!("{all} ready")),
+    };
+    condition(object, "Propagation")["message"] == propagation
+        && condition(object, "Ready")["message"] == ready
+}
+
 /// Fails if the hub writes anything, even when it has been made to plan every object again.
 #[track_caller]
 pub fn assert_silent(t: &Test) {
+    let before = federated(t);
     t.barrier();
     let audits = [&t.hub, &t.ash, &t.birch, &t.cedar].map(Kube::audit);
     t.cluster("ash").label("unused", unique("value"));
@@ -186,7 +208,16 @@ pub fn assert_silent(t: &Test) {
     let mut writes = Vec::from_iter(audits.iter().flat_map(Audit::writes));
     // Events wait in a queue of their own, which the barrier does not pass through.
     writes.retain(|write| write.resource != "events");
-    assert!(writes.is_empty(), "the hub is not silent: {writes:#?}");
+    let after = federated(t);
+    let changed = after.iter().filter_map(|(name, object)| {
+        let (old, new) = (&before.get(name)?["status"], &object["status"]);
+        (old != new).then(|| format!("\n{name} went from {old} to {new}"))
+    });
+    let changed = String::from_iter(changed);
+    assert!(
+        writes.is_empty(),
+        "the hub is not silent: {writes:#?}{changed}"
+    );
 }
 
 /// What the manual leaves to a person: the removals that a restore holds, and the copies of objects
