@@ -1,10 +1,10 @@
-//! `fedhub approve`: letting held removals go.
+//! `fedhub approve`: letting held removals and rollbacks go.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use fedhub_api::federated::{Approval, ClusterCode, ClusterStatus};
+use fedhub_api::federated::{Approval, ApprovalBasis, ClusterCode, ClusterStatus};
 use fedhub_api::keys::APPROVAL_ANNOTATION;
 use fedhub_api::operations::{Deployable, PerDeployerStatus};
 use fedhub_api::{ApiResource, Scope};
@@ -70,6 +70,8 @@ struct Removal {
     api: Api<Federated>,
     object: Federated,
     held: Held,
+    /// The generation of its FederatedNamespace.
+    namespace_generation: Option<i64>,
 }
 
 impl fmt::Display for Held {
@@ -95,27 +97,36 @@ impl Approve {
         // Everything is found before anything is approved, so a type that cannot be read leaves
         // no approval half done.
         let deadline = Instant::now() + CATCH_UP;
-        let (removals, unseen) = loop {
-            let status = match self.cluster == HUB_CLUSTER {
+        let (removals, unseen, cluster_version) = loop {
+            let cluster = match self.cluster == HUB_CLUSTER {
                 true => None,
-                false => members.get(&self.cluster).await?.status,
+                false => Some(members.get(&self.cluster).await?),
             };
+            let cluster_version = cluster.as_ref().and_then(ResourceExt::resource_version);
+            let status = cluster.and_then(|cluster| cluster.status);
             let counted = status.and_then(|status| usize::try_from(status.held_removals?).ok());
             let removals = self.find(client, scope).await?;
             let shown = removals.iter().map(|it| self.held_copies(&it.object)).sum();
             let unseen = counted.unwrap_or(0).saturating_sub(shown);
             if unseen == 0 || Instant::now() > deadline {
-                break (removals, unseen);
+                break (removals, unseen, cluster_version);
             }
             sleep(LOOK_AGAIN).await;
         };
 
         let mut count = 0;
-        for Removal { api, object, held } in removals {
+        for removal in removals {
+            let Removal {
+                api, object, held, ..
+            } = &removal;
+            let mut basis = ApprovalBasis::default();
+            basis.generation = object.metadata.generation.unwrap_or_default();
+            basis.namespace_generation = removal.namespace_generation;
+            basis.cluster_version.clone_from(&cluster_version);
             let failed = Error::during(format!("approve the removal of {held}"));
-            let approve = || self.approve(&api, &object);
+            let approve = || self.approve(api, object, &basis);
             if self.dry_run || retry_conflicts(approve).await.map_err(failed)? {
-                report(&held);
+                report(held);
                 count += 1;
             }
         }
@@ -124,8 +135,21 @@ impl Approve {
 
     async fn find(&self, client: &Client, scope: Scope) -> Result<Vec<Removal>, Error> {
         let mut removals = Vec::new();
-        for kind in self.federated_kinds(client, scope).await?.into_values() {
-            let within = (scope == Scope::Namespaced).then_some(self.namespace.as_str());
+        let within = (scope == Scope::Namespaced).then_some(self.namespace.as_str());
+        let (kinds, namespace_kind) = self.federated_kinds(client, scope).await?;
+        let mut generations = BTreeMap::new();
+        if let Some(kind) = namespace_kind {
+            let is_in_use = |it: &Federated| it.metadata.namespace == it.metadata.name;
+            let listed = found(hub::list_where(&api(client, &kind, within), is_in_use).await);
+            let action = format!("list {}", kind.qualified_name());
+            let listed = listed.map_err(Error::during(action))?.unwrap_or_default();
+            generations.extend(
+                listed
+                    .iter()
+                    .map(|it| (it.namespace(), it.metadata.generation)),
+            );
+        }
+        for kind in kinds.into_values() {
             let listed =
                 found(hub::list_where(&api(client, &kind, within), |it| self.is_held(it)).await);
             let action = format!("list {}", kind.qualified_name());
@@ -136,18 +160,25 @@ impl Approve {
                     name: object.name_any(),
                 };
                 let api = api(client, &kind, held.namespace.as_deref());
-                removals.push(Removal { api, object, held });
+                let namespace_generation = generations.get(&held.namespace).copied().flatten();
+                removals.push(Removal {
+                    api,
+                    object,
+                    held,
+                    namespace_generation,
+                });
             }
         }
         Ok(removals)
     }
 
-    /// The kinds with copies that a hub of this scope works on, each once.
+    /// The kinds with copies that a hub of this scope works on, each once, and which of them is
+    /// FederatedNamespace.
     async fn federated_kinds(
         &self,
         client: &Client,
         scope: Scope,
-    ) -> Result<BTreeMap<String, ApiResource>, Error> {
+    ) -> Result<(BTreeMap<String, ApiResource>, Option<ApiResource>), Error> {
         let configs = hub::type_configs(client, &self.namespace).await?;
         let deployables = ApiResource::new(
             &Deployable::group(&()),
@@ -156,17 +187,25 @@ impl Approve {
             &Deployable::plural(&()),
             Scope::Namespaced,
         );
-        Ok(configs
+        let namespaces = (configs.iter())
+            .find(|config| config.spec.target_type.qualified_name() == "namespaces")
+            .map(|config| config.spec.federated_type.clone());
+        let kinds = configs
             .into_iter()
             .map(|config| config.spec.federated_type)
             .chain([deployables])
             .filter(|kind| scope == Scope::Cluster || kind.scope == Scope::Namespaced)
-            .map(|kind| (kind.qualified_name(), kind))
-            .collect())
+            .map(|kind| (kind.qualified_name(), kind));
+        Ok((kinds.collect(), namespaces))
     }
 
     /// False if, since it was listed, the object was replaced or its removal is no longer held.
-    async fn approve(&self, api: &Api<Federated>, listed: &Federated) -> kube::Result<bool> {
+    async fn approve(
+        &self,
+        api: &Api<Federated>,
+        listed: &Federated,
+        basis: &ApprovalBasis,
+    ) -> kube::Result<bool> {
         let name = listed.name_any();
         let current = api.get_opt(&name).await?;
         let Some(object) = current.filter(|now| now.uid() == listed.uid() && self.is_held(now))
@@ -176,7 +215,13 @@ impl Approve {
         let annotation = object.annotations().get(APPROVAL_ANNOTATION);
         let uid = object.uid().unwrap_or_default();
         let mut approval = Approval::read(annotation.map(String::as_str), &uid);
-        if !approval.clusters.insert(self.cluster.clone()) {
+        approval.clusters.insert(self.cluster.clone());
+        if approval
+            .basis
+            .insert(self.cluster.clone(), basis.clone())
+            .as_ref()
+            == Some(basis)
+        {
             return Ok(true);
         }
         let patch = Patch::Merge(json!({"metadata": {
@@ -196,7 +241,8 @@ impl Approve {
             return 0;
         };
         let entries = (status.clusters.iter().flatten())
-            .filter(|it| it.name == self.cluster && it.status == Some(ClusterCode::RemovalHeld));
+            .filter(|it| it.name == self.cluster)
+            .filter(|it| it.status.as_ref().is_some_and(ClusterCode::awaits_approval));
         let copies = (status.per_deployer_status.iter().flat_map(BTreeMap::values))
             .filter(|deployer| deployer.cluster.as_ref() == Some(&self.cluster))
             .flat_map(|deployer| &deployer.copies);

@@ -21,6 +21,8 @@ pub const ORPHAN_ANNOTATION: &str = "kubefed.io/orphan";
 pub const DELETE_OPTION_ANNOTATION: &str = "kubefed.io/deleteoption";
 /// Annotation on a federated object: how long its deletion waits for unreachable clusters.
 pub const DELETION_TIMEOUT_ANNOTATION: &str = "fedhub.io/deletion-timeout";
+/// Annotation on a federated Namespace or CRD: `"true"` deletes its copies with whatever is in them.
+pub const DELETE_CONTENTS_ANNOTATION: &str = "fedhub.io/delete-contents";
 /// Annotation on a federated object, FederatedNamespace, KubeFedCluster or the KubeFedConfig:
 /// `"true"` stops every member write in that scope.
 pub const PAUSED_ANNOTATION: &str = "fedhub.io/paused";
@@ -49,6 +51,10 @@ pub const REVISION_NUMBER_ANNOTATION: &str = "fedhub.io/revision-number";
 pub const HUB_ANNOTATION: &str = "fedhub.io/hub";
 /// Annotation on a copy: the UID of the hub object that it was rendered from.
 pub const OWNER_ANNOTATION: &str = "fedhub.io/owner";
+/// Annotation on a copy: the generation that the hub object had when the copy was last written.
+pub const GENERATION_ANNOTATION: &str = "fedhub.io/generation";
+/// Annotation on a copy of a Namespace or a CRD: `"true"` if the hub created it.
+pub const CREATED_ANNOTATION: &str = "fedhub.io/created";
 /// Annotation on a copy: a hash of the rendering that was last written.
 pub const HASH_ANNOTATION: &str = "fedhub.io/hash";
 /// Annotation on a copy whose replica count comes from a split: the split's `basis`.

@@ -5,10 +5,11 @@ use crate::connection::Connection;
 use crate::output;
 use crate::present::Format;
 
-/// Let the removals that are held for a cluster go ahead
+/// Let the removals and rollbacks that are held for a cluster go ahead
 ///
-/// This approves every federated object whose status shows RemovalHeld for the cluster, and every
-/// Deployable with a copy held there. The hub then deletes those copies.
+/// This approves every federated object whose status shows RemovalHeld or UpdateHeld for the
+/// cluster, and every Deployable with a copy held there. The hub then deletes or rewrites those
+/// copies. `fedhub diff --live` shows what that would change.
 #[derive(clap::Args)]
 pub struct Args {
     /// The name of the KubeFedCluster, or (hub) for Deployables' copies on the hub itself

@@ -1,7 +1,6 @@
 use anyhow::anyhow;
 use fedhub_admin::preview::{Change, Diff, Preview, Verb};
-use fedhub_admin::snapshot::{Difference, Edit};
-use fedhub_plan::Brake;
+use fedhub_plan::{Brake, Difference, Edit};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
@@ -18,10 +17,11 @@ const SHORT: usize = 80;
 
 /// Show what applying files to the hub would create, change and remove in each cluster
 ///
-/// It writes nothing, and hides the values of Secrets. It exits with 0 if nothing would change,
+/// With --live and no files, it shows all that is waiting to change, such as what `fedhub approve`
+/// would let through. It writes nothing, and hides the values of Secrets. It exits with 0 if nothing would change,
 /// with 1 if something would, and with 2 on any error, such as a copy that could not be written.
 #[derive(clap::Args)]
-#[command(mut_arg("filename", |arg| arg.required(true)))]
+#[command(mut_arg("filename", |arg| arg.required_unless_present("live")))]
 #[command(mut_arg("allow_credential_plugin", |arg| arg.requires("live")))]
 pub struct Args {
     #[command(flatten)]

@@ -77,6 +77,7 @@ fn details(explanation: &Explanation, cluster: &ClusterExplanation) -> Vec<Vec<C
         .chain(namespace.iter().map(|why| ("namespace", why)))
         .chain(cluster.scheduling.iter().map(|why| ("decision", why)))
         .chain(cluster.overrides.iter().map(|entry| ("override", entry)))
+        .chain(cluster.removal.iter().map(|fate| ("removal", fate)))
         .map(|(label, words)| (label, Cell::plain(words)));
     let problem = (cluster.problem.iter()).map(|cause| ("problem", Cell::new(cause, Tone::Bad)));
     let status = status(explanation, cluster).map(|cell| ("status", cell));

@@ -7,6 +7,7 @@
 mod access;
 mod capacity;
 mod client;
+mod contents;
 mod error;
 mod health;
 mod kubefed_lock;
@@ -22,6 +23,7 @@ pub use self::capacity::quantity;
 pub use self::client::{
     Client, MEMBER_CONCURRENCY, Monitor, PAGE_SIZE, PatchKind, WatchEvent, WatchRequest,
 };
+pub use self::contents::{inspect, occupant};
 pub use self::error::{ApiError, Refusal};
 pub use self::health::{Health, HealthReason};
 pub use self::kubefed_lock::KubeFedLock;

@@ -7,8 +7,8 @@ use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys;
 use fedhub_fleet::{ApiError, Client, PatchKind};
 use fedhub_plan::{
-    Action, Lens, MARK_ANNOTATIONS, Method, Name, ObjectKey, Observed, Problem, Rendering,
-    Replacement, Version, Write, handover,
+    Action, Contents, Lens, MARK_ANNOTATIONS, Method, Name, ObjectKey, Observed, Permit, Problem,
+    Rendering, Replacement, Version, Write, between, conflicts, conflicts_in_refused, handover,
 };
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
@@ -22,6 +22,10 @@ use crate::queue::Priority;
 const BEFORE_ANY_OBJECT: &str = "1";
 
 pub(crate) struct Job {
+    /// The hub's identity.
+    pub hub: Name,
+    /// The UID of the object that is known to be there.
+    pub uid: Option<Name>,
     pub cluster: Name,
     pub client: Client,
     pub object: ObjectKey,
@@ -31,7 +35,7 @@ pub(crate) struct Job {
     pub action: Action,
     pub priority: Priority,
     /// Cancelled when the action is no longer wanted, to stop one that takes several requests.
-    pub permit: CancellationToken,
+    pub cancellation: CancellationToken,
 }
 
 pub(crate) struct Finished {
@@ -47,6 +51,8 @@ pub(crate) struct Finished {
 pub(crate) enum Outcome {
     /// What the member has now, whether or not the action was what brought it about.
     Saw(Option<Observed>),
+    /// What would go with the copy.
+    Inspected(Contents),
     Failed(Problem),
     Withheld,
 }
@@ -55,6 +61,8 @@ pub(crate) enum Outcome {
 enum Stop {
     /// The object is not as the plan saw it.
     Moved,
+    /// Nothing was written, and this is what the next plan needs to know.
+    Learned(Outcome),
     Withheld,
     Api(ApiError),
 }
@@ -75,7 +83,11 @@ impl Job {
         let attempt = match &self.action {
             Action::Read | Action::Recheck => self.look().await,
             Action::Write(write) => self.write(write, &mut notice).await.map(Some),
-            Action::Delete(options) => self.delete(&json!(options)).await,
+            Action::Inspect => match self.inspect().await {
+                Ok(contents) => Err(Stop::Learned(Outcome::Inspected(contents))),
+                Err(stop) => Err(stop),
+            },
+            Action::Delete(permit) => self.delete(permit).await,
             Action::Release(seen) => self.release(seen).await,
         };
         let creates =
@@ -90,6 +102,7 @@ impl Job {
         };
         let outcome = match attempt {
             Ok(seen) => Outcome::Saw(seen),
+            Err(Stop::Learned(outcome)) => outcome,
             Err(Stop::Api(error)) => Outcome::Failed(self.problem(&error)),
             Err(Stop::Moved | Stop::Withheld) => Outcome::Withheld,
         };
@@ -162,7 +175,7 @@ impl Job {
     }
 
     async fn post(&self, write: &Write) -> Result<Value, Stop> {
-        let body = self.permitted(&write.rendering.manifest(&write.marks, None))?;
+        let body = self.body(&write.rendering.manifest(&write.marks, None))?;
         let path = self.resource().collection(self.object.namespace.as_deref());
         parse(&self.client.post(&path, body).await?)
     }
@@ -194,12 +207,36 @@ impl Job {
         why: Replacement,
     ) -> Result<Value, Stop> {
         let live = self.fetch(seen).await?;
-        let body = self.permitted(&write.rendering.replacement(&write.marks, &live, why))?;
+        let body = write.rendering.replacement(&write.marks, &live, why);
+        if write.only_if_unchanged {
+            self.try_adoption(write, &live, &body).await?;
+        }
+        let body = self.body(&body)?;
         let stored = parse(&self.client.put(&self.path(), body).await?)?;
         if why == Replacement::Adopt {
             tracing::info!(cluster = %self.cluster, object = %self.object, "adopted an existing object");
         }
         Ok(stored)
+    }
+
+    /// Stops if `body` would change a value of `live`. Only the member knows its defaults.
+    async fn try_adoption(&self, write: &Write, live: &Value, body: &Value) -> Result<(), Stop> {
+        let path = format!("{}?dryRun=All", self.path());
+        let target = &self.lens.target;
+        let conflicts = match self.client.put(&path, self.body(body)?).await {
+            Ok(stored) => conflicts(target, &between(live.clone(), parse(&stored)?, true)),
+            Err(error) if error.code() == Some(422) => {
+                Some(conflicts_in_refused(target, live, body).ok_or(error)?)
+            }
+            Err(error) => return Err(error.into()),
+        };
+        match conflicts {
+            Some(message) => {
+                let seen = self.summarise(live).conflicting(&write.rendering, message);
+                Err(Stop::Learned(Outcome::Saw(Some(seen))))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Where the server stored something other than the rendering, for instance by dropping a
@@ -215,8 +252,19 @@ impl Job {
         Ok(self.summarise(&self.patch(PatchKind::Merge, &patch).await?))
     }
 
-    async fn delete(&self, options: &Value) -> Result<Option<Observed>, Stop> {
-        let body = self.permitted(options)?;
+    async fn inspect(&self) -> Result<Contents, Stop> {
+        let uid = self.uid.as_ref().ok_or(Stop::Moved)?;
+        Ok(fedhub_fleet::inspect(&self.client, &self.hub, &self.object, uid).await?)
+    }
+
+    async fn delete(&self, permit: &Permit) -> Result<Option<Observed>, Stop> {
+        if let Some(earlier) = permit.contents() {
+            let contents = self.inspect().await?;
+            if !contents.is_within(earlier) {
+                return Err(Stop::Learned(Outcome::Inspected(contents)));
+            }
+        }
+        let body = self.body(&json!(permit.options()))?;
         let answer = parse(&self.client.delete(&self.path(), body).await?)?;
         // Some kinds answer with the object whether it is gone or only terminating.
         match answer["kind"] == "Status" && answer["apiVersion"] == "v1" {
@@ -246,13 +294,13 @@ impl Job {
     }
 
     async fn patch(&self, kind: PatchKind, body: &Value) -> Result<Value, Stop> {
-        let body = self.permitted(body)?;
+        let body = self.body(body)?;
         parse(&self.client.patch(&self.path(), kind, body).await?)
     }
 
     /// Every write's body passes through here.
-    fn permitted(&self, body: &Value) -> Result<Vec<u8>, Stop> {
-        match self.permit.is_cancelled() {
+    fn body(&self, body: &Value) -> Result<Vec<u8>, Stop> {
+        match self.cancellation.is_cancelled() {
             true => Err(Stop::Withheld),
             false => Ok(serde_json::to_vec(body).unwrap_or_default()),
         }
@@ -284,7 +332,9 @@ impl Job {
     fn problem(&self, error: &ApiError) -> Problem {
         use ClusterCode as Code;
         let (failed, timed_out) = match &self.action {
-            Action::Read | Action::Recheck => (Code::RetrievalFailed, Code::RetrievalFailed),
+            Action::Read | Action::Recheck | Action::Inspect => {
+                (Code::RetrievalFailed, Code::RetrievalFailed)
+            }
             Action::Write(write) if write.method == Method::Create => {
                 (Code::CreationFailed, Code::CreationTimedOut)
             }

@@ -46,6 +46,8 @@ struct Feed {
     state: FeedState,
     /// During a list, what the view holds and the list has not yet shown.
     unseen: BTreeSet<ObjectKey>,
+    /// Whether it last failed because the hub has no such kind, and so no such objects.
+    is_unserved: bool,
     _watch: Subscription,
 }
 
@@ -84,6 +86,7 @@ impl Feeds {
         let feed = Feed {
             state: FeedState::Loading,
             unseen: BTreeSet::new(),
+            is_unserved: false,
             _watch: inbox.subscribe(events.map(move |event| Event::Hub(source.clone(), event))),
         };
         self.0.insert(id, feed);
@@ -99,6 +102,14 @@ impl Feeds {
 
     pub fn is_loading(&self) -> bool {
         self.0.values().any(|feed| feed.state == FeedState::Loading)
+    }
+
+    /// Why there may be objects that the view lacks.
+    pub fn failure(&self, id: &FeedId) -> Option<&str> {
+        match &self.0.get(id).filter(|feed| !feed.is_unserved)?.state {
+            FeedState::Failed(cause) => Some(cause),
+            _ => None,
+        }
     }
 
     pub fn state(&self, id: &FeedId) -> &FeedState {
@@ -142,7 +153,8 @@ impl Feeds {
                 }
             }
             WatchEvent::Failed(error) => {
-                let hint = match error.is_not_found() {
+                feed.is_unserved = error.is_not_found();
+                let hint = match feed.is_unserved {
                     true => "; is its CRD installed? `fedhub install` creates fedhub's own",
                     false => "",
                 };

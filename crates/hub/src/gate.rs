@@ -1,19 +1,17 @@
-//! The one gate that every member write passes, and that can hold it.
+//! The one gate that every member write passes. It holds a write that has to wait, and gives the
+//! removal rule the facts that only the running hub has.
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_plan::{Action, Brake, Choice, Name, ObjectKey, Observations, Plan, Sight, State, Step};
-use fedhub_view::deployable::HUB_CLUSTER;
+use fedhub_plan::{Brake, Budget, ObjectKey, Observations, Plan, Removal, State, Step, Wanted};
 use fedhub_view::{Ground, View, kinds};
-use jiff::Timestamp;
 
 use crate::confirm::{Finding, Premise, Premises};
 use crate::paths;
-use crate::source::{self, Claims, Source};
+use crate::source::Source;
 
 pub(crate) struct Gate<'a> {
     pub view: &'a View,
     pub seen: &'a dyn Observations,
-    pub claims: &'a Claims,
     /// Whether this object is still on its way to this cluster.
     pub is_awaited: &'a dyn Fn(&ObjectKey, &str) -> bool,
     pub brake: &'a Brake,
@@ -23,7 +21,8 @@ pub(crate) struct Gate<'a> {
     pub is_gathering: bool,
     /// Whether some of the hub's objects have yet to be listed.
     pub is_loading: bool,
-    pub now: Timestamp,
+    /// Why some of those that have copies cannot be.
+    pub list_failure: Option<&'a str>,
 }
 
 /// What the gate needs before it lets more through.
@@ -33,8 +32,6 @@ pub(crate) struct Wants {
     pub confirmation: Option<Premises>,
     /// Whether the plan has a removal or a deletion at all.
     pub removes: bool,
-    /// Whether a Namespace is held for the sake of what is in it.
-    pub contents: bool,
     /// Whether a workload is held for the sake of what it needs.
     pub needs: bool,
     /// Whether something is held until all the hub's objects are listed.
@@ -44,225 +41,135 @@ pub(crate) struct Wants {
 }
 
 impl Gate<'_> {
-    /// Takes out of `plan` every write that may not go now. `finding` is the last confirmation.
+    /// Takes out of `plan` every write that may not go now, and puts in each removal that may.
+    /// `finding` is the last confirmation.
     pub fn screen(&self, source: &dyn Source, plan: &mut Plan, finding: Option<&Finding>) -> Wants {
         let mut wants = Wants::default();
+        let is_busy = |step: &Step| step.action.is_some() || step.removal.is_some();
+        if !plan.deleting && !plan.steps.iter().any(is_busy) {
+            return wants;
+        }
+        let grounds = source.grounds(self.view);
+        let mut unconfirmed = Vec::new();
         for step in &mut plan.steps {
-            if let Some(state) = self
-                .anothers(source, step, plan.deleting)
-                .or_else(|| self.brake(step, &mut wants))
-                .or_else(|| unstored(step).filter(|_| plan.is_unstored))
+            if let Some(removal) = &mut step.removal {
+                removal.budget = self.budget(removal, &mut wants);
+                wants.lists |= removal.wanted == Wanted::Unknown;
+                if step.decide_removal() {
+                    unconfirmed.push(step);
+                }
+            } else if plan.is_unstored && step.action.is_some() {
+                step.hold(unstored(ClusterCode::Pending));
+            } else if step.writes()
+                && let Some(state) = self.hold(&grounds, step, &mut wants)
             {
                 step.hold(state);
             }
         }
 
-        if !plan.deleting && !plan.steps.iter().any(Step::writes) {
-            return wants;
-        }
-        let grounds = source.grounds(self.view);
-
-        let is_moving = !plan.deleting && self.is_moving(plan);
-        let kept = self.kept_uids(plan);
-        for step in plan.steps.iter_mut().filter(|step| step.writes()) {
-            let hold = (self.view.pause(&grounds, step))
-                .or_else(|| self.order(step))
-                .or_else(|| {
-                    unlisted(step)
-                        .filter(|_| self.is_loading && !plan.deleting)
-                        .inspect(|_| wants.lists = true)
-                })
-                .or_else(|| {
-                    self.view
-                        .hold_for_needs(step, self.seen)
-                        .inspect(|_| wants.needs = true)
-                })
-                .or_else(|| self.other_owner(source, step))
-                .or_else(|| self.alias(step, &kept))
-                .or_else(|| last_copy(step).filter(|_| is_moving))
-                .or_else(|| {
-                    (self
-                        .view
-                        .hold_for_contents(source.meta(), step, self.seen, self.brake))
-                    .inspect(|_| wants.contents = true)
-                });
-            if let Some(state) = hold {
-                step.hold(state);
-            }
-        }
-
-        let removals = plan.steps.iter().filter(|step| step.removes());
-        let clusters: Vec<_> = (removals.map(|step| &step.cluster))
-            .filter_map(|cluster| self.view.ground(&kinds::CLUSTER, cluster))
-            .collect();
-        wants.removes = !clusters.is_empty() || (plan.deleting && !plan.is_finished());
-        if wants.removes {
-            let premises =
-                self.premises(source, grounds.into_iter().chain(clusters), plan.deleting);
-            if let Some(state) = doubt(&premises, finding) {
-                let removals = plan.steps.iter_mut().filter(|step| step.removes());
-                removals.for_each(|step| step.hold(state.clone()));
+        wants.removes = !unconfirmed.is_empty();
+        if wants.removes && !plan.is_unstored {
+            let premises = self.premises(source, &grounds, &unconfirmed);
+            if !confirm(&premises, finding, &mut unconfirmed) {
                 wants.confirmation = Some(premises);
             }
+        } else if plan.deleting && !plan.is_finished() {
+            // The deletion of its CRD lets it go, whatever its copies wait for.
+            wants.removes = true;
+            let premises = self.premises(source, &grounds, &[]);
+            wants.confirmation = (!confirm(&premises, finding, &mut [])).then_some(premises);
         }
+        announce_releases(plan);
         wants
     }
 
-    fn brake(&self, step: &Step, wants: &mut Wants) -> Option<State> {
-        let stake = step.stake.filter(|_| self.brake.is_on())?;
-        let waits = |message| Some(State::working(ClusterCode::WaitingForRemoval, message));
-        match self.brake.hold(step) {
-            Some(held) if stake.is_shown => Some(held),
-            // Once it shows as held, it no longer counts with the rest of its change.
-            hold if self.is_gathering && (hold.is_some() || step.removes()) => {
-                wants.gathering = true;
-                waits("waiting to see what else the same change removes")
-            }
-            Some(held) if self.holds_are_stored => Some(held),
-            Some(_) => waits("the removal is held, which has yet to be stored"),
-            None => None,
+    fn budget(&self, removal: &Removal, wants: &mut Wants) -> Budget {
+        let budget = self.brake.budget(removal);
+        if budget == Budget::Off || removal.is_braked || removal.stake().is_none() {
+            return budget;
+        }
+        // Once it shows as held, it no longer counts with the rest of its change.
+        if self.is_gathering {
+            wants.gathering = true;
+            return Budget::Unknown("waiting to see what else the same change removes");
+        }
+        if !self.holds_are_stored && (budget == Budget::Exceeded || self.brake.is_stale()) {
+            return Budget::Unknown("the brake's decision has yet to be stored");
+        }
+        match self.list_failure {
+            Some(cause) if budget == Budget::Within => Budget::NotCounted(cause.to_owned()),
+            _ => budget,
         }
     }
 
-    fn order(&self, step: &Step) -> Option<State> {
-        let first = step
-            .after
-            .as_ref()
-            .filter(|first| (self.is_awaited)(first, &step.cluster))?;
-        let message = format!(
-            "waiting for Namespace {:?} to reach the cluster",
-            first.name
-        );
-        Some(State::working(ClusterCode::Pending, message))
-    }
-
-    /// The copies that the plan wants in the hub's own cluster, or in a member beside that.
-    fn kept_uids(&self, plan: &Plan) -> Vec<Name> {
-        let has_hub = !plan.deleting && plan.steps.iter().any(|step| *step.cluster == *HUB_CLUSTER);
-        let selected = plan
-            .steps
-            .iter()
-            .filter(|step| has_hub && step.choice.is_selected());
-        selected
-            .filter_map(|step| self.uid(step).cloned())
-            .collect()
-    }
-
-    /// The hub can also be a member, and then one copy shows under two names.
-    fn alias(&self, step: &Step, kept: &[Name]) -> Option<State> {
-        (step.removes() && kept.contains(self.uid(step)?)).then_some(State::Gone)
-    }
-
-    fn uid(&self, step: &Step) -> Option<&Name> {
-        match self.seen.observe(&step.cluster, &step.object).sight {
-            Sight::Present(copy) => Some(&copy.version.uid),
-            _ => None,
+    /// What a create or an update shows if it has to wait.
+    fn hold(&self, grounds: &[Ground<'_>], step: &Step, wants: &mut Wants) -> Option<State> {
+        if let Some(paused) = self.view.pause(grounds, step) {
+            return Some(paused);
         }
-    }
-
-    /// Whether no selected cluster has the object, and one that can be reached is meant to get it.
-    fn is_moving(&self, plan: &Plan) -> bool {
-        let selected = || plan.steps.iter().filter(|step| step.choice.is_selected());
-        let has_it = |step: &Step| {
-            step.state == State::Done
-                || matches!(
-                    self.seen.observe(&step.cluster, &step.object).sight,
-                    Sight::Present(_)
-                )
-        };
-        let is_down = |step: &Step| match &step.state {
-            State::Blocked(problem) => problem.code == ClusterCode::ClusterNotReady,
-            _ => false,
-        };
-        !selected().any(has_it) && !selected().all(is_down)
-    }
-
-    /// A copy that another owner wrote is not this one's to remove, nor to report as left over.
-    fn anothers(&self, source: &dyn Source, step: &Step, deleting: bool) -> Option<State> {
-        let owners = self.claims.owners(&step.object);
-        let may_want = step.choice.is_selected() || step.choice == Choice::Undecided;
-        if (may_want && !deleting) || owners.len() < 2 {
-            return None;
+        if let Some(first) = &step.after
+            && (self.is_awaited)(first, &step.cluster)
+        {
+            let name = &first.name;
+            let message = format!("waiting for Namespace {name:?} to reach the cluster");
+            return Some(State::working(ClusterCode::Pending, message));
         }
-        let Sight::Present(copy) = self.seen.observe(&step.cluster, &step.object).sight else {
-            return None;
-        };
-        let mut others = owners.iter().filter_map(|owner| self.view.meta(owner));
-        (others.any(|other| other.uid != source.meta().uid && copy.is_owned_by(&other.uid)))
-            .then_some(State::Gone)
+        // What it needs may be among the objects that are not listed yet.
+        if self.is_loading && !step.needs.is_empty() {
+            wants.lists = true;
+            return Some(State::Unknown("waiting for the hub's objects to be listed"));
+        }
+        let awaited = self.view.hold_for_needs(step, self.seen);
+        wants.needs |= awaited.is_some();
+        awaited
     }
 
-    /// A copy stays while any of its owners wants it, and is then no longer this one's concern.
-    fn other_owner(&self, source: &dyn Source, step: &Step) -> Option<State> {
-        step.removes().then_some(())?;
-        let owners = self.claims.owners(&step.object).iter();
-        let mut others = (owners.filter_map(|owner| source::find(self.view, owner)))
-            .filter(|other| other.meta().uid != source.meta().uid);
-        let keeps = |theirs: &Step| {
-            theirs.cluster == step.cluster && theirs.object == step.object && theirs.keeps_copy()
-        };
-        let wanted = others.any(|other| {
-            (other.plan(self.view, self.seen, self.now))
-                .is_none_or(|plan| !plan.deleting && plan.steps.iter().any(keeps))
-        });
-        wanted.then_some(State::Gone)
-    }
-
-    fn premises<'k>(
+    fn premises(
         &self,
         source: &dyn Source,
-        grounds: impl Iterator<Item = Ground<'k>>,
-        deleting: bool,
+        grounds: &[Ground<'_>],
+        removals: &[&mut Step],
     ) -> Premises {
-        let stamps = grounds
+        let clusters =
+            (removals.iter()).filter_map(|it| self.view.ground(&kinds::CLUSTER, &it.cluster));
+        let stamps = (grounds.iter().copied().chain(clusters))
             .map(|(kind, meta)| (paths::hub_object(kind, meta), Premise::Stamp(meta.stamp())));
         let crd = self.view.record_key(&kinds::CRD, &source.kind().resource);
-        let crd = deleting.then(|| (paths::object(&kinds::CRD, &crd), Premise::CrdAlive));
+        let crd = (source.meta().is_deleting())
+            .then(|| (paths::object(&kinds::CRD, &crd), Premise::CrdAlive));
         stamps.chain(crd).collect()
     }
 }
 
-/// A crash must not make the hub forget a decision that it has acted on.
-fn unstored(step: &Step) -> Option<State> {
-    let code = match step.action.as_ref()?.is_removal() {
-        true => ClusterCode::WaitingForRemoval,
-        false => ClusterCode::Pending,
-    };
-    Some(State::working(
-        code,
-        "the decision has yet to be carried out",
-    ))
-}
-
-/// An object that is not listed yet may need this copy, be needed by it, or trip the brake.
-fn unlisted(step: &Step) -> Option<State> {
-    (step.action.as_ref()?.is_removal() || !step.needs.is_empty())
-        .then_some(State::Unknown("waiting for the hub's objects to be listed"))
-}
-
-/// An edit that moves an object and breaks it in one go must not leave it nowhere.
-fn last_copy(step: &Step) -> Option<State> {
-    let message = "the copy stays until a selected cluster has one";
-    matches!(step.action, Some(Action::Delete(_)))
-        .then(|| State::working(ClusterCode::WaitingForRemoval, message))
-}
-
-/// What removals are to show while `finding` does not cover `premises`.
-fn doubt(premises: &Premises, finding: Option<&Finding>) -> Option<State> {
-    let code = ClusterCode::WaitingForRemoval;
-    match finding {
-        Some(Finding::Current(held))
-            if (premises.iter()).all(|(path, premise)| held.get(path) == Some(premise)) =>
-        {
-            None
+/// Decides `removals` again if `finding` covers `premises`, and returns whether it does.
+fn confirm(premises: &Premises, finding: Option<&Finding>, removals: &mut [&mut Step]) -> bool {
+    let is_confirmed = matches!(finding, Some(Finding::Current(held))
+        if premises.iter().all(|(path, premise)| held.get(path) == Some(premise)));
+    for step in removals {
+        if let Some(removal) = &mut step.removal {
+            removal.is_confirmed = is_confirmed;
         }
-        Some(Finding::Unreadable(cause)) => {
+        step.decide_removal();
+        if let Some(Finding::Unreadable(cause)) = finding {
             let message = format!("cannot confirm the removal on the hub: {cause}");
-            Some(State::blocked(code, message))
+            step.state = State::blocked(ClusterCode::WaitingForRemoval, message);
         }
-        _ => Some(State::working(
-            code,
-            "the removal has yet to be confirmed on the hub",
-        )),
     }
+    is_confirmed
+}
+
+/// Once a copy is released, nothing shows that it was there, so the status says why beforehand.
+fn announce_releases(plan: &mut Plan) {
+    for step in &mut plan.steps {
+        if step.stays_because.is_some() && plan.released.iter().all(|it| *it.name != *step.cluster)
+        {
+            step.hold(unstored(ClusterCode::WaitingForRemoval));
+            plan.is_unstored = true;
+        }
+    }
+}
+
+/// A crash must not make the hub forget a decision that it has acted on.
+fn unstored(code: ClusterCode) -> State {
+    State::working(code, "the decision has yet to be carried out")
 }

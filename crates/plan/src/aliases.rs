@@ -3,13 +3,12 @@
 
 use std::collections::HashSet;
 
-use fedhub_api::federated::{ClusterCode, FederatedStatus};
+use crate::{Observations, Sight, State, Step, Wanted};
 
-use crate::{Action, Observations, Sight, State, Step};
-
-pub(crate) fn protect(steps: &mut [Step], record: &FederatedStatus, seen: &dyn Observations) {
-    let removes = |step: &Step| step.action.as_ref().is_some_and(Action::is_removal);
-    if !steps.iter().any(removes) {
+/// Marks the removals of copies that a selected cluster has too, or may turn out to have.
+/// `is_placed` says whether the record shows more than a first write to a cluster.
+pub fn protect(steps: &mut [Step], is_placed: impl Fn(&Step) -> bool, seen: &dyn Observations) {
+    if steps.iter().all(|step| step.removal.is_none()) {
         return;
     }
     let uid = |step: &Step| match seen.observe(&step.cluster, &step.object).sight {
@@ -27,21 +26,17 @@ pub(crate) fn protect(steps: &mut [Step], record: &FederatedStatus, seen: &dyn O
                 Sight::Syncing
             )
     });
-    let placed: HashSet<_> = (record.clusters.iter())
-        .filter(|entry| entry.status != Some(ClusterCode::Pending))
-        .map(|entry| entry.name.as_str())
-        .collect();
 
-    for step in steps.iter_mut().filter(|step| removes(step)) {
-        let is_known =
-            placed.contains(&*step.cluster) || seen.observe(&step.cluster, &step.object).written;
-        if uid(step).is_some_and(|uid| wanted.contains(uid)) {
-            step.hold(State::Gone);
-            step.stake = None;
+    for step in steps.iter_mut().filter(|step| step.removal.is_some()) {
+        let is_known = is_placed(step) || seen.observe(&step.cluster, &step.object).written;
+        let (Some(uid), Some(removal)) = (uid(step), &mut step.removal) else {
+            continue;
+        };
+        if wanted.contains(uid) {
+            removal.wanted = Wanted::Elsewhere;
         } else if is_starting || (is_awaited && !is_known) {
-            step.hold(State::Unknown(
-                "waiting to see whether the copy is another cluster's",
-            ));
+            let awaited = "waiting to see whether the copy is another cluster's";
+            removal.wanted = Wanted::ForNow(State::Unknown(awaited));
         }
     }
 }

@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use fedhub_api::federated::ClusterCode;
-
-use crate::{Name, ObjectKey, Plan, State, Step};
+use crate::{Budget, Name, ObjectKey, Plan, Removal};
 
 /// A copy that is to go because a cluster or a namespace changed, and not its own object.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stake {
-    /// Whether data would go with it: a volume claim, or a CRD.
+    /// Whether data would go with it.
     pub is_precious: bool,
     /// Whether its object's status shows it as held.
     pub is_shown: bool,
@@ -54,7 +52,7 @@ impl Brake {
             .filter(|_| self.is_on())
             .flat_map(|plan| &plan.steps);
         let stakes: Vec<_> = steps
-            .filter_map(|it| Some((it.cluster.clone(), it.stake?)))
+            .filter_map(|it| Some((it.cluster.clone(), it.stake()?)))
             .collect();
         let before = self.stakes.get(owner).map_or(&[][..], Vec::as_slice);
         self.is_stale |= before != stakes;
@@ -116,19 +114,14 @@ impl Brake {
         counts
     }
 
-    /// What `step` shows in place of its removal, if that is held.
-    pub fn hold(&self, step: &Step) -> Option<State> {
-        let stake = step.stake.filter(|_| self.is_on())?;
-        (stake.is_shown || self.engaged.contains(&step.cluster))
-            .then(|| Self::held_in(&step.cluster))
-    }
-
-    /// How a removal from `cluster` that is held shows.
-    pub fn held_in(cluster: &str) -> State {
-        let message = format!(
-            "a change to the cluster or the namespace would remove many copies, or data; \
-             undo it, or let them go with `fedhub approve {cluster}`"
-        );
-        State::blocked(ClusterCode::RemovalHeld, message)
+    /// Its word on `removal`, as of the last review.
+    pub fn budget(&self, removal: &Removal) -> Budget {
+        if !self.is_on() {
+            Budget::Off
+        } else if removal.is_braked || self.engaged.contains(&removal.cluster) {
+            Budget::Exceeded
+        } else {
+            Budget::Within
+        }
     }
 }

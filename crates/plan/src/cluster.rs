@@ -20,6 +20,8 @@ pub type Fleet = BTreeMap<Name, Cluster>;
 pub struct Cluster {
     /// The name of its KubeFedCluster.
     pub name: Name,
+    /// The UID of its KubeFedCluster.
+    pub uid: Name,
     /// The labels of its KubeFedCluster.
     pub labels: BTreeMap<String, String>,
     /// The annotations of its KubeFedCluster.
@@ -47,6 +49,7 @@ impl Cluster {
     pub fn named(name: &str) -> Self {
         Self {
             name: name.into(),
+            uid: Name::default(),
             labels: BTreeMap::new(),
             annotations: BTreeMap::new(),
             kubernetes_version: None,

@@ -1,8 +1,8 @@
 //! What a status's entries add up to.
 
 use fedhub_api::federated::{
-    ClusterCode, ClusterStatus, Health, PROPAGATION, READY, RECONCILING, RolloutPhase, STALLED,
-    reasons,
+    ClusterCode, ClusterStatus, FederatedStatus, Health, PROPAGATION, READY, RECONCILING,
+    RolloutPhase, STALLED, reasons,
 };
 
 use crate::text::some_of;
@@ -21,9 +21,17 @@ pub(crate) struct Finding {
     pub message: String,
 }
 
-/// `clusters` has an entry for each step that is not gone.
-pub(crate) fn find(plan: &Plan, clusters: &[ClusterStatus]) -> Vec<Finding> {
-    let (ready, stalled) = readiness(plan, clusters);
+/// `status` has an entry for each step that is not gone.
+pub(crate) fn find(plan: &Plan, status: &FederatedStatus) -> Vec<Finding> {
+    let (mut ready, stalled) = readiness(plan, &status.clusters);
+    let mut propagation = propagation(plan, &status.clusters);
+    if !status.released.is_empty() {
+        let released = (status.released.iter())
+            .map(|it| format!("released in {}, since {}", it.name, it.message));
+        let note = format!("; {}", some_of(released, CLUSTERS_IN_MESSAGE, "; "));
+        ready.message.push_str(&note);
+        propagation.message.push_str(&note);
+    }
     // kstatus expects these two to be absent when false.
     let abnormal = (!ready.holds).then(|| Finding {
         type_: if stalled { STALLED } else { RECONCILING },
@@ -31,10 +39,7 @@ pub(crate) fn find(plan: &Plan, clusters: &[ClusterStatus]) -> Vec<Finding> {
         reason: ready.reason.clone(),
         message: ready.message.clone(),
     });
-    ([propagation(plan, clusters), ready]
-        .into_iter()
-        .chain(abnormal))
-    .collect()
+    ([propagation, ready].into_iter().chain(abnormal)).collect()
 }
 
 fn propagation(plan: &Plan, clusters: &[ClusterStatus]) -> Finding {
@@ -168,11 +173,11 @@ fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
 }
 
 fn is_stuck(entry: &ClusterStatus) -> bool {
-    use ClusterCode::{AlreadyExists, Drifted, ManagedByOtherHub, ManagedLabelFalse};
+    use ClusterCode::{AlreadyExists, Drifted, ManagedByOtherHub, ManagedLabelFalse, UpdateHeld};
     entry.health == Some(Health::Degraded)
         || matches!(
             entry.status,
-            Some(AlreadyExists | Drifted | ManagedByOtherHub | ManagedLabelFalse)
+            Some(AlreadyExists | Drifted | ManagedByOtherHub | ManagedLabelFalse | UpdateHeld)
         )
 }
 

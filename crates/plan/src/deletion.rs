@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use fedhub_api::{GoDuration, keys};
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Preconditions};
-
-use crate::Version;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 
 /// A federated object that is being deleted.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,30 +41,4 @@ impl Deletion {
     pub fn deadline(&self) -> Option<Timestamp> {
         self.deadline.clone().ok()?
     }
-}
-
-/// The options that delete exactly the object seen, and its dependents unless `asked` says not.
-pub(crate) fn options_for(asked: &DeleteOptions, seen: &Version) -> Result<DeleteOptions, String> {
-    let ours = Preconditions {
-        uid: Some(seen.uid.to_string()),
-        resource_version: Some(seen.resource_version.to_string()),
-    };
-    if let Some(theirs) = &asked.preconditions
-        && ((theirs.uid.is_some() && theirs.uid != ours.uid)
-            || (theirs.resource_version.is_some()
-                && theirs.resource_version != ours.resource_version))
-    {
-        return Err(format!(
-            "the copy does not meet the preconditions in {}",
-            keys::DELETE_OPTION_ANNOTATION
-        ));
-    }
-    Ok(DeleteOptions {
-        grace_period_seconds: asked.grace_period_seconds,
-        preconditions: Some(ours),
-        // Said outright, because a Job's default is to orphan its Pods.
-        propagation_policy: (asked.propagation_policy.clone())
-            .or_else(|| Some("Background".to_owned())),
-        ..DeleteOptions::default()
-    })
 }

@@ -14,13 +14,13 @@ pub struct Input<'a> {
     pub marks: Marks,
     /// What its namespace allows.
     pub namespace: NamespaceRule<'a>,
-    /// Whether the hub adopts existing objects by default.
-    pub adopt: bool,
+    /// Whether the hub adopts existing objects by default; with `None`, if that changes no value.
+    pub adopt: Option<bool>,
     /// For a FederatedNamespace, the UID of the hub's own Namespace.
     pub hub_namespace: Option<&'a str>,
     /// Set once it is being deleted.
     pub deletion: Option<Deletion>,
-    /// The clusters whose held removal has been approved.
+    /// The clusters whose held change has been approved.
     pub approved: BTreeSet<String>,
     /// Its `metadata.generation`.
     pub generation: i64,
@@ -42,6 +42,12 @@ pub struct Context<'a> {
     pub namespace_choice: Option<&'a [String]>,
     /// For a FederatedNamespace, whether something in it leaves copies behind.
     pub shelters_orphans: bool,
+    /// The status of its FederatedNamespace.
+    pub namespace_record: Option<&'a FederatedStatus>,
+    /// The UIDs of the other hub objects that are concerned with its copies.
+    pub other_owners: Vec<&'a str>,
+    /// For a Namespace or a CRD, whether its copies go with whatever is in them.
+    pub deletes_contents: bool,
     /// Whether its deletion would leave its copies behind.
     pub orphans: bool,
     /// Whether its writes are paused in every cluster.
@@ -62,6 +68,9 @@ impl Default for Context<'_> {
             leaders: Vec::new(),
             namespace_choice: None,
             shelters_orphans: false,
+            namespace_record: None,
+            other_owners: Vec::new(),
+            deletes_contents: false,
             orphans: false,
             paused: false,
             rollout_paused: false,

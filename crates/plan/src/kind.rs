@@ -1,5 +1,8 @@
 use crate::Name;
 
+/// The resource of CRDs.
+pub const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
+
 /// A kind of object, and where an API server serves it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kind {
@@ -60,8 +63,28 @@ impl Kind {
 
     /// Whether its objects could have `spec.replicas`. Of a custom kind there is no telling.
     pub fn may_have_replicas(&self) -> bool {
-        let is_custom = self.group.contains('.') && !self.group.ends_with(".k8s.io");
-        is_custom || self.is("replicationcontrollers") || crate::health::is_scalable(self)
+        self.is_custom() || self.is("replicationcontrollers") || crate::health::is_scalable(self)
+    }
+
+    /// Whether deleting one of its objects deletes others that it does not own.
+    pub fn has_contents(&self) -> bool {
+        self.is_namespace() || self.is(CRDS)
+    }
+
+    /// Whether deleting any of its objects can destroy data.
+    pub(crate) fn is_data(&self) -> bool {
+        [
+            CRDS,
+            crate::pods::CLAIMS,
+            "persistentvolumes",
+            "volumesnapshots.snapshot.storage.k8s.io",
+            "volumesnapshotcontents.snapshot.storage.k8s.io",
+        ]
+        .contains(&&*self.resource)
+    }
+
+    pub(crate) fn is_custom(&self) -> bool {
+        self.group.contains('.') && !self.group.ends_with(".k8s.io")
     }
 
     pub(crate) fn is(&self, resource: &str) -> bool {

@@ -4,6 +4,7 @@
 //! has been observed into one [`Step`] for each cluster concerned, and [`status_of`] says the same
 //! in the API's terms.
 
+mod adoption;
 mod aliases;
 mod blueprint;
 mod brake;
@@ -14,6 +15,7 @@ mod conditions;
 mod constraints;
 mod decide;
 mod deletion;
+mod difference;
 mod digest;
 mod drift;
 mod export;
@@ -32,6 +34,7 @@ mod placement;
 mod planner;
 mod pods;
 mod record;
+mod removal;
 mod render;
 mod replace;
 mod replacements;
@@ -49,28 +52,37 @@ mod verdict;
 #[cfg(test)]
 mod tests;
 
+pub use self::adoption::{conflicts, conflicts_in_refused};
+pub use self::aliases::protect as protect_aliases;
 pub use self::blueprint::{Blueprint, SourceSecret};
 pub use self::brake::{Brake, Stake};
 pub use self::choice::Choice;
 pub use self::clock::whole_seconds;
 pub use self::cluster::{Cluster, Fleet, Outage, Outages, Readiness};
 pub use self::deletion::Deletion;
+pub use self::difference::{Difference, Edit, between};
 pub use self::digest::Digest;
 pub use self::export::template_of;
 pub use self::fields::handover;
 pub use self::input::{Context, Input, NamespaceRule};
 pub use self::key::{Name, ObjectKey};
-pub use self::kind::Kind;
+pub use self::kind::{CRDS, Kind};
 pub use self::needs::{Footprint, Leader};
 pub use self::observed::{
     Lens, Observation, Observations, Observed, Sight, Unobserved, Unschedulable, Version,
 };
 pub use self::placement::Placement;
-pub use self::planner::{plan, plan_copy};
-pub use self::pods::{HOSTNAME_LABEL, has_volume_claims};
+pub use self::planner::{Selection, plan, plan_copy};
+pub use self::pods::{CLAIMS, HOSTNAME_LABEL, has_volume_claims};
 pub use self::record::Record;
+pub use self::removal::doubt::mistake;
+pub use self::removal::{
+    Budget, Cause, Contents, Data, Decision, InnerCopy, Loss, Ownership, Permit, Policy, Removal,
+    Wanted, braked_in,
+};
 pub use self::render::{MARK_ANNOTATIONS, Marks, Rendering, SERVER_METADATA};
 pub use self::replace::Replacement;
+pub use self::replacements::await_a_first_copy;
 pub use self::rollout::{revision_of, with_replica_counts_of};
 pub use self::schedule::Preference;
 pub use self::status::{condition, status_of};

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::drift::{self, Drift};
 use crate::health::{self, Vitals};
 use crate::limits::{NESTING, depth};
-use crate::{Digest, Kind, Name, ObjectKey, Rendering, fields};
+use crate::{Contents, Digest, Kind, Name, ObjectKey, Rendering, fields, pods};
 
 /// The exact state of an object that a write is conditional on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,6 +72,16 @@ pub(crate) struct Facts {
     pub hub: Option<Name>,
     pub owner: Option<Name>,
     pub hash: Option<Digest>,
+    /// The generation of the hub object that it was last written for.
+    pub generation: Option<i64>,
+    /// The hub created it, and it is a Namespace or a CRD.
+    pub is_created: bool,
+    /// It has templates for volume claims.
+    pub makes_claims: bool,
+    /// It is, makes or mounts a volume claim.
+    pub uses_claims: bool,
+    /// The rendering that it was not adopted for, and what to report.
+    pub conflict: Option<Box<(Digest, String)>>,
     pub terminating: bool,
     pub from_kubefed: bool,
     pub needs_handover: bool,
@@ -148,6 +158,11 @@ impl Observed {
             hub: annotation(keys::HUB_ANNOTATION).map(Name::from),
             owner: annotation(keys::OWNER_ANNOTATION).map(Name::from),
             hash,
+            generation: annotation(keys::GENERATION_ANNOTATION).and_then(|it| it.parse().ok()),
+            is_created: annotation(keys::CREATED_ANNOTATION) == Some("true"),
+            makes_claims: pods::makes_claims(live),
+            uses_claims: pods::has_volume_claims(live),
+            conflict: None,
             terminating: !metadata["deletionTimestamp"].is_null(),
             from_kubefed: fields::written_by_kubefed(live),
             needs_handover: fields::needs_handover(live),
@@ -167,6 +182,24 @@ impl Observed {
                 None => Arc::new(facts),
             },
         }
+    }
+
+    /// The same object, which adopting it for `rendering` would change as `message` says.
+    pub fn conflicting(mut self, rendering: &Rendering, message: String) -> Self {
+        Arc::make_mut(&mut self.facts).conflict = Some(Box::new((rendering.hash(), message)));
+        self
+    }
+
+    /// Whether it says all that `later` does, and also why it was not adopted.
+    pub fn outranks(&self, later: &Self) -> bool {
+        self.version == later.version
+            && self.facts.conflict.is_some()
+            && later.facts.conflict.is_none()
+    }
+
+    /// Whether it was written for a later generation than this.
+    pub fn is_newer_than(&self, generation: i64) -> bool {
+        self.facts.generation > Some(generation)
     }
 
     /// Whether it differs from `earlier` only in what it says of itself, and is no worse.
@@ -302,6 +335,12 @@ pub struct Observation<'a> {
     pub departed: Option<&'a Observed>,
     /// Whether a write has been sent, whatever came of it.
     pub written: bool,
+    /// Whether one has been sent that the status has yet to show.
+    pub is_unreported: bool,
+    /// Whether it was a watch event that showed `departed` going, so that nothing was missed.
+    pub saw_it_go: bool,
+    /// What the member last said would go with the object.
+    pub contents: Option<&'a Arc<Contents>>,
 }
 
 /// A workload's Pods that no node has room for.

@@ -35,10 +35,19 @@ pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Time
     let (mut steps, footprint) = steps(&mut draft, &record);
     if input.deletion.is_none() {
         if !input.context.looks_ahead {
-            crate::replacements::hold_removals(&mut steps, &draft, &record);
+            crate::replacements::await_replacements(&mut steps, &draft, &record);
         }
-        crate::aliases::protect(&mut steps, input.record, seen);
+        let is_placed = |step: &Step| {
+            let entry = input.record.cluster(&step.cluster);
+            entry.is_some_and(|entry| entry.status != Some(ClusterCode::Pending))
+        };
+        crate::aliases::protect(&mut steps, is_placed, seen);
     }
+    let mut released = input.record.released.clone();
+    released.retain(|entry| {
+        let mut cases = draft.cases.iter();
+        cases.any(|case| *case.cluster.name == *entry.name && !case.is_placed())
+    });
     if let Some(deadline) = input.deletion.as_ref().and_then(crate::Deletion::deadline) {
         draft.alarm.has_passed(deadline);
     }
@@ -58,18 +67,29 @@ pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Time
         wake_at: draft.alarm.wake_at,
         is_unstored: record.decides_more_than(input.record) || draft.cases.iter().any(keeps_anew),
         record,
+        released,
         footprint,
         chose_anew: draft.chose_anew,
         pod_watches: draft.pod_watches,
     }
 }
 
-/// The decision for one copy in one cluster, for a source that makes its own `choice` of clusters.
+/// What a source that chooses its own clusters makes of one.
+pub struct Selection {
+    /// Why it is or is not to hold the copy.
+    pub choice: Choice,
+    /// Whether the source's placement has changed since its status was written.
+    pub is_edited: bool,
+    /// What looks wrong with that placement.
+    pub mistake: Option<String>,
+}
+
+/// The decision for one copy in one cluster, for a source that makes its own choice of clusters.
 /// `input.record` has an entry for the cluster if the copy may be there.
 pub fn plan_copy(
     input: &Input<'_>,
-    cluster: &Cluster,
-    (choice, is_edited): (Choice, bool),
+    (fleet, cluster): (&Fleet, &Cluster),
+    selection: Selection,
     seen: &dyn Observations,
     now: Timestamp,
 ) -> Option<Step> {
@@ -80,13 +100,15 @@ pub fn plan_copy(
         seen,
         now,
     );
+    let choice = selection.choice;
     let barrier = || crate::schedule::barrier(&case, &mut Alarm { now, wake_at: None });
     case.choice = match placement(input) {
         Err(_) => Choice::Undecided,
         Ok(_) if choice.is_selected() => barrier().unwrap_or(choice),
         Ok(_) => choice,
     };
-    case.is_edited = is_edited;
+    case.is_edited = selection.is_edited;
+    case.suspect(fleet, |_| selection.mistake);
     case.decide()
 }
 
@@ -171,6 +193,13 @@ fn decide(draft: &mut Draft<'_>, own: &Placement) -> Result<Record, TooEarly> {
     if input.deletion.is_some() {
         return Ok(Record::of(input.record));
     }
+    let selects_nothing = draft.cases.iter().all(Case::is_ruled_out);
+    for case in &mut draft.cases {
+        let fleet = draft.fleet;
+        case.suspect(fleet, |name| {
+            crate::mistake(own, selects_nothing, name, fleet)
+        });
+    }
     let schedule =
         Some(std::mem::take(&mut draft.record)).filter(|it| *it != ScheduleStatus::default());
     let rollout = match (input.blueprint.strategy(), &input.record.rollout) {
@@ -220,7 +249,7 @@ fn steps(draft: &mut Draft<'_>, record: &Record) -> (Vec<Step>, Option<Footprint
     let mut footprint = Footprint::applies(draft.input).then(Footprint::default);
     let mut steps = Vec::new();
     for case in &mut draft.cases {
-        let is_placed = case.choice.is_selected() && draft.input.deletion.is_none();
+        let is_placed = case.is_placed();
         case.tailored = (is_tailored && is_placed).then(|| tailor.rendering(case.cluster));
         let Some(mut step) = case.decide() else {
             continue;

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 
 use crate::json::items;
 
-pub(crate) const CLAIMS: &str = "persistentvolumeclaims";
+/// The resource of volume claims.
+pub const CLAIMS: &str = "persistentvolumeclaims";
+pub(crate) const STATEFUL_SETS: &str = "statefulsets.apps";
 const CONFIG_MAPS: &str = "configmaps";
 const SECRETS: &str = "secrets";
 /// The label by which a Pod is tied to a node.

@@ -38,7 +38,9 @@ const TOOL_ANNOTATIONS: [&str; 7] = [
 ];
 
 /// The annotations that the hub puts on a copy.
-pub const MARK_ANNOTATIONS: [&str; 5] = [
+pub const MARK_ANNOTATIONS: [&str; 7] = [
+    keys::GENERATION_ANNOTATION,
+    keys::CREATED_ANNOTATION,
     keys::SPLIT_ANNOTATION,
     keys::HUB_ANNOTATION,
     keys::OWNER_ANNOTATION,
@@ -53,6 +55,22 @@ pub struct Marks {
     pub hub: Name,
     /// The UID of the hub object.
     pub owner: Name,
+    /// Its generation, by which a restored hub knows the copies that are newer than it.
+    pub generation: i64,
+    /// For a Namespace or a CRD, whether the hub created the copy.
+    pub is_created: bool,
+}
+
+impl Marks {
+    /// The marks of a hub object at this generation.
+    pub fn new(hub: &Name, owner: &Name, generation: i64) -> Self {
+        Self {
+            hub: hub.clone(),
+            owner: owner.clone(),
+            generation,
+            is_created: false,
+        }
+    }
 }
 
 /// What every cluster's rendering of one object has in common.
@@ -180,6 +198,8 @@ impl Rendering {
         let annotations = json!({
             keys::HUB_ANNOTATION: marks.hub,
             keys::OWNER_ANNOTATION: marks.owner,
+            keys::GENERATION_ANNOTATION: marks.generation.to_string(),
+            keys::CREATED_ANNOTATION: marks.is_created.then_some("true"),
             keys::HASH_ANNOTATION: self.hash.to_string(),
         });
         json_patch::merge(body, &json!({"metadata": {"annotations": annotations}}));

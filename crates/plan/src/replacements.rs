@@ -1,23 +1,47 @@
-//! Where the hub chose to put the work elsewhere, the old copy goes only once that is healthy.
+//! What has to be there before a copy that is moving may go.
 //!
-//! A move that the author made waits for less: the gate keeps the last copy until another exists.
+//! Where the hub chose to put the work elsewhere, that has to be healthy. A move that the author
+//! made waits for less: the last copy stays until another exists.
 
 use fedhub_api::federated::{ClusterCode, RolloutPhase};
 
 use crate::schedule::Draft;
-use crate::{Choice, Record, State, Step};
+use crate::{Choice, Observations, Policy, Record, Sight, State, Step};
 
-pub(crate) fn hold_removals(steps: &mut [Step], draft: &Draft<'_>, record: &Record) {
+pub(crate) fn await_replacements(steps: &mut [Step], draft: &Draft<'_>, record: &Record) {
+    if steps.iter().all(|step| step.removal.is_none()) {
+        return;
+    }
+    await_a_first_copy(steps, draft.seen);
     let is_awaited = awaits_a_copy(steps, draft, record);
     let is_homeless = is_homeless(steps, draft);
-    for step in steps.iter_mut().filter(|step| step.removes()) {
-        if is_awaited
+    for step in steps {
+        let waits = is_awaited
             || (is_homeless && matches!(step.choice, Choice::NotListed | Choice::NotMatched))
-            || (draft.awaits_replicas && has_ready_replicas(step))
-        {
-            let message = "the copy stays until its replacement is healthy";
-            step.hold(State::working(ClusterCode::WaitingForRemoval, message));
+            || (draft.awaits_replicas && has_ready_replicas(step));
+        if let Some(removal) = step.removal.as_mut().filter(|_| waits) {
+            removal.awaits_replacement = Some("the copy stays until its replacement is healthy");
         }
+    }
+}
+
+/// An edit that moves an object and breaks it in one go must not leave it nowhere.
+pub fn await_a_first_copy(steps: &mut [Step], seen: &dyn Observations) {
+    let selected = || steps.iter().filter(|step| step.choice.is_selected());
+    let has_it = |step: &Step| {
+        let sight = seen.observe(&step.cluster, &step.object).sight;
+        step.state == State::Done || matches!(sight, Sight::Present(_))
+    };
+    let is_down = |step: &Step| match &step.state {
+        State::Blocked(problem) => problem.code == ClusterCode::ClusterNotReady,
+        _ => false,
+    };
+    if selected().any(has_it) || selected().all(is_down) {
+        return;
+    }
+    let removals = steps.iter_mut().filter_map(|step| step.removal.as_mut());
+    for removal in removals.filter(|removal| removal.policy != Policy::Orphan) {
+        removal.awaits_replacement = Some("the copy stays until a selected cluster has one");
     }
 }
 

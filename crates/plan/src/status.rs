@@ -1,15 +1,16 @@
 //! A plan, said as a federated object's status.
 
 use fedhub_api::federated::{
-    ClusterCode, ClusterStatus, Condition, FederatedStatus, Health, PROPAGATION,
+    ClusterCode, ClusterStatus, Condition, FederatedStatus, Health, PROPAGATION, Released,
 };
 use fedhub_api::keys::ACCEPTED_ANNOTATION;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use crate::conditions::{self, Finding};
+use crate::decide::UNKNOWN_OUTCOME;
 use crate::limits::REMOTE_STATUS_BYTES;
-use crate::{Plan, State, Step, whole_seconds};
+use crate::{Action, Plan, State, Step, whole_seconds};
 
 /// The status that `plan` calls for, or `None` if `stored` says it already.
 ///
@@ -31,6 +32,7 @@ pub fn status_of(
     status.schedule.clone_from(&plan.record.schedule);
     status.rollout.clone_from(&plan.record.rollout);
     status.clusters = (plan.steps.iter().filter_map(|step| entry(step, share))).collect();
+    status.released = released(plan);
     if plan.is_workload {
         let sum = |count: fn(&ClusterStatus) -> Option<i64>| {
             (status.clusters.iter().filter_map(count)).fold(0, i64::saturating_add)
@@ -40,7 +42,7 @@ pub fn status_of(
             Some(sum(|entry| entry.ready_replicas)),
         );
     }
-    let findings = conditions::find(plan, &status.clusters).into_iter();
+    let findings = conditions::find(plan, &status).into_iter();
     let outcomes_moved = !outcomes(&status, pruned).eq(outcomes(stored, pruned));
     let ours =
         findings.map(|finding| timed(finding, generation, &stored.conditions, outcomes_moved, now));
@@ -70,13 +72,42 @@ fn only_silence(plan: &Plan, status: &FederatedStatus, stored: &FederatedStatus)
         && !plan.is_unstored
         && status.clusters.len() == stored.clusters.len()
         && (plan.halted.is_none() || halt(status) == halt(stored))
-        && entries.all(|(step, (new, old))| new == old || (is_silent(step) && new.name == old.name))
+        && entries.all(|(step, (new, old))| {
+            says_the_same(new, old) || (is_silent(step) && new.name == old.name)
+        })
+}
+
+/// A first fingerprint can wait until every cluster has answered.
+fn says_the_same(new: &ClusterStatus, old: &ClusterStatus) -> bool {
+    let mut new = new.clone();
+    new.fingerprint.take_if(|_| old.fingerprint.is_none());
+    new == *old
+}
+
+/// The releases that the status shows already, and those that are about to happen.
+fn released(plan: &Plan) -> Vec<Released> {
+    let mut all = plan.released.clone();
+    for step in &plan.steps {
+        if matches!(step.action, Some(Action::Delete(_))) {
+            all.retain(|known| *known.name != *step.cluster);
+        }
+        if let Some(reason) = &step.stays_because
+            && all.iter().all(|known| *known.name != *step.cluster)
+        {
+            let mut entry = Released::default();
+            (entry.name, entry.message) = (step.cluster.to_string(), reason.clone());
+            all.push(entry);
+        }
+    }
+    all.sort_by(|a, b| a.name.cmp(&b.name));
+    all
 }
 
 /// What KubeFed's own CRDs keep of `status`.
 fn legacy_shape(mut status: FederatedStatus) -> FederatedStatus {
     (status.replicas, status.ready_replicas) = (None, None);
     (status.placement_hash, status.schedule, status.rollout) = (None, None, None);
+    status.released.clear();
     for condition in &mut status.conditions {
         (condition.message, condition.observed_generation) = (None, None);
     }
@@ -102,11 +133,14 @@ fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
     (entry.needed_by, entry.kept) = (step.needed_by.clone(), step.kept);
     (entry.moved_here, entry.deselected_by_edit) = (step.moved_here, step.deselected_by_edit);
     (entry.finished, entry.finished_spec) = (step.finished.clone(), step.finished_spec.clone());
+    (entry.fingerprint, entry.held_for) = (step.fingerprint.clone(), step.held_for);
     (entry.status, entry.message) = match &step.state {
         State::Gone => return None,
         State::Done => {
-            let finished =
-                |outcome| format!("the Job has finished ({outcome}) and is not run again");
+            let finished = |outcome: &String| match outcome.as_str() {
+                UNKNOWN_OUTCOME => "the Job is gone, and is not run again".to_owned(),
+                _ => format!("the Job has finished ({outcome}) and is not run again"),
+            };
             let dropped = |paths| {
                 crate::shorten(&format!(
                     "the cluster does not store {paths}; once it can, remove the annotation {ACCEPTED_ANNOTATION} from the copy"
@@ -150,6 +184,10 @@ pub(crate) fn health(step: &Step) -> (Health, Option<&str>) {
         State::Done => {
             return own.unwrap_or(match step.finished.as_deref() {
                 Some("Failed") => (Health::Degraded, Some("the Job failed")),
+                Some(UNKNOWN_OUTCOME) => (
+                    Health::Degraded,
+                    Some("the Job vanished before the hub saw it end, so its outcome is unknown"),
+                ),
                 _ => (Health::Healthy, None),
             });
         }
@@ -163,7 +201,7 @@ pub(crate) fn health(step: &Step) -> (Health, Option<&str>) {
             Code::AlreadyExists | Code::ManagedLabelFalse | Code::ManagedByOtherHub => {
                 Health::Unknown
             }
-            Code::PlacementUnknown => Health::Unknown,
+            Code::PlacementUnknown | Code::UpdateHeld => Health::Unknown,
             Code::Paused => Health::Progressing,
             // Not healthy on this generation, but an evacuation asks how its own revision is doing.
             Code::RolledBack => return (Health::Degraded, own_trouble),

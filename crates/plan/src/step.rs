@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fedhub_api::federated::{ClusterCode, Health};
+use fedhub_api::federated::{ClusterCode, Health, HoldReason, Released};
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 
 use crate::health::Vitals;
 use crate::observed::RemoteStatus;
 use crate::{
-    Choice, Digest, Footprint, Marks, Name, ObjectKey, Record, Rendering, Replacement, Stake,
-    Version, shorten,
+    Choice, Decision, Digest, Footprint, Marks, Name, ObjectKey, Permit, Record, Removal,
+    Rendering, Replacement, Stake, Version, shorten,
 };
 
 /// Everything decided for one hub object.
@@ -39,6 +38,8 @@ pub struct Plan {
     pub choices: Vec<Choice>,
     /// The decisions to store.
     pub record: Record,
+    /// The clusters where the status shows the copy as released, and that are still not selected.
+    pub released: Vec<Released>,
     /// Whether the steps rest on a decision that the status does not have yet.
     pub is_unstored: bool,
     /// For a workload, what it asks of other objects.
@@ -63,7 +64,7 @@ impl Plan {
         self.deleting && self.steps.iter().all(|step| step.state == State::Gone)
     }
 
-    /// The clusters whose approval still stands, because their removal is neither done nor undone.
+    /// The clusters whose approval still stands, because their change is neither done nor undone.
     pub fn still_approved(&self) -> BTreeSet<&str> {
         let approved = || self.steps.iter().filter(|step| step.is_approved);
         let selected = approved().filter(|step| step.choice.is_selected());
@@ -71,9 +72,10 @@ impl Plan {
         let is_leaving = |step: &&Step| match step.choice {
             _ if matches!(step.state, State::Gone | State::Done) => false,
             _ if self.deleting => true,
+            choice if choice.is_selected() => step.held_for.is_some(),
             // A Deployable can keep such a copy beside its wanted ones for ever.
             Choice::Undecided => !selected.contains(&step.cluster),
-            choice => !choice.is_selected(),
+            _ => true,
         };
         (approved().filter(is_leaving).map(|step| &*step.cluster)).collect()
     }
@@ -94,15 +96,26 @@ pub struct Step {
     pub after: Option<ObjectKey>,
     /// Others that must too, if they are federated.
     pub needs: Vec<ObjectKey>,
-    /// Set if the copy is to go although nobody touched its object.
-    pub stake: Option<Stake>,
+    /// Set if the copy is to go. The step has no action until [`Self::decide_removal`] gives it one.
+    pub removal: Option<Box<Removal>>,
+    /// The write that waits for an approval.
+    pub held_write: Option<Box<Write>>,
+    /// Why the copy changes only on approval, if that is not the brake.
+    pub held_for: Option<HoldReason>,
+    /// Why it is released although its author wanted it deleted.
+    pub stays_because: Option<String>,
+    /// What the status is to remember of the copy.
+    pub fingerprint: Option<String>,
+    /// Whether the status has that already.
+    pub is_recorded: bool,
     pub(crate) is_approved: bool,
     /// The workloads that need the copy here.
     pub needed_by: Vec<String>,
     /// Whether it stays when they have gone.
     pub(crate) kept: bool,
     pub(crate) moved_here: bool,
-    pub(crate) deselected_by_edit: bool,
+    /// Whether it is leaving because its own placement was edited.
+    pub deselected_by_edit: bool,
     /// Whether the copy is healthy on the revision that it is to have for now.
     pub(crate) is_serving: bool,
     /// What to report.
@@ -123,6 +136,48 @@ impl Step {
     pub fn hold(&mut self, state: State) {
         self.action = None;
         self.state = state;
+    }
+
+    /// Takes its action and its state from the removal rule, given the facts known so far.
+    /// Returns whether all that is missing is the confirmation of the hub's objects.
+    pub fn decide_removal(&mut self) -> bool {
+        let Some(removal) = &self.removal else {
+            return false;
+        };
+        let decision = removal.decide();
+        let is_unconfirmed = matches!(decision, Decision::Confirm);
+        let working = |message| State::working(ClusterCode::WaitingForRemoval, message);
+        (self.action, self.state) = match decision {
+            Decision::Keep => (None, State::Gone),
+            Decision::NeedsApproval(reason, problem) => {
+                self.held_for = reason;
+                (None, State::Blocked(problem))
+            }
+            Decision::Wait(state) => (None, state),
+            Decision::Inspect => (
+                Some(Action::Inspect),
+                working("waiting to hear what would go with the copy"),
+            ),
+            Decision::Confirm => (
+                None,
+                working("the removal has yet to be confirmed on the hub"),
+            ),
+            Decision::Release(seen, reason) => {
+                self.stays_because = reason.as_deref().map(shorten);
+                let state = working("the copy has yet to be unlabelled");
+                (Some(Action::Release(seen)), state)
+            }
+            Decision::Delete(permit) => (
+                Some(Action::Delete(permit)),
+                working("the copy has yet to be deleted"),
+            ),
+        };
+        is_unconfirmed
+    }
+
+    /// What the brake needs to know, if the copy is to be deleted although nobody asked for that.
+    pub fn stake(&self) -> Option<Stake> {
+        self.removal.as_ref()?.stake()
     }
 
     /// Whether its action changes the member.
@@ -238,8 +293,10 @@ pub enum Action {
     Recheck,
     /// Create or update it.
     Write(Write),
-    /// Delete it, with options that name the version seen.
-    Delete(Box<DeleteOptions>),
+    /// Ask what would go with it.
+    Inspect,
+    /// Delete it.
+    Delete(Permit),
     /// Take the managed label and the marks off this version of it.
     Release(Version),
 }
@@ -253,6 +310,8 @@ pub struct Write {
     pub marks: Marks,
     /// How to get it there.
     pub method: Method,
+    /// Whether the member's own object is to be left alone if this would change one of its values.
+    pub only_if_unchanged: bool,
 }
 
 /// How a rendering is written. None of these can overwrite a state that has not been seen.
@@ -298,7 +357,7 @@ impl Action {
     /// What it is for.
     pub fn intent(&self) -> Intent {
         match self {
-            Self::Read | Self::Recheck => Intent::Look,
+            Self::Read | Self::Recheck | Self::Inspect => Intent::Look,
             Self::Write(write) => Intent::Write(write.rendering.hash()),
             Self::Delete(_) => Intent::Delete,
             Self::Release(_) => Intent::Release,

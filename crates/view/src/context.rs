@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use fedhub_api::federated::FederatedStatus;
 use fedhub_api::keys;
 use fedhub_plan::{
     Cluster, Context, Deletion, Input, Kind, Marks, NamespaceRule, ObjectKey, Observations, Plan,
@@ -32,6 +33,9 @@ impl View {
             namespace_choice,
             shelters_orphans: is_namespace
                 && (self.contents(&meta.name)).any(|it| it.blueprint.orphans_on_deselect()),
+            namespace_record: self.namespace_record(object.blueprint.key()),
+            other_owners: self.other_owners(meta, object.blueprint.key()),
+            deletes_contents: meta.annotation(keys::DELETE_CONTENTS_ANNOTATION) == Some("true"),
             orphans: meta.annotation(keys::ORPHAN_ANNOTATION) == Some("true"),
             paused: object.blueprint.revision().is_some()
                 && self
@@ -46,19 +50,21 @@ impl View {
         };
         Some(Input {
             blueprint: &object.blueprint,
-            marks: Marks {
-                hub: settings.identity.clone(),
-                owner: meta.uid.clone(),
-            },
+            marks: Marks::new(&settings.identity, &meta.uid, meta.generation),
             namespace,
             adopt: settings.spec.adopts(),
             hub_namespace,
             deletion: (meta.deletion_timestamp).map(|at| Deletion::new(at, &meta.annotations)),
-            approved: meta.approval().clusters,
+            approved: self.approved(meta),
             generation: meta.generation,
             record: &object.status,
             context,
         })
+    }
+
+    /// The status of the FederatedNamespace that `copy` is in.
+    pub(crate) fn namespace_record(&self, copy: &ObjectKey) -> Option<&FederatedStatus> {
+        Some(&self.federated_namespace(copy.namespace.as_deref()?)?.status)
     }
 
     /// What `namespace` allows, and the clusters that it has chosen if it chooses.

@@ -1,8 +1,10 @@
-//! The holds that last until a person acts. The hub's gate and the previews both ask here.
+//! Pauses and approvals. The hub's gate and the previews both ask here.
 
-use fedhub_api::federated::ClusterCode;
+use std::collections::BTreeSet;
+
+use fedhub_api::federated::{ApprovalBasis, ClusterCode};
 use fedhub_api::keys::{CONFIG_NAME, PAUSED_ANNOTATION};
-use fedhub_plan::{Action, Brake, Kind, Observations, Sight, State, Step};
+use fedhub_plan::{Kind, State, Step};
 
 use crate::{FederatedObject, Meta, View, kinds};
 
@@ -28,89 +30,48 @@ impl View {
             .collect()
     }
 
+    /// Which of `grounds` and `cluster` is paused, in words.
+    pub(crate) fn paused_by(&self, grounds: &[Ground<'_>], cluster: &str) -> Option<String> {
+        let cluster = self.ground(&kinds::CLUSTER, cluster);
+        let (kind, meta) = (grounds.iter().chain(&cluster)).find(|(_, meta)| meta.is_paused())?;
+        let (kind, name) = (&kind.kind, &meta.name);
+        Some(format!(
+            "{kind} {name:?} has the annotation {PAUSED_ANNOTATION}"
+        ))
+    }
+
     /// What `step` shows in place of its write, if one of `grounds` or its cluster is paused.
     pub fn pause(&self, grounds: &[Ground<'_>], step: &Step) -> Option<State> {
-        let cluster = self.ground(&kinds::CLUSTER, &step.cluster);
-        let (kind, meta) = (grounds.iter().chain(&cluster)).find(|(_, meta)| meta.is_paused())?;
+        let pause = self.paused_by(grounds, &step.cluster)?;
         let waiting = match &step.state {
             State::Working(work) => &work.message,
             _ => "a write is waiting",
         };
-        let (kind, name) = (&kind.kind, &meta.name);
-        let message = format!("{waiting}; {kind} {name:?} has the annotation {PAUSED_ANNOTATION}");
+        let message = format!("{waiting}; {pause}");
         Some(State::blocked(ClusterCode::Paused, message))
     }
 
-    /// What `step` shows if it would delete a Namespace, and with it a copy that is paused or held.
-    /// One that is only deselected waits for each copy to pass the gate by itself.
-    pub fn hold_for_contents(
-        &self,
-        owner: &Meta,
-        step: &Step,
-        seen: &dyn Observations,
-        brake: &Brake,
-    ) -> Option<State> {
-        let deletes = matches!(step.action, Some(Action::Delete(_)));
-        if !deletes || step.object.resource != kinds::NAMESPACE.resource {
-            return None;
-        }
-        let (hub, cluster) = (&self.settings()?.identity, &step.cluster);
-        let approved = owner.approval().clusters.contains(&**cluster);
-        let holds = self.contents(&step.object.name).filter_map(|inside| {
-            let key = inside.blueprint.key();
-            let holds = |code, why: &str| {
-                let (kind, name) = (&inside.blueprint.target().kind, &key.name);
-                let message = format!("the Namespace holds {kind} {name:?}, which {why}");
-                Some(State::blocked(code, message))
-            };
-            match seen.observe(cluster, key).sight {
-                Sight::Syncing | Sight::Interrupted => {
-                    Some(State::Unknown("waiting to see what the Namespace holds"))
-                }
-                Sight::Present(copy) if !copy.is_managed_by(hub) => None,
-                Sight::Present(_) if inside.meta.is_paused() => {
-                    holds(ClusterCode::Paused, "is paused")
-                }
-                Sight::Present(copy) if !approved && !copy.is_owned_by(&inside.meta.uid) => {
-                    let why = format!(
-                        "was made for an earlier object of its name; \
-                         `fedhub approve {cluster}` deletes both"
-                    );
-                    holds(ClusterCode::RemovalHeld, &why)
-                }
-                _ if owner.is_deleting() || self.ignores(inside).is_some() => None,
-                Sight::Present(copy) if copy.is_terminating() => None,
-                Sight::Unreadable(_) if inside.status.cluster(cluster).is_none() => None,
-                Sight::NotServed | Sight::Unlisted | Sight::Absent => None,
-                _ if !approved && brake.engaged().contains(cluster) => {
-                    Some(Brake::held_in(cluster))
-                }
-                _ => {
-                    let (kind, name) = (&inside.blueprint.target().kind, &key.name);
-                    let message = format!("the Namespace stays until {kind} {name:?} has left it");
-                    Some(State::working(ClusterCode::WaitingForRemoval, message))
-                }
-            }
+    /// The clusters whose held change has been approved for this object, with no edit since.
+    pub(crate) fn approved(&self, meta: &Meta) -> BTreeSet<String> {
+        let mut approval = meta.approval();
+        approval.clusters.retain(|cluster| {
+            let basis = approval.basis.get(cluster);
+            basis.is_none_or(|basis| self.still_holds(basis, meta, cluster))
         });
-        let applications =
-            self.applications(Some(&step.object.name))
-                .filter_map(|(key, inside)| {
-                    let is_held = inside.recorded(cluster).map(|copy| copy.held).max()?;
-                    let message = format!(
-                        "the Namespace stays until Deployable {:?} has left it",
-                        key.name
-                    );
-                    match () {
-                        () if inside.meta.is_paused() => {
-                            Some(State::blocked(ClusterCode::Paused, message))
-                        }
-                        () if owner.is_deleting() => None,
-                        () if !approved && (is_held || brake.engaged().contains(cluster)) => {
-                            Some(Brake::held_in(cluster))
-                        }
-                        () => Some(State::working(ClusterCode::WaitingForRemoval, message)),
-                    }
-                });
-        holds.chain(applications).min_by_key(State::is_unsettled)
+        approval.clusters
+    }
+
+    /// A change can be undone and made again between two plans, or while no hub runs. Labels have no
+    /// generation, so they count as unchanged only for as long as this view has watched them.
+    fn still_holds(&self, basis: &ApprovalBasis, meta: &Meta, cluster: &str) -> bool {
+        let namespace = (meta.namespace.as_deref()).and_then(|name| self.federated_namespace(name));
+        let approved_at = (basis.cluster_version.as_ref()).and_then(|it| it.parse().ok());
+        let record = self.record(&kinds::CLUSTER, cluster);
+        let unchanged_since = record
+            .filter(|_| self.is_watched)
+            .map(|it| it.unchanged_since);
+        basis.generation == meta.generation
+            && basis.namespace_generation == namespace.map(|it| it.meta.generation)
+            && approved_at.is_none_or(|at: u64| unchanged_since.is_none_or(|since| since <= at))
     }
 }

@@ -118,9 +118,24 @@ pub struct Record {
     /// Its metadata.
     pub meta: Meta,
     pub(crate) json: Box<RawValue>,
+    /// The resourceVersion since which its spec and labels are known to have been as they are.
+    pub(crate) unchanged_since: u64,
 }
 
 impl Record {
+    pub(crate) fn new(meta: Meta, json: Box<RawValue>, earlier: Option<&Self>) -> Self {
+        let version = meta.resource_version.parse().unwrap_or_default();
+        let same = earlier.filter(|Self { meta: old, .. }| {
+            (&old.uid, old.generation, &old.labels) == (&meta.uid, meta.generation, &meta.labels)
+        });
+        Self {
+            // A restore can take versions back.
+            unchanged_since: same.map_or(version, |same| same.unchanged_since.min(version)),
+            meta,
+            json,
+        }
+    }
+
     /// What decisions may know of this KubeFedCluster, going by the last status written to it.
     pub fn cluster(&self) -> Cluster {
         let stored = self.parse::<serde_json::Value>().unwrap_or_default();
@@ -130,6 +145,7 @@ impl Record {
             .flatten();
         let unready = conditions.find(|it| it["type"] == "Ready" && it["status"] != "True");
         Cluster {
+            uid: self.meta.uid.clone(),
             labels: self.meta.labels.clone(),
             annotations: self.meta.annotations.clone(),
             kubernetes_version: stored["status"]["kubernetesVersion"]

@@ -32,6 +32,8 @@ pub struct View {
     pub listed: BTreeSet<Name>,
     /// Whether a namespace with no FederatedNamespace counts as placed everywhere.
     pub assumes_namespaces: bool,
+    /// Whether watches keep it current, as opposed to its being loaded once.
+    pub(crate) is_watched: bool,
     pub(crate) looks_ahead: bool,
     settings: Option<Settings>,
     /// Why source Secrets cannot be read, if they cannot.
@@ -73,6 +75,7 @@ impl View {
             fleet: Fleet::new(),
             listed: BTreeSet::new(),
             assumes_namespaces: false,
+            is_watched: false,
             looks_ahead: false,
             settings: None,
             sources_problem: None,
@@ -84,6 +87,14 @@ impl View {
             needs: Needs::default(),
             applications: BTreeMap::new(),
             sightings: HashMap::new(),
+        }
+    }
+
+    /// The same, for one that watches will keep current.
+    pub fn watched(system_namespace: &str) -> Self {
+        Self {
+            is_watched: true,
+            ..Self::new(system_namespace)
         }
     }
 
@@ -110,8 +121,8 @@ impl View {
                 self.objects.insert(key.clone(), Box::new(object));
             }
             (None, _) => {
-                let (meta, json) = (parts.metadata, json.to_owned());
-                self.records.insert(key.clone(), Record { meta, json });
+                let record = Record::new(parts.metadata, json.to_owned(), self.records.get(&key));
+                self.records.insert(key.clone(), record);
             }
         }
         if edited {

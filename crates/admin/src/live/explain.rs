@@ -6,7 +6,10 @@ use std::sync::Arc;
 use fedhub_api::ApiResource;
 use fedhub_api::federated::ClusterCode;
 use fedhub_fleet::Resource;
-use fedhub_plan::{Choice, Cluster, Input, Kind, Name, NamespaceRule, ObjectKey, Verdict};
+use fedhub_plan::{
+    Brake, Cause, Choice, Cluster, Decision, Input, Kind, Name, NamespaceRule, ObjectKey, Policy,
+    Removal, Verdict,
+};
 use fedhub_view::standing::Assessment;
 use fedhub_view::{FederatedObject, Ignored, Record, Unobserved, View, kinds};
 use jiff::Timestamp;
@@ -54,6 +57,8 @@ pub struct ClusterExplanation {
     pub overrides: Vec<String>,
     /// Why its copy cannot be rendered.
     pub problem: Option<String>,
+    /// What becomes of a copy that it is no longer to hold.
+    pub removal: Option<String>,
     /// Its entry in the stored status.
     pub reported: Option<CopyStatus>,
 }
@@ -167,7 +172,7 @@ impl Explanation {
     fn new(view: &View, type_: &ApiResource, object: &FederatedObject, input: &Input<'_>) -> Self {
         let FederatedObject { meta, status, .. } = object;
         let resource = ResourceStatus::new(type_, meta, status, &view.system_namespace);
-        let plan = fedhub_plan::plan(input, &view.fleet, &Unobserved, Timestamp::now());
+        let mut plan = fedhub_plan::plan(input, &view.fleet, &Unobserved, Timestamp::now());
         let verdicts = view.verdicts(object, &plan, Timestamp::now());
         let rollout = status.rollout.as_ref().and_then(|it| {
             Some(format!(
@@ -188,17 +193,42 @@ impl Explanation {
             rollout,
         ];
         let assessment = Assessment::of(meta, status, None);
-        let clusters = view.fleet.values().zip(verdicts);
+        let clusters = view.fleet.values().zip(verdicts).map(|(cluster, verdict)| {
+            let step = plan.steps.iter_mut().find(|it| it.cluster == cluster.name);
+            ClusterExplanation {
+                removal: step
+                    .and_then(|step| step.removal.take())
+                    .map(|it| fate(*it)),
+                ..ClusterExplanation::new(input, cluster, verdict, &assessment)
+            }
+        });
         Self {
             stale: resource.observed_generation != Some(meta.generation),
             resource,
             notes: notes.into_iter().flatten().collect(),
-            clusters: (clusters
-                .map(|(it, verdict)| ClusterExplanation::new(input, it, verdict, &assessment)))
-            .collect(),
+            clusters: clusters.collect(),
             unknown_clusters: plan.unknown_clusters,
         }
     }
+}
+
+/// What the removal rule says without asking the member, and as if this were the only removal.
+fn fate(mut removal: Removal) -> String {
+    removal.budget = Brake::new(Brake::DEFAULT_LIMIT).budget(&removal);
+    if let Decision::NeedsApproval(_, problem) = removal.decide() {
+        return format!("held: {}", problem.message);
+    }
+    let end = match removal.policy {
+        Policy::Orphan => "the copy is to be released",
+        _ => "the copy is to go",
+    };
+    let cause = match removal.cause {
+        Cause::OwnerDeleted => "the object is being deleted",
+        Cause::AuthorEdit | Cause::DoubtfulEdit(_) => "its placement was edited",
+        Cause::Rescheduled => "the hub has put the work elsewhere",
+        Cause::FleetChange => "the cluster or the namespace changed",
+    };
+    format!("{end}, because {cause}")
 }
 
 impl ClusterExplanation {
@@ -232,6 +262,7 @@ impl ClusterExplanation {
             namespace_placement: limit.map(|limit| limit.explain(cluster)),
             overrides: chosen.map_or_else(Vec::new, |it| it.describe_overrides(cluster)),
             problem: problem.map(|problem| problem.message),
+            removal: None,
             reported: (input.record.cluster(&cluster.name))
                 .map(|entry| CopyStatus::new(entry, object)),
         }

@@ -1,18 +1,23 @@
 //! Letting go of the hub's copies in a member.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use fedhub_api::Scope;
 use fedhub_api::keys::{
-    HUB_ANNOTATION, MANAGED_LABEL, ORPHAN_ANNOTATION, OWNER_ANNOTATION, SOURCE_LABEL,
+    CREATED_ANNOTATION, DELETE_CONTENTS_ANNOTATION, GENERATION_ANNOTATION, HUB_ANNOTATION,
+    MANAGED_LABEL, ORPHAN_ANNOTATION, OWNER_ANNOTATION, SOURCE_LABEL,
 };
 use fedhub_fleet::Resource;
-use fedhub_plan::MARK_ANNOTATIONS;
 use fedhub_plan::json::items;
+use fedhub_plan::{
+    Budget, CRDS, Cause, Decision, Loss, MARK_ANNOTATIONS, ObjectKey, Ownership, Policy, Removal,
+    Version, Wanted,
+};
+use fedhub_view::BUILT_IN_NAMESPACES;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::contents::Contents;
 use super::hub::Type;
 use super::item::{Item, core};
 use super::liveness::is_paused;
@@ -33,8 +38,10 @@ pub enum Copies {
 /// What matters here of a federated object.
 struct Owner {
     uid: String,
-    /// The clusters that its status names.
-    clusters: HashSet<String>,
+    generation: i64,
+    /// The clusters that its status names, and whether the hub doubts having written the copy there.
+    clusters: HashMap<String, bool>,
+    deletes_contents: bool,
     /// Whether it asks that its copies not be deleted.
     is_protective: bool,
 }
@@ -48,7 +55,7 @@ struct Owners<'a> {
 /// All that the hub federates.
 pub(super) struct Inventory<'a> {
     hub: &'a Hub,
-    /// Namespaces come last, after what is in them.
+    /// CRDs and Namespaces come last, after what is in them.
     types: Vec<Owners<'a>>,
 }
 
@@ -63,7 +70,7 @@ impl<'a> Inventory<'a> {
                 .collect();
             types.push(Owners { type_, by_copy });
         }
-        types.sort_by_key(|owners| is_namespace(owners.type_));
+        types.sort_by_key(|owners| (is_namespace(owners.type_), owners.has_contents()));
         Ok(Self { hub, types })
     }
 
@@ -76,27 +83,24 @@ impl<'a> Inventory<'a> {
             let listed = member
                 .list(&target, self.hub.confinement(), &selector)
                 .await?;
-            let contents = match copies == Copies::Remove && is_namespace(owners.type_) {
-                true => Some(Contents::discover(member).await),
-                false => None,
-            };
-            let edits = listed.iter().map(async |copy| {
-                let mut remove = copies == Copies::Remove;
-                if remove && self.is_ours(copy, owners) {
-                    let reason = match (owners.reason_to_keep(copy, &member.name), &contents) {
-                        (None, Some(contents)) => {
-                            self.reason_to_keep_namespace(copy, contents, &gone).await?
-                        }
-                        (reason, _) => reason.map(str::to_owned),
-                    };
-                    if let Some(reason) = reason {
-                        self.hub
-                            .warn(format_args!("{}: {copy} stays: {reason}", member.name));
-                        remove = false;
+            let ours = listed.iter().filter(|copy| self.is_ours(copy, owners));
+            let edits = ours.map(async |copy| {
+                let loss = match copies {
+                    Copies::Keep => None,
+                    Copies::Remove => self.loss(member, copy, owners, &gone).await?,
+                };
+                let decide = |copy: &Item| {
+                    if !self.is_ours(copy, owners) {
+                        return None;
                     }
-                }
-                let deleted = member.edit(copy, |copy| self.decide(copy, owners, member, remove));
-                Result::Ok(deleted.await?.then(|| copy.uid().to_owned()))
+                    match loss.clone().map(|it| owners.decide(copy, &member.name, it)) {
+                        Some(Decision::Delete(_)) if copy.is_terminating() => None,
+                        Some(Decision::Delete(permit)) => Some(Edit::Remove(permit)),
+                        _ => Some(release()),
+                    }
+                };
+                let is_deleted = member.edit(copy, decide).await?;
+                Result::Ok(is_deleted.then(|| owners.key_of(copy)))
             });
             let deleted: Vec<_> = stream::iter(edits).buffered(AT_ONCE).try_collect().await?;
             gone.extend(deleted.into_iter().flatten());
@@ -104,19 +108,57 @@ impl<'a> Inventory<'a> {
         Ok(())
     }
 
-    fn decide(&self, copy: &Item, owners: &Owners, member: &Remote, remove: bool) -> Option<Edit> {
-        if !self.is_ours(copy, owners) {
-            return None;
+    /// What would go with `copy`, now that the copies in `gone` are deleted, if the removal rule
+    /// lets it be deleted. Otherwise it says why the copy stays.
+    async fn loss(
+        &self,
+        member: &Remote,
+        copy: &Item,
+        owners: &Owners<'_>,
+        gone: &HashSet<ObjectKey>,
+    ) -> Result<Option<Loss>> {
+        let mut loss = match owners.has_contents() {
+            false => Loss::Dependents,
+            true if copy.annotation(CREATED_ANNOTATION) == Some("true") => Loss::Unknown,
+            true => Loss::OthersObjects(Loss::NOT_CREATED.to_owned()),
+        };
+        if matches!(
+            owners.decide(copy, &member.name, loss.clone()),
+            Decision::Inspect
+        ) {
+            loss = self.inspect(member, copy, &owners.key_of(copy), gone).await;
         }
-        if remove && owners.reason_to_keep(copy, &member.name).is_none() {
-            return (!copy.is_terminating()).then_some(Edit::Delete);
+        let reason = match owners.decide(copy, &member.name, loss.clone()) {
+            Decision::Delete(_) if !self.is_shared_namespace(copy).await? => return Ok(Some(loss)),
+            Decision::Delete(_) => "it is the hub's own, or part of Kubernetes".to_owned(),
+            Decision::Release(_, Some(reason)) => reason,
+            _ => (owners.reason_to_keep(copy))
+                .unwrap_or("its federated object did not put it there")
+                .to_owned(),
+        };
+        let name = &member.name;
+        self.hub
+            .warn(format_args!("{name}: {copy} stays: {reason}"));
+        Ok(None)
+    }
+
+    async fn inspect(
+        &self,
+        member: &Remote,
+        copy: &Item,
+        key: &ObjectKey,
+        gone: &HashSet<ObjectKey>,
+    ) -> Loss {
+        let hub = self.hub.identity().unwrap_or_default();
+        match fedhub_fleet::inspect(&member.client, hub, key, &copy.uid().into()).await {
+            Ok(mut contents) => {
+                let stays = contents.copies.iter().find(|it| !gone.contains(&it.key));
+                let stays = stays.map(|it| format!("it holds {}/{}", it.key.resource, it.key.name));
+                contents.obstacle = contents.obstacle.or(stays);
+                Loss::of(&Arc::new(contents))
+            }
+            Err(error) => Loss::OthersObjects(format!("it may hold other objects ({error})")),
         }
-        let marks: Value = MARK_ANNOTATIONS
-            .into_iter()
-            .map(|key| (key, Value::Null))
-            .collect();
-        let patch = json!({"metadata": {"labels": {MANAGED_LABEL: null}, "annotations": marks}});
-        Some(Edit::Patch(patch, "released"))
     }
 
     /// KubeFed did not sign its copies, so an unsigned one is ours only if the hub federates it.
@@ -128,22 +170,20 @@ impl<'a> Inventory<'a> {
             }
     }
 
-    async fn reason_to_keep_namespace(
-        &self,
-        copy: &Item,
-        contents: &Contents<'_>,
-        gone: &HashSet<String>,
-    ) -> Result<Option<String>> {
-        let on_hub = self
-            .hub
-            .remote
-            .get(core("namespaces"), None, copy.name())
-            .await?;
-        if on_hub.is_some_and(|on_hub| on_hub.uid() == copy.uid()) {
-            return Ok(Some("it is the hub's own".to_owned()));
+    async fn is_shared_namespace(&self, copy: &Item) -> Result<bool> {
+        if !copy.is_core("namespaces") {
+            return Ok(false);
         }
-        Ok(contents.reason_to_keep(copy.name(), gone).await)
+        let on_hub = (self.hub.remote.get(core("namespaces"), None, copy.name())).await?;
+        Ok(BUILT_IN_NAMESPACES.contains(&copy.name())
+            || on_hub.is_some_and(|on_hub| on_hub.uid() == copy.uid()))
     }
+}
+
+fn release() -> Edit {
+    let marks = Value::from_iter(MARK_ANNOTATIONS.map(|key| (key, Value::Null)));
+    let patch = json!({"metadata": {"labels": {MANAGED_LABEL: null}, "annotations": marks}});
+    Edit::Patch(patch, "released")
 }
 
 impl Owners<'_> {
@@ -152,26 +192,66 @@ impl Owners<'_> {
             .get(&(copy.namespace().map(str::to_owned), copy.name().to_owned()))
     }
 
-    fn reason_to_keep(&self, copy: &Item, cluster: &str) -> Option<&'static str> {
+    fn key_of(&self, copy: &Item) -> ObjectKey {
+        let resource = self.type_.spec.target_type.qualified_name();
+        ObjectKey::new(&resource.into(), copy.namespace(), copy.name())
+    }
+
+    fn has_contents(&self) -> bool {
+        is_namespace(self.type_) || self.type_.spec.target_type.qualified_name() == CRDS
+    }
+
+    /// The removal rule's word on `copy`. Nobody is left to wait for, so whatever it does not let be
+    /// deleted is released.
+    fn decide(&self, copy: &Item, cluster: &str, loss: Loss) -> Decision {
+        let owner = self.of(copy);
+        let policy = match self.reason_to_keep(copy) {
+            Some(_) => Policy::Orphan,
+            None if owner.is_some_and(|it| it.deletes_contents) => Policy::DeleteContents,
+            None => Policy::Delete,
+        };
+        let version = Ok(Version::of(&copy.body));
+        let removal = Removal {
+            ownership: owner.map_or(Ownership::Foreign, |it| it.ownership(copy, cluster)),
+            loss,
+            policy,
+            wanted: Wanted::No,
+            budget: Budget::Off,
+            is_confirmed: true,
+            ..Removal::new(&cluster.into(), version, Cause::OwnerDeleted)
+        };
+        removal.decide()
+    }
+
+    /// Why nobody has asked for `copy` to be deleted.
+    fn reason_to_keep(&self, copy: &Item) -> Option<&'static str> {
         let Some(owner) = self.of(copy) else {
             return Some("it has no federated object");
         };
-        let is_claimed = match copy.annotation(OWNER_ANNOTATION) {
-            Some(uid) => uid == owner.uid,
-            None => owner.clusters.contains(cluster),
-        };
-        if !is_claimed {
-            Some("its federated object did not put it there")
-        } else if owner.is_protective {
+        if owner.is_protective {
             Some("its federated object is paused or orphans its copies")
         } else if !self.type_.spec.propagation.is_enabled() {
             Some("its type is disabled")
         } else if copy.label(SOURCE_LABEL) == Some("true") {
             Some("it is labelled as a source")
-        } else if copy.resource.plural == "customresourcedefinitions" {
-            Some("deleting a CRD deletes everyone's objects of its kind")
         } else {
             None
+        }
+    }
+}
+
+impl Owner {
+    fn ownership(&self, copy: &Item, cluster: &str) -> Ownership {
+        let generation = copy.annotation(GENERATION_ANNOTATION);
+        let is_newer = generation.and_then(|it| it.parse().ok()) > Some(self.generation);
+        match (
+            copy.annotation(OWNER_ANNOTATION),
+            self.clusters.get(cluster),
+        ) {
+            (Some(uid), _) if uid != self.uid => Ownership::EarlierUid,
+            _ if is_newer => Ownership::Newer,
+            (_, Some(true)) | (None, None) => Ownership::NoRecord,
+            _ => Ownership::Ours,
         }
     }
 }
@@ -200,11 +280,17 @@ fn owner(type_: &Type, object: &Item) -> Option<((Option<String>, String), Owner
         true => None,
         false => object.namespace().map(str::to_owned),
     };
-    let clusters =
-        items(&object.body["status"]["clusters"]).filter_map(|entry| entry["name"].as_str());
+    let clusters = items(&object.body["status"]["clusters"]).filter_map(|entry| {
+        let is_doubted = entry["heldFor"] == "NoRecord" || entry["heldFor"] == "Newer";
+        Some((entry["name"].as_str()?.to_owned(), is_doubted))
+    });
     let owner = Owner {
         uid: object.uid().to_owned(),
-        clusters: clusters.map(str::to_owned).collect(),
+        generation: object.body["metadata"]["generation"]
+            .as_i64()
+            .unwrap_or_default(),
+        clusters: clusters.collect(),
+        deletes_contents: object.annotation(DELETE_CONTENTS_ANNOTATION) == Some("true"),
         is_protective: is_paused(object) || object.annotation(ORPHAN_ANNOTATION) == Some("true"),
     };
     Some(((namespace, object.name().to_owned()), owner))

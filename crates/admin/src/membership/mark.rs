@@ -4,7 +4,6 @@ use fedhub_fleet::Resource;
 use serde_json::json;
 
 use super::Result;
-use super::contents::Contents;
 use super::item::{Item, core};
 use super::remote::Remote;
 
@@ -76,12 +75,8 @@ impl Mark {
         let Some(namespace) = namespace.filter(|namespace| self.is_on(namespace)) else {
             return Ok(());
         };
-        let gone = deleted.iter().map(|item| item.uid().to_owned()).collect();
-        match Contents::discover(cluster)
-            .await
-            .reason_to_keep(name, &gone)
-            .await
-        {
+        let gone = Vec::from_iter(deleted.iter().map(Item::uid));
+        match fedhub_fleet::occupant(&cluster.client, name, &gone).await {
             Some(reason) => cluster.say(format_args!("{namespace} stays: {reason}")),
             None => drop(cluster.delete_if(&namespace, |now| self.is_on(now)).await?),
         }

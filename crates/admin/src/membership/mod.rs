@@ -2,7 +2,6 @@
 
 mod account;
 mod clusters;
-mod contents;
 mod context;
 mod copies;
 mod error;

@@ -15,13 +15,16 @@ const PAGE: &str = "250";
 pub(super) enum Edit {
     /// A merge patch, and the word for it, such as "paused".
     Patch(Value, &'static str),
+    /// Delete something that `join` made.
     Delete,
+    /// Delete a copy.
+    Remove(fedhub_plan::Permit),
 }
 
 #[derive(Clone)]
 pub(super) struct Remote {
     pub name: String,
-    client: Client,
+    pub client: Client,
     dry_run: bool,
     report: fn(Progress),
 }
@@ -126,7 +129,7 @@ impl Remote {
         let (mut item, mut attempts) = (seen.clone(), 1..ATTEMPTS);
         while let Some(edit) = decide(&item) {
             match self.send(&item, &edit).await {
-                Ok(()) => return Ok(matches!(edit, Edit::Delete)),
+                Ok(()) => return Ok(!matches!(edit, Edit::Patch(..))),
                 Err(error) if error.code() == Some(409) && attempts.next().is_some() => {}
                 // A patch also gets "not found" when it is the namespace that is missing.
                 Err(error) if error.code() == Some(404) && self.current(&item).await?.is_none() => {
@@ -163,6 +166,10 @@ impl Remote {
                 // Said outright, because a Job's default is to orphan its Pods.
                 let options = json!({"preconditions": version, "propagationPolicy": "Background"});
                 let call = self.client.delete(&path, options.to_string().into());
+                self.write(call, "delete", item, "deleted").await
+            }
+            Edit::Remove(permit) => {
+                let call = (self.client).delete(&path, json!(permit.options()).to_string().into());
                 self.write(call, "delete", item, "deleted").await
             }
         }

@@ -87,6 +87,7 @@ async fn judge_write(snapshot: &Snapshot, step: &Step, write: &Write) -> Finding
             ..CopyReport::new(&step.cluster, &step.object, outcome)
         }),
         Err(DryRunError::Invalid(cause)) => blocked(step, &ClusterCode::UpdateFailed, &cause),
+        Err(DryRunError::NotAdopted(cause)) => blocked(step, &ClusterCode::AlreadyExists, &cause),
         Err(DryRunError::Unknown(cause)) => unchecked(step, &cause),
     }
 }

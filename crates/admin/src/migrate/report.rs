@@ -3,7 +3,7 @@
 use fedhub_plan::ObjectKey;
 use serde::Serialize;
 
-use crate::snapshot::Difference;
+use fedhub_plan::Difference;
 
 /// What a takeover would do.
 #[derive(Debug, Default, Serialize)]

@@ -39,6 +39,7 @@ impl Observations for Empty {
     fn observe(&self, _: &str, _: &ObjectKey) -> Observation<'_> {
         Observation {
             sight: Sight::Absent,
+            saw_it_go: true,
             ..Observation::default()
         }
     }

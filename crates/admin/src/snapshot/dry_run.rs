@@ -2,10 +2,11 @@
 //! defaults, its normal forms and its webhooks.
 
 use fedhub_fleet::{ApiError, Client, PatchKind};
-use fedhub_plan::{Method, ObjectKey, Replacement, Write, handover};
+use fedhub_plan::{
+    Difference, Method, ObjectKey, Replacement, Write, between, conflicts, handover,
+};
 use serde_json::{Value, json};
 
-use super::difference::{self, Difference};
 use super::{prune, read};
 
 /// How often a copy that keeps changing is read again.
@@ -17,6 +18,9 @@ pub enum DryRunError {
     /// The member finds the result invalid, so the copy would stay as it is.
     #[error("{0}")]
     Invalid(String),
+    /// It would change a value of the member's own object, so the hub would leave that alone.
+    #[error("{0}")]
+    NotAdopted(String),
     /// There is no telling what the write would do.
     #[error("{0}")]
     Unknown(String),
@@ -45,10 +49,14 @@ pub(super) async fn run(
             outcome = trial.differences().await;
         }
     }
-    outcome.map_err(|error| match error.code() {
+    let differences = outcome.map_err(|error| match error.code() {
         Some(422) => DryRunError::Invalid(read::cause(target, &error)),
         _ => DryRunError::Unknown(read::cause(target, &error)),
-    })
+    })?;
+    match conflicts(target, &differences).filter(|_| write.only_if_unchanged) {
+        Some(message) => Err(DryRunError::NotAdopted(message)),
+        None => Ok(differences),
+    }
 }
 
 impl Trial<'_> {
@@ -67,7 +75,7 @@ impl Trial<'_> {
             },
         };
         let is_secret = self.write.rendering.target().is_secret();
-        Ok(difference::between(live, stored, is_secret))
+        Ok(between(live, stored, is_secret))
     }
 
     async fn create(&self) -> Result<(), ApiError> {

@@ -1,35 +1,91 @@
-//! The writes that the hub's gate holds until a person acts.
+//! What the hub would do with a plan, and what of that it would hold until a person acts.
 
-use fedhub_plan::{Brake, Observations, Plan, Problem, State, Step};
-use fedhub_view::{FederatedObject, View};
+use fedhub_api::federated::ClusterCode;
+use fedhub_plan::{Action, Brake, Observations, Plan, Problem, State, Step, Wanted};
+use fedhub_view::{FederatedObject, Review, View};
+use jiff::Timestamp;
 
-/// The brake, as these plans of every object would leave it.
-pub(crate) fn brake<'a>(
-    limit: usize,
-    plans: impl Iterator<Item = (&'a FederatedObject, Plan)>,
-) -> Brake {
+use super::plans;
+
+/// Plans, with the removals decided as the running hub would.
+pub(crate) struct Forecast<'a> {
+    pub view: &'a View,
+    pub seen: &'a dyn Observations,
+    pub brake: &'a Brake,
+    pub now: Timestamp,
+}
+
+/// The brake, as the plans of every object would leave it.
+pub(crate) fn brake(limit: usize, view: &View, seen: &dyn Observations, now: Timestamp) -> Brake {
     let mut brake = Brake::new(limit);
-    for (object, plan) in plans {
+    let forecast = Forecast {
+        view,
+        seen,
+        brake: &Brake::default(),
+        now,
+    };
+    for (object, mut plan) in plans(view, seen, now) {
+        forecast.complete(object, &mut plan);
         brake.note(&object.key(), Some(&plan));
     }
     brake.review();
     brake
 }
 
-/// Why the write of `step`, which is from the plan of `object`, would not go.
-pub(crate) fn hold(
-    view: &View,
-    seen: &dyn Observations,
-    brake: &Brake,
-    object: &FederatedObject,
-    step: &Step,
-) -> Option<Problem> {
-    step.action.as_ref().filter(|action| action.is_write())?;
-    let held = (brake.hold(step))
-        .or_else(|| view.pause(&view.grounds(object), step))
-        .or_else(|| view.hold_for_contents(&object.meta, step, seen, brake));
-    match held? {
-        State::Blocked(problem) => Some(problem),
+impl Forecast<'_> {
+    /// Gives each step the action that it would take once it is approved and nothing is paused.
+    /// Returns, for each, what would hold it until then.
+    pub fn decide(&self, object: &FederatedObject, plan: &mut Plan) -> Vec<Option<Problem>> {
+        self.complete(object, plan);
+        let grounds = self.view.grounds(object);
+        let holds = plan.steps.iter_mut().map(|step| {
+            if step.removal.is_some() {
+                return self.decide_removal(step);
+            }
+            if let Some(write) = step.held_write.take() {
+                step.action = Some(Action::Write(*write));
+                return hold_in(&step.state);
+            }
+            let pause = self.view.pause(&grounds, step).filter(|_| step.writes());
+            hold_in(&pause?)
+        });
+        holds.collect()
+    }
+
+    fn complete(&self, object: &FederatedObject, plan: &mut Plan) {
+        let review = Review {
+            view: self.view,
+            seen: self.seen,
+            brake: self.brake,
+            is_loading: false,
+            now: self.now,
+        };
+        review.complete(&object.meta, &self.view.grounds(object), plan);
+    }
+
+    fn decide_removal(&self, step: &mut Step) -> Option<Problem> {
+        let removal = step.removal.as_mut()?;
+        (removal.budget, removal.is_confirmed) = (self.brake.budget(removal), true);
+        step.decide_removal();
+        let hold = hold_in(&step.state)?;
+        let removal = step.removal.as_mut()?;
+        (removal.is_approved, removal.paused_by) = (true, None);
+        if matches!(&removal.wanted, Wanted::ForNow(state) if hold_in(state).is_some()) {
+            removal.wanted = Wanted::No;
+        }
+        step.decide_removal();
+        if step.action.is_none() {
+            step.state = State::Blocked(hold.clone());
+        }
+        Some(hold)
+    }
+}
+
+fn hold_in(state: &State) -> Option<Problem> {
+    match state {
+        State::Blocked(it) if it.code.awaits_approval() || it.code == ClusterCode::Paused => {
+            Some(it.clone())
+        }
         _ => None,
     }
 }

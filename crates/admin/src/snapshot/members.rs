@@ -1,12 +1,14 @@
 //! What each member holds.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use fedhub_api::KubeFedCluster;
 use fedhub_api::keys::MANAGED_LABEL;
 use fedhub_fleet::{Access, AccessError, ApiError, Client, MEMBER_CONCURRENCY, PluginPolicy};
 use fedhub_plan::{
-    Cluster, Fleet, Name, ObjectKey, Observation, Observations, Observed, Readiness, Sight, Tailor,
+    Cluster, Contents, Fleet, Name, ObjectKey, Observation, Observations, Observed, Readiness,
+    Sight, Tailor,
 };
 use fedhub_view::{FederatedObject, FederatedType, Record, Settings, View, kinds};
 use futures::future::join_all;
@@ -30,6 +32,8 @@ pub(super) struct Member {
     types: BTreeMap<Name, Result<bool, String>>,
     /// What was listed or read under each name, or why the read failed.
     objects: BTreeMap<ObjectKey, Result<Option<Observed>, String>>,
+    /// What would go with the copies that were asked about.
+    contents: BTreeMap<ObjectKey, Arc<Contents>>,
 }
 
 impl Members {
@@ -53,6 +57,7 @@ impl Members {
                 client,
                 types: BTreeMap::new(),
                 objects: BTreeMap::new(),
+                contents: BTreeMap::new(),
             };
             members.insert(name, member);
         }
@@ -80,8 +85,10 @@ impl Members {
 
 impl Observations for Members {
     fn observe(&self, cluster: &str, object: &ObjectKey) -> Observation<'_> {
+        let member = self.0.get(cluster);
         Observation {
-            sight: (self.0.get(cluster)).map_or(Sight::Syncing, |member| member.sight(object)),
+            sight: member.map_or(Sight::Syncing, |member| member.sight(object)),
+            contents: member.and_then(|member| member.contents.get(object)),
             ..Observation::default()
         }
     }
@@ -124,6 +131,19 @@ impl Member {
         self.objects.extend(seen);
     }
 
+    /// Asks what would go with each of these copies.
+    pub async fn inspect(&mut self, keys: Vec<ObjectKey>, hub: &str) {
+        for key in keys {
+            let (Ok(client), Sight::Present(copy)) = (&self.client, self.sight(&key)) else {
+                continue;
+            };
+            match fedhub_fleet::inspect(client, hub, &key, &copy.version.uid).await {
+                Ok(contents) => drop(self.contents.insert(key, Arc::new(contents))),
+                Err(error) => drop(self.objects.insert(key, Err(error.to_string()))),
+            }
+        }
+    }
+
     /// Why some or all of it is out of sight.
     pub fn failures(&self) -> impl Iterator<Item = String> {
         let types = (self.types.iter())
@@ -148,7 +168,7 @@ impl Member {
     ) -> Result<bool, ApiError> {
         let mut request = read::collection(&found.target, found.confined_to.as_deref());
         request.label_selector = Some(format!("{MANAGED_LABEL}=true"));
-        let items = read::list(client, request).await?;
+        let items = client.list(request).await?;
         for item in items.iter().flatten() {
             let live = read::parse(item.get().as_bytes())?;
             let text = |field| live["metadata"][field].as_str();

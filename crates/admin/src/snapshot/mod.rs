@@ -2,7 +2,6 @@
 //!
 //! Nothing here changes a cluster: members get reads and dry runs only.
 
-mod difference;
 mod dry_run;
 mod holds;
 mod hub;
@@ -19,17 +18,15 @@ use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys::SYNC_FINALIZER;
 use fedhub_fleet::{Client, PluginPolicy};
 use fedhub_plan::{
-    Action, Brake, Kind, Method, Name, ObjectKey, Observations, Outages, Plan, Problem, Sight,
-    State, Step, Write,
+    Action, Brake, Difference, Kind, Method, Name, ObjectKey, Observations, Outages, Plan, Problem,
+    Sight, State, Step, Write,
 };
 use fedhub_view::{FederatedObject, Settings, View};
 use futures::future::join_all;
 use jiff::Timestamp;
 
-pub(crate) use self::difference::between;
-pub use self::difference::{Difference, Edit};
 pub use self::dry_run::DryRunError;
-pub(crate) use self::holds::{brake, hold};
+pub(crate) use self::holds::{Forecast, brake};
 pub(crate) use self::hub::Loaded;
 use self::members::{Claims, Member, Members};
 pub(crate) use self::origin::Origin;
@@ -81,7 +78,7 @@ impl Snapshot {
         let mut loaded = origin.load(namespace).await?;
         origin.load_credentials(&mut loaded.view).await?;
         let members = Members::connect(&mut loaded.view, &loaded.settings, plugins).await;
-        Ok(Self::of(loaded, members).await)
+        Ok(Self::of(loaded, members, 0).await)
     }
 
     /// The hub as it would be `after` a change, and the members that it can reach `before`.
@@ -93,12 +90,10 @@ impl Snapshot {
     ) -> Self {
         let mut members = Members::connect(&mut before.view, &before.settings, plugins).await;
         members.carry_over(&before.view, &mut after.view);
-        let mut snapshot = Self::of(after, members).await;
-        snapshot.brake = brake(removal_limit, snapshot.unheld_plans());
-        snapshot
+        Self::of(after, members, removal_limit).await
     }
 
-    async fn of(loaded: Loaded, members: Members) -> Self {
+    async fn of(loaded: Loaded, members: Members, removal_limit: usize) -> Self {
         let mut snapshot = Self {
             view: loaded.view,
             settings: loaded.settings,
@@ -108,17 +103,16 @@ impl Snapshot {
             brake: Brake::default(),
         };
         snapshot.observe().await;
+        snapshot.inspect(removal_limit).await;
         snapshot
     }
 
     /// Each object that the hub acts on, with its plan once any pause has ended: less the writes
     /// that the gate would still hold then.
     pub fn unpaused_plans(&self) -> impl Iterator<Item = (&FederatedObject, Plan)> {
-        self.unheld_plans().map(|(object, mut plan)| {
-            for step in &mut plan.steps {
-                if let Some(problem) = self.hold(object, step)
-                    && problem.code != ClusterCode::Paused
-                {
+        self.decided_plans().map(|(object, mut plan, holds)| {
+            for (step, hold) in plan.steps.iter_mut().zip(holds) {
+                if let Some(problem) = hold.filter(|it| it.code != ClusterCode::Paused) {
                     step.hold(State::Blocked(problem));
                 }
             }
@@ -126,12 +120,20 @@ impl Snapshot {
         })
     }
 
-    pub(crate) fn unheld_plans(&self) -> impl Iterator<Item = (&FederatedObject, Plan)> {
-        plans(&self.view, &self.members, self.taken_at)
-    }
-
-    pub(crate) fn hold(&self, object: &FederatedObject, step: &Step) -> Option<Problem> {
-        hold(&self.view, &self.members, &self.brake, object, step)
+    /// Each object's plan as [`Forecast::decide`] leaves it, and what holds each step.
+    pub(crate) fn decided_plans(
+        &self,
+    ) -> impl Iterator<Item = (&FederatedObject, Plan, Vec<Option<Problem>>)> {
+        let forecast = Forecast {
+            view: &self.view,
+            seen: &self.members,
+            brake: &self.brake,
+            now: self.taken_at,
+        };
+        plans(&self.view, &self.members, self.taken_at).map(move |(object, mut plan)| {
+            let holds = forecast.decide(object, &mut plan);
+            (object, plan, holds)
+        })
     }
 
     /// What the member of `step` has under the copy's name.
@@ -175,7 +177,8 @@ impl Snapshot {
         self.view.look_ahead(&self.members, self.taken_at);
 
         let mut doubts: BTreeMap<Name, Vec<ObjectKey>> = BTreeMap::new();
-        let steps = self.unheld_plans().flat_map(|(_, plan)| plan.steps);
+        let plans = plans(&self.view, &self.members, self.taken_at);
+        let steps = plans.flat_map(|(_, plan)| plan.steps);
         for step in steps.filter(needs_a_read) {
             doubts.entry(step.cluster).or_default().push(step.object);
         }
@@ -183,6 +186,21 @@ impl Snapshot {
         let members = self.members.0.iter_mut();
         let reads = members.filter_map(|(name, member)| Some((member, doubts.remove(name)?)));
         join_all(reads.map(|(member, keys)| member.read(keys, &claims))).await;
+    }
+
+    /// Asks the members what would go with the copies that are to be deleted, and sets the brake.
+    async fn inspect(&mut self, removal_limit: usize) {
+        self.brake = Brake::new(removal_limit);
+        let mut asked: BTreeMap<Name, Vec<ObjectKey>> = BTreeMap::new();
+        for step in self.decided_plans().flat_map(|(_, plan, _)| plan.steps) {
+            if matches!(step.action, Some(Action::Inspect)) {
+                asked.entry(step.cluster).or_default().push(step.object);
+            }
+        }
+        let members = self.members.0.iter_mut();
+        let asked = members.filter_map(|(name, member)| Some((member, asked.remove(name)?)));
+        join_all(asked.map(|(member, keys)| member.inspect(keys, &self.settings.identity))).await;
+        self.brake = brake(removal_limit, &self.view, &self.members, self.taken_at);
     }
 }
 

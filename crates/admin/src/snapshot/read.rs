@@ -1,9 +1,8 @@
 //! Reading collections and objects once.
 
-use fedhub_fleet::{ApiError, Client, Resource, WatchEvent, WatchRequest};
+use fedhub_fleet::{ApiError, Client, Resource, WatchRequest};
 use fedhub_plan::{Kind, ObjectKey};
 use fedhub_view::kinds;
-use futures::StreamExt;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -25,22 +24,6 @@ pub(super) fn path(kind: &Kind, version: &str, key: &ObjectKey) -> String {
     Resource::new(&kind.group, version, &kind.plural).object(key.namespace.as_deref(), &key.name)
 }
 
-/// The first list of a watch, which is dropped before it is opened.
-pub(super) async fn list(client: &Client, request: WatchRequest) -> Result<Listing, ApiError> {
-    let mut events = client.watch(request);
-    let mut items = Vec::new();
-    loop {
-        match events.next().await.ok_or(ApiError::Down)? {
-            WatchEvent::Listing => items.clear(),
-            WatchEvent::Page(page) => items.extend(page),
-            WatchEvent::Synced => return Ok(Some(items)),
-            WatchEvent::Failed(error) if error.is_not_found() => return Ok(None),
-            WatchEvent::Failed(error) => return Err(error),
-            WatchEvent::Changed(_) | WatchEvent::Removed(_) => {}
-        }
-    }
-}
-
 /// The hub's objects of `kind`, in one namespace or in all.
 pub(crate) async fn list_if_served(
     hub: &Client,
@@ -50,7 +33,7 @@ pub(crate) async fn list_if_served(
     let mut request = collection(kind, namespace);
     request.metadata_only = kind.is_namespace();
     request.label_selector = kinds::label_selector(kind);
-    (list(hub, request).await).map_err(|error| SnapshotError::List {
+    (hub.list(request).await).map_err(|error| SnapshotError::List {
         resource: kind.resource.clone(),
         cause: cause(kind, &error),
     })

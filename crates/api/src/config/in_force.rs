@@ -10,11 +10,11 @@ use crate::{GoDuration, Switch};
 
 /// The settings in force. A value that is absent, or not above zero, gives way to its default.
 impl KubeFedConfigSpec {
-    /// Whether the hub takes over objects that members already have, unless an object says.
-    pub fn adopts(&self) -> bool {
-        let sync = self.sync_controller.as_ref();
-        sync.and_then(|sync| sync.adopt_resources)
-            .is_none_or(Switch::is_enabled)
+    /// Whether the hub takes over objects that members already have, unless an object says. With
+    /// `None`, it does so only if that changes none of their values.
+    pub fn adopts(&self) -> Option<bool> {
+        let setting = self.sync_controller.as_ref()?.adopt_resources;
+        setting.map(Switch::is_enabled)
     }
 
     /// Whether the [`FeatureGate`](super::FeatureGate) of this name is on.
@@ -102,7 +102,7 @@ mod tests {
         assert_eq!(spec.probe_timeout(), Duration::from_secs(60));
         assert_eq!((spec.failure_threshold(), spec.success_threshold()), (3, 2));
         assert_eq!(spec.lease_duration(), Duration::from_secs(15));
-        assert!(spec.adopts());
+        assert_eq!(spec.adopts(), None);
         assert!(!spec.feature_enabled(FeatureGate::PUSH_RECONCILER));
         assert!(!spec.feature_enabled(FeatureGate::RAW_RESOURCE_STATUS_COLLECTION));
         assert!(spec.feature_enabled(FeatureGate::SCHEDULER_PREFERENCES));

@@ -200,9 +200,10 @@ pub struct SyncController {
     #[schemars(range(min = 1), extend("default" = 1))]
     pub max_concurrent_reconciles: Option<i64>,
     /// `Enabled` takes over an object of the same name that a member already has; `Disabled`
-    /// reports it. A federated object's `spec.adopt` takes precedence.
+    /// reports it. If unset, it is taken over only if that changes none of its values. A federated
+    /// object's `spec.adopt` takes precedence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Switch", extend("default" = Switch::Enabled))]
+    #[schemars(with = "Switch")]
     pub adopt_resources: Option<Switch>,
 }
 

@@ -1,15 +1,33 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-/// Permission to carry out held removals, kept in the `fedhub.io/approved-removals` annotation.
+/// Permission to carry out held changes, kept in the `fedhub.io/approved-removals` annotation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Approval {
     /// The UID of the annotated object. A restore changes it, and so voids the approval.
     pub uid: String,
-    /// The clusters whose held copy may go.
+    /// The clusters whose held copy may go, or be rolled back.
     pub clusters: BTreeSet<String>,
+    /// How things stood when each cluster was approved. A later edit voids that approval.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub basis: BTreeMap<String, ApprovalBasis>,
+}
+
+/// The versions of the objects whose edits can cause a hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct ApprovalBasis {
+    /// The generation of the annotated object.
+    pub generation: i64,
+    /// The generation of its FederatedNamespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace_generation: Option<i64>,
+    /// The resourceVersion of the KubeFedCluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster_version: Option<String>,
 }
 
 impl Approval {
@@ -20,7 +38,7 @@ impl Approval {
             .filter(|approval| approval.uid == uid)
             .unwrap_or_else(|| Self {
                 uid: uid.to_owned(),
-                clusters: BTreeSet::new(),
+                ..Self::default()
             })
     }
 

@@ -7,7 +7,7 @@ pub(crate) mod schema;
 mod spec;
 mod status;
 
-pub use self::approval::Approval;
+pub use self::approval::{Approval, ApprovalBasis};
 pub use self::rollout::{
     OnFailure, Rollout, RolloutPhase, RolloutStatus, Stage, StageStatus, StagedCluster,
 };
@@ -17,8 +17,8 @@ pub use self::spec::{
     Placement,
 };
 pub use self::status::{
-    ClusterCode, ClusterStatus, Condition, FederatedStatus, Health, PROPAGATION, READY,
-    RECONCILING, STALLED, reasons,
+    ClusterCode, ClusterStatus, Condition, FederatedStatus, Health, HoldReason, PROPAGATION, READY,
+    RECONCILING, Released, STALLED, reasons,
 };
 
 /// The most entries that `spec.overrides` may have.

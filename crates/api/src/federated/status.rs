@@ -70,6 +70,19 @@ pub struct FederatedStatus {
     /// With `spec.rollout`, how far the current revision has come.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
+    /// For a Namespace or a CRD, the clusters where it was left in place instead of deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub released: Vec<Released>,
+}
+
+/// A copy that the hub no longer manages, because deleting it could have destroyed others' objects.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Released {
+    /// The name of the KubeFedCluster.
+    pub name: String,
+    /// Why the copy stays.
+    pub message: String,
 }
 
 impl FederatedStatus {
@@ -138,7 +151,8 @@ pub struct ClusterStatus {
     /// How many of those are ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ready_replicas: Option<i64>,
-    /// For a Job that has ended here, `Complete` or `Failed`. It is not created again.
+    /// For a Job that has ended here, `Complete` or `Failed`, or `Unknown` if it vanished unseen.
+    /// It is not created again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<String>,
     /// A hash of the spec that the finished Job had.
@@ -157,10 +171,33 @@ pub struct ClusterStatus {
     /// Whether the copy is leaving because the object's own placement was edited.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deselected_by_edit: bool,
+    /// A hash of the copy as it was last seen, which tells the hub that it has been restored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    /// Why the copy changes only on approval, if that is not the brake: `DoubtfulEdit`, `NoRecord`,
+    /// `Newer` or `NotCounted`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub held_for: Option<HoldReason>,
     /// The copy's own status, where status collection is enabled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "super::schema::any_object")]
     pub remote_status: Option<Value>,
+}
+
+/// Why a copy changes only on approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum HoldReason {
+    /// The edit that deselected its cluster looks like a mistake.
+    DoubtfulEdit,
+    /// The hub cannot list some of its objects, so it cannot count what else the change removes.
+    NotCounted,
+    /// The hub has no record of it, as after a restore or a new registration of its cluster.
+    NoRecord,
+    /// It is newer than its object, as after a restore.
+    #[serde(other)]
+    Newer,
 }
 
 /// What is wrong or unfinished in one cluster. The variant's name is the code in the API.
@@ -183,7 +220,7 @@ pub enum ClusterCode {
     CreationFailed,
     /// The cluster's object of this name could not be read.
     RetrievalFailed,
-    /// The cluster has an object of this name, and adoption is off.
+    /// The cluster has an object of this name, which the hub may not adopt.
     AlreadyExists,
     /// The cluster's object is labelled `kubefed.io/managed: "false"`.
     ManagedLabelFalse,
@@ -209,6 +246,8 @@ pub enum ClusterCode {
     Paused,
     /// A removal is held; the message says what lets it go.
     RemovalHeld,
+    /// The copy is newer than its object, and is not rolled back until that is approved.
+    UpdateHeld,
     /// The placement cannot be worked out, so any copy is left as it is.
     PlacementUnknown,
     /// The Secret that `spec.source` names is missing, so any copy is left as it is.
@@ -240,6 +279,13 @@ pub enum Health {
 impl fmt::Display for Health {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{self:?}")
+    }
+}
+
+impl ClusterCode {
+    /// Whether `fedhub approve` ends it.
+    pub fn awaits_approval(&self) -> bool {
+        matches!(self, Self::RemovalHeld | Self::UpdateHeld)
     }
 }
 

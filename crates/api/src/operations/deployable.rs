@@ -118,6 +118,10 @@ pub struct DeployableStatus {
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+    /// A hash of the placement, which tells a removal that its author asked for from one that a
+    /// change to a cluster caused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placement_hash: Option<String>,
     /// `Ready` is true when this generation is healthy on every deployer.
     #[serde(
         default,
@@ -187,10 +191,20 @@ pub struct CopyRecord {
     /// The Deployable whose output it is a copy of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_of: Option<String>,
-    /// Whether its removal is held until `fedhub approve`.
+    /// Whether its removal, or its rollback, is held until `fedhub approve`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub held: bool,
-    /// For a Job that has ended, `Complete` or `Failed`. It is not created again.
+    /// Why it changes only on approval, if that is not the brake.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub held_for: Option<crate::federated::HoldReason>,
+    /// Whether it is leaving because the Deployable's own placement was edited.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deselected_by_edit: bool,
+    /// A hash of the copy as it was last seen, which tells the hub that it has been restored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    /// For a Job that has ended, `Complete`, `Failed` or `Unknown`. It is not created again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<String>,
     /// A hash of the spec that the finished Job had.

@@ -195,6 +195,7 @@ fn title(reason: &str, cluster: &str) -> String {
         NOT_READY => return format!("{cluster} is not ready"),
         REMOVAL_HELD => return format!("Removals from {cluster} are held"),
         FAILOVER_SUSPENDED => return format!("Failover from {cluster} is suspended"),
+        "UpdateHeld" => "Copies are newer than the hub's objects",
         "Degraded" => "Copies are failing",
         "Progressing" => "Copies are not ready yet",
         "Pending" => "Waiting for members to answer",

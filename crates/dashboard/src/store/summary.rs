@@ -100,7 +100,16 @@ fn copy(entry: &ClusterStatus, health: Health, names: &mut Names) -> ClusterCopy
     let state = match (&entry.status, health) {
         (None, Health::Healthy) => CopyState::Healthy,
         (Some(Code::ClusterNotReady), _) => CopyState::Unreachable,
-        (Some(Code::Paused | Code::RemovalHeld | Code::Drifted | Code::AlreadyExists), _)
+        (
+            Some(
+                Code::Paused
+                | Code::RemovalHeld
+                | Code::UpdateHeld
+                | Code::Drifted
+                | Code::AlreadyExists,
+            ),
+            _,
+        )
         | (Some(Code::ManagedLabelFalse | Code::ManagedByOtherHub), _) => CopyState::Held,
         (Some(Code::RolloutWaiting | Code::RolledBack), _) => CopyState::Waiting,
         (Some(Code::Pending | Code::WaitingForRemoval), _) | (None, Health::Progressing) => {

@@ -78,7 +78,27 @@ impl Client {
         self.watch_in_pages(request, PAGE_SIZE)
     }
 
-    /// The same, listing `page_size` objects at a time.
+    /// The first list of a watch, which is dropped before it is opened. `None` if the kind is not
+    /// served.
+    pub async fn list(
+        &self,
+        request: WatchRequest,
+    ) -> Result<Option<Vec<Box<RawValue>>>, ApiError> {
+        let mut events = self.watch(request);
+        let mut items = Vec::new();
+        loop {
+            match events.next().await.ok_or(ApiError::Down)? {
+                WatchEvent::Listing => items.clear(),
+                WatchEvent::Page(page) => items.extend(page),
+                WatchEvent::Synced => return Ok(Some(items)),
+                WatchEvent::Failed(error) if error.is_not_found() => return Ok(None),
+                WatchEvent::Failed(error) => return Err(error),
+                WatchEvent::Changed(_) | WatchEvent::Removed(_) => {}
+            }
+        }
+    }
+
+    /// A watch that lists `page_size` objects at a time.
     pub fn watch_in_pages(
         &self,
         request: WatchRequest,

@@ -23,6 +23,7 @@ impl Engine {
     /// have called off is dropped, and left to the next plan.
     pub(super) fn dispatch_to_members(&mut self, now: Instant) -> Option<Instant> {
         let share = self.ledger.share();
+        let hub = &self.view.settings()?.identity;
         let mut screen = |copy: &ObjectKey, action: &Action, priority| {
             self.dirty
                 .screen(self.claims.owners(copy), action.is_removal(), priority)
@@ -31,7 +32,7 @@ impl Engine {
             let rendering = |copy: &ObjectKey, owner: Option<&str>| {
                 self.claims.rendering(&self.view, copy, cluster, owner)
             };
-            while let Some(job) = book.next_job(rendering, &mut screen, share, now) {
+            while let Some(job) = book.next_job(hub, rendering, &mut screen, share, now) {
                 (self.inbox).spawn(async { Event::Executed(Box::new(job.run().await)) });
             }
         }
@@ -73,7 +74,7 @@ impl Engine {
         } = finished;
         let succeeded = matches!(finished.outcome, Outcome::Saw(_));
         let action = match &finished.action {
-            Action::Read | Action::Recheck => return,
+            Action::Read | Action::Recheck | Action::Inspect => return,
             Action::Write(write) if write.method == Method::Create => "create",
             Action::Write(_) | Action::Release(_) => "update",
             Action::Delete(_) => "delete",

@@ -30,7 +30,7 @@ use std::time::Duration;
 
 use fedhub_fleet::{Client, Fleet, PluginPolicy};
 use fedhub_plan::{Kind, Name, ObjectKey, Outages};
-use fedhub_view::View;
+use fedhub_view::{View, kinds};
 use futures::StreamExt;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -42,7 +42,7 @@ pub(crate) use self::outlook::Publisher;
 use self::owner::Owner;
 use crate::Error;
 use crate::confirm::Confirmer;
-use crate::feed::Feeds;
+use crate::feed::{FeedId, Feeds};
 use crate::http::Question;
 use crate::inbox::{Event, Inbox};
 use crate::ledger::Ledger;
@@ -69,6 +69,8 @@ pub(crate) struct Engine {
 
     /// Whether some list of the hub's objects has yet to arrive, and those that wait for it.
     is_loading: bool,
+    /// Why some of the hub's objects that have copies cannot be listed.
+    list_failure: Option<String>,
     postponed: BTreeSet<ObjectKey>,
     /// The objects whose choice of clusters waits for their capacity to be measured.
     choosers: BTreeSet<ObjectKey>,
@@ -118,12 +120,13 @@ impl Engine {
             dirty: Dirty::default(),
 
             is_loading: true,
+            list_failure: None,
             postponed: BTreeSet::new(),
             choosers: BTreeSet::new(),
             outages: Outages::default(),
             braking: braking::Braking::new(removal_limit),
             feeds: Feeds::default(),
-            view: View::new(namespace),
+            view: View::watched(namespace),
             config: config::ConfigState::default(),
             types: types::TypeStates::default(),
             deployables,
@@ -237,6 +240,14 @@ impl Engine {
 
     fn note_loading(&mut self) {
         self.is_loading = self.feeds.is_loading();
+        let federated = self.view.types().map(|found| &found.federated);
+        let mut failures = (federated.chain([&*kinds::DEPLOYABLE]))
+            .filter_map(|kind| self.feeds.failure(&FeedId::all(kind)));
+        let failure = failures.next().map(str::to_owned);
+        drop(failures);
+        if std::mem::replace(&mut self.list_failure, failure) != self.list_failure {
+            (self.dirty).mark_all(self.braking.brake.owners(), Priority::Bulk);
+        }
         if !self.is_loading {
             (self.dirty).mark_all(&std::mem::take(&mut self.postponed), Priority::Bulk);
         }

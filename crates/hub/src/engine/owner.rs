@@ -29,7 +29,7 @@ pub(super) struct Owner {
     pub copies: Vec<ObjectKey>,
     /// For a Namespace, the clusters that it has yet to reach or leave; `None` before any plan.
     pub in_transit: Option<BTreeSet<Name>>,
-    /// For a Namespace, whether its removal waits on what is in it.
+    /// For a Namespace or a CRD, whether its removal waits on what is in it.
     pub waits_on_contents: bool,
     /// For a workload, whether a write waits for what its Pods need.
     pub waits_on_needs: bool,

@@ -2,7 +2,7 @@
 
 use fedhub_api::keys::{APPROVAL_ANNOTATION, SYNC_FINALIZER};
 use fedhub_plan::{Kind, ObjectKey, Plan, State};
-use fedhub_view::{FederatedObject, Ignored, Meta};
+use fedhub_view::{FederatedObject, Ignored, Meta, Review};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -128,7 +128,7 @@ impl Engine {
                 self.dirty
                     .mark_all(self.claims.owners(copy), Priority::Bulk);
             }
-            self.wake_namespace_of(key, Priority::Bulk);
+            self.wake_containers_of(key, Priority::Bulk);
             touched = gone.copies;
         }
         if let Some((uid, copies)) = wanted {
@@ -172,9 +172,18 @@ impl Engine {
             self.ledger
                 .watch_pods(&copy, &plan.pod_watches, &mut self.inbox);
         }
+        let source = source::find(&self.view, key)?;
+        let review = Review {
+            view: &self.view,
+            seen: &self.ledger,
+            brake: &self.braking.brake,
+            is_loading: self.is_loading,
+            now: clock,
+        };
+        let waits_on_contents = plan.steps.iter().any(|step| step.removal.is_some())
+            && review.complete(source.meta(), &source.grounds(&self.view), &mut plan);
         self.braking.note(key, &plan, now);
 
-        let source = source::find(&self.view, key)?;
         let is_awaited = |object: &ObjectKey, cluster: &str| {
             let mut owners = self.claims.owners(object).iter();
             owners.any(|key| (self.owners.get(key)).is_some_and(|owner| owner.is_due_in(cluster)))
@@ -182,18 +191,17 @@ impl Engine {
         let gate = Gate {
             view: &self.view,
             seen: &self.ledger,
-            claims: &self.claims,
             is_awaited: &is_awaited,
             brake: &self.braking.brake,
             holds_are_stored: self.braking.is_stored,
             is_gathering: self.braking.gathers_until.is_some(),
             is_loading: self.is_loading,
-            now: clock,
+            list_failure: self.list_failure.as_deref(),
         };
         let wants = gate.screen(source, &mut plan, self.owners.get(key)?.finding.as_ref());
 
         let owner = self.owners.get_mut(key)?;
-        (owner.waits_on_contents, owner.waits_on_needs) = (wants.contents, wants.needs);
+        (owner.waits_on_contents, owner.waits_on_needs) = (waits_on_contents, wants.needs);
         self.postponed.extend(wants.lists.then(|| key.clone()));
         let gathered_at = self.braking.gathers_until.filter(|_| wants.gathering);
         if !wants.removes {
@@ -296,6 +304,7 @@ fn trim_approval(kind: &Kind, meta: &Meta, plan: &Plan) -> Option<HubWrite> {
     approval
         .clusters
         .retain(|cluster| leaving.contains(cluster.as_str()));
+    (approval.basis).retain(|cluster, _| leaving.contains(cluster.as_str()));
     let rest = (!approval.clusters.is_empty()).then(|| approval.to_annotation());
     (rest.is_none() || approval.clusters.len() < before)
         .then(|| HubWrite::annotation(kind, meta, APPROVAL_ANNOTATION, rest.as_deref()))

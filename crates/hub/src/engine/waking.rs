@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fedhub_plan::{Name, ObjectKey, Observations, Plan, Sight, Step};
+use fedhub_plan::{CRDS, Name, ObjectKey, Observations, Plan, Sight, Step};
 use fedhub_view::Ignored;
 
 use super::Engine;
@@ -49,7 +49,7 @@ impl Engine {
     /// A Namespace and what is in it wait on each other: it arrives first, and leaves last.
     pub(super) fn wake_neighbours(&mut self, key: &ObjectKey, plan: &Plan, priority: Priority) {
         if !self.is_federated_namespace(key) {
-            return self.wake_namespace_of(key, priority);
+            return self.wake_containers_of(key, priority);
         }
         let in_transit = plan.steps.iter().filter(|step| {
             let sight = self.ledger.observe(&step.cluster, &step.object).sight;
@@ -66,12 +66,22 @@ impl Engine {
         }
     }
 
-    pub(super) fn wake_namespace_of(&mut self, key: &ObjectKey, priority: Priority) {
-        let namespace = key.namespace.as_deref();
-        if let Some(found) = namespace.and_then(|name| self.view.federated_namespace(name))
-            && (self.owners.get(&found.key())).is_some_and(|owner| owner.waits_on_contents)
-        {
-            self.dirty.mark(&found.key(), priority);
+    /// Wakes the Namespace and the CRDs that wait for the copies of `key` to leave.
+    pub(super) fn wake_containers_of(&mut self, key: &ObjectKey, priority: Priority) {
+        let namespace = (key.namespace.as_deref()).and_then(|it| self.view.federated_namespace(it));
+        let own = self
+            .view
+            .federated_type(&key.resource)
+            .map(|it| &it.target.resource);
+        let copies = self.owners.get(key).into_iter().flat_map(|it| &it.copies);
+        let resources = own.into_iter().chain(copies.map(|copy| &copy.resource));
+        let crds = resources
+            .filter(|resource| resource.contains('.'))
+            .filter_map(|it| self.view.owner_of(&ObjectKey::new(&CRDS.into(), None, it)));
+        for container in namespace.into_iter().chain(crds).map(|it| it.key()) {
+            if (self.owners.get(&container)).is_some_and(|owner| owner.waits_on_contents) {
+                self.dirty.mark(&container, priority);
+            }
         }
     }
 

@@ -241,6 +241,7 @@ impl Book {
     /// Takes the next job that passes `screen` off the queue, if the member has room for one.
     pub fn next_job(
         &mut self,
+        hub: &Name,
         rendering: impl Fn(&ObjectKey, Option<&str>) -> Option<Arc<Rendering>>,
         mut screen: impl FnMut(&ObjectKey, &Action, Priority) -> Admission,
         share: Share,
@@ -261,11 +262,13 @@ impl Book {
                 _ => slot.present().and_then(|copy| copy.owner()),
             };
             return Some(Job {
+                hub: hub.clone(),
+                uid: slot.present().map(|copy| copy.version.uid.clone()),
                 cluster: self.name.clone(),
                 client: client.clone(),
                 lens: shelf.lens.clone(),
                 rendering: rendering(&object, owner),
-                permit: slot.start(action.intent(), now),
+                cancellation: slot.start(action.intent(), now),
                 object,
                 action,
                 priority,

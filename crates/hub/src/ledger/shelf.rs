@@ -75,6 +75,9 @@ impl Shelf {
             sight,
             departed: out_of_sight.or(slot.and_then(Slot::departed)),
             written: slot.is_some_and(Slot::was_written),
+            is_unreported: slot.is_some_and(|slot| slot.is_unreported),
+            saw_it_go: slot.is_some_and(|slot| slot.saw_it_go),
+            contents: slot.and_then(Slot::contents),
         }
     }
 

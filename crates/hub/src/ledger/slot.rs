@@ -1,9 +1,10 @@
 //! One name in one member: what is there, and how the attempts on it have gone.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_plan::{Action, Intent, Name, Observed, Problem, Sight, State, Step};
+use fedhub_plan::{Action, Contents, Intent, Name, Observed, Problem, Sight, State, Step};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -20,6 +21,9 @@ const REWRITE_BURST: u32 = 60;
 /// A fight is reported this many rewrites before it is slowed, so that the status holds still.
 const FIGHT_MARGIN: u32 = 5;
 const REWRITE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How long an answer about a copy's contents serves a removal that has to wait.
+const CONTENTS_LIFETIME: Duration = Duration::from_secs(10);
 
 /// What something heard from a member means for the plan of a copy.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +44,7 @@ enum Known {
 
 struct Running {
     intent: Intent,
-    permit: CancellationToken,
+    cancellation: CancellationToken,
     /// The object that was there when the request left.
     uid: Option<Name>,
 }
@@ -61,13 +65,19 @@ struct Attempts {
     rechecks: Option<(u32, Instant)>,
     /// When the repeats of one write so far will have been paid for, at the slow rate.
     rewrites_paid_at: Option<Instant>,
+    /// What the member said would go with the copy, and when.
+    contents: Option<(Arc<Contents>, Instant)>,
 }
 
 #[derive(Default)]
 pub(super) struct Slot {
     known: Known,
     departed: Option<Box<Observed>>,
+    /// Whether a watch event showed `departed` going.
+    pub saw_it_go: bool,
     last_write: Option<Intent>,
+    /// Whether a write has been sent that the status has yet to show.
+    pub is_unreported: bool,
     /// The highest resourceVersion seen. An answer can overtake the watch events before it.
     newest: u64,
     attempts: Option<Box<Attempts>>,
@@ -91,6 +101,10 @@ impl Slot {
 
     pub fn departed(&self) -> Option<&Observed> {
         self.departed.as_deref()
+    }
+
+    pub fn contents(&self) -> Option<&Arc<Contents>> {
+        Some(&self.attempts.as_ref()?.contents.as_ref()?.0)
     }
 
     pub fn was_written(&self) -> bool {
@@ -119,7 +133,7 @@ impl Slot {
             return if removed { News::Change } else { News::None };
         }
         if removed {
-            self.departed = Some(Box::new(observed));
+            (self.departed, self.saw_it_go) = (Some(Box::new(observed)), true);
             if self.present().is_some() {
                 self.known = Known::Unlisted;
             }
@@ -152,7 +166,7 @@ impl Slot {
 
     fn show(&mut self, observed: Observed) {
         self.known = Known::Present(observed);
-        self.departed = None;
+        (self.departed, self.saw_it_go) = (None, false);
     }
 
     fn depart(&mut self, next: Known) {
@@ -164,9 +178,18 @@ impl Slot {
     /// Corrects `step` for what is under way or has failed. Returns when its action may start.
     pub fn review(&mut self, step: &mut Step) -> Option<Instant> {
         let intent = step.action.as_ref().map(Action::intent);
+        if step.is_recorded && self.present().is_some() && intent.is_none() {
+            self.is_unreported &= self.is_running();
+        }
+        if let Some(attempts) = &mut self.attempts {
+            // An answer that has led to a request is checked again as that leaves.
+            attempts.contents.take_if(|(_, at)| {
+                step.removal.is_none() || (intent.is_none() && at.elapsed() > CONTENTS_LIFETIME)
+            });
+        }
         if let Some(running) = self.running() {
             if Some(running.intent) != intent {
-                running.permit.cancel();
+                running.cancellation.cancel();
             }
             if self.is_writing() && matches!(step.state, State::Done | State::Gone) {
                 step.state = State::Unknown("waiting for the cluster's answer");
@@ -212,6 +235,7 @@ impl Slot {
         }
         self.attempts.take_if(|attempts| {
             attempts.running.is_none()
+                && attempts.contents.is_none()
                 && (attempts.rewrites_paid_at).is_none_or(|paid_at| paid_at < Instant::now())
         });
     }
@@ -219,13 +243,14 @@ impl Slot {
     /// Stops a request of several steps before its next write.
     pub fn revoke(&self) {
         if let Some(running) = self.running() {
-            running.permit.cancel();
+            running.cancellation.cancel();
         }
     }
 
     pub fn start(&mut self, intent: Intent, now: Instant) -> CancellationToken {
-        let permit = CancellationToken::new();
+        let cancellation = CancellationToken::new();
         let uid = self.present().map(|known| known.version.uid.clone());
+        self.is_unreported |= matches!(intent, Intent::Write(_));
         let attempts = self.attempts.get_or_insert_default();
         if self.last_write == Some(intent) {
             let paid_at = attempts.rewrites_paid_at.map_or(now, |at| at.max(now));
@@ -235,10 +260,10 @@ impl Slot {
         }
         attempts.running = Some(Running {
             intent,
-            permit: permit.clone(),
+            cancellation: cancellation.clone(),
             uid,
         });
-        permit
+        cancellation
     }
 
     pub fn finish(&mut self, outcome: Outcome, now: Instant) -> News {
@@ -246,7 +271,7 @@ impl Slot {
         let Some(Running {
             intent,
             uid,
-            permit,
+            cancellation,
         }) = attempts.running.take()
         else {
             return News::Change;
@@ -254,6 +279,7 @@ impl Slot {
         let earlier = attempts.failure.take_if(|failure| failure.intent == intent);
         match outcome {
             Outcome::Withheld => {}
+            Outcome::Inspected(contents) => attempts.contents = Some((Arc::new(contents), now)),
             Outcome::Failed(problem) => {
                 // A retry has its own backoff, and is no sign of a fight.
                 attempts.rewrites_paid_at = None;
@@ -274,10 +300,10 @@ impl Slot {
                 let due = now + backoff(FIRST_RETRY, count, LONGEST_RECHECK);
                 attempts.rechecks = Some((count, due));
                 self.answered(seen, uid);
-                // A plan that wanted something else meanwhile has cancelled the permit.
+                // A plan that wanted something else meanwhile has cancelled the cancellation.
                 if let (Intent::Write(hash), Some(copy)) = (intent, self.present())
                     && copy.is_intact(hash)
-                    && !permit.is_cancelled()
+                    && !cancellation.is_cancelled()
                 {
                     return News::Progress;
                 }
@@ -289,6 +315,9 @@ impl Slot {
     fn answered(&mut self, seen: Option<Observed>, uid_at_start: Option<Name>) {
         match seen {
             Some(observed) => match number(&observed) {
+                _ if self
+                    .present()
+                    .is_some_and(|known| known.outranks(&observed)) => {}
                 // The watch has already moved on.
                 Some(version) if version < self.newest => {}
                 version => {

@@ -67,6 +67,7 @@ fn true_condition<'a>(status: &'a DeployableStatus, type_: &str) -> Option<&'a C
 fn weigh(old: &DeployableStatus, new: &DeployableStatus) -> Weight {
     let pairs = || old.per_deployer_status.iter().zip(&new.per_deployer_status);
     if old.observed_generation != new.observed_generation
+        || old.placement_hash != new.placement_hash
         || old.per_deployer_status.len() != new.per_deployer_status.len()
         || pairs().any(|(old, new)| old.0 != new.0 || old.1.copies != new.1.copies)
     {

@@ -70,10 +70,14 @@ impl Source for FederatedObject {
 
 fn weigh(old: &FederatedStatus, new: &FederatedStatus) -> Weight {
     fn record(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
-        (status.clusters.iter()).map(|entry| (&entry.name, &entry.finished, &entry.needed_by))
+        let entries = status.clusters.iter();
+        entries.map(|it| (&it.name, &it.finished, &it.needed_by, it.held_for))
     }
     fn codes(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
-        status.clusters.iter().map(|entry| &entry.status)
+        status
+            .clusters
+            .iter()
+            .map(|it| (&it.status, &it.fingerprint))
     }
     fn truths(status: &FederatedStatus) -> impl Iterator<Item = impl PartialEq> {
         (status.conditions.iter()).map(|condition| (&condition.type_, &condition.status))
@@ -150,7 +154,16 @@ fn new_failures(old: &FederatedStatus, new: &FederatedStatus) -> Vec<Notice> {
     let rollout = (rollout_failure(new)
         .filter(|it| Some(it.0) != rollout_failure(old).map(|it| it.0)))
     .map(|(reason, message)| Notice::warning(reason, message));
-    clusters.chain(placement).chain(rollout).collect()
+    let released = new.released.iter().filter(|it| !old.released.contains(it));
+    let released = released.map(|it| {
+        let message = format!(
+            "cluster {:?}: the copy stays, since {}",
+            it.name, it.message
+        );
+        Notice::warning("Released", message)
+    });
+    let all = clusters.chain(placement).chain(rollout).chain(released);
+    all.collect()
 }
 
 /// KubeFed's reason where it had one, and otherwise the code.

@@ -1,19 +1,26 @@
 //! The decision for one copy in one cluster.
 
+mod cause;
 mod place;
+mod provenance;
 mod withdraw;
 
-use fedhub_api::federated::{ClusterCode, ClusterStatus};
+use fedhub_api::federated::{ClusterCode, ClusterStatus, HoldReason};
 use jiff::Timestamp;
 
+use self::withdraw::Withdrawal;
 use crate::blueprint::Rendered;
 use crate::{
     Action, Choice, Cluster, Digest, Fleet, Input, Method, ObjectKey, Observation, Observations,
-    Observed, Problem, Readiness, Rendering, Sight, State, Step, Tailor, has_volume_claims,
+    Observed, Problem, Readiness, Removal, Rendering, Sight, State, Step, Tailor,
+    has_volume_claims,
 };
 
 /// What to request, and what to report meanwhile.
-type Decision = (Option<Action>, State);
+type Outcome = (Option<Action>, State);
+
+/// The outcome of a Job that vanished while the hub was not watching.
+pub(crate) const UNKNOWN_OUTCOME: &str = "Unknown";
 
 /// Everything that bears on one copy in one cluster.
 #[derive(Clone)]
@@ -31,7 +38,9 @@ pub(crate) struct Case<'a> {
     pub kept: bool,
     /// Whether the object's placement has changed since its status was written.
     pub is_edited: bool,
-    /// Whether a held removal may go ahead.
+    /// What looks wrong with the edit that deselected the cluster.
+    pub mistake: Option<String>,
+    /// Whether a held change may go ahead.
     pub is_approved: bool,
 }
 
@@ -74,6 +83,7 @@ impl<'a> Case<'a> {
             needed_by: Vec::new(),
             kept: false,
             is_edited: false,
+            mistake: None,
             is_approved: input.approved.contains(&*cluster.name),
         }
     }
@@ -85,20 +95,48 @@ impl<'a> Case<'a> {
             || (is_staying && self.recorded.is_some_and(|it| it.moved_here))
     }
 
-    /// Whether the record shows its removal as held.
+    /// Whether the record shows that the brake holds its removal.
     pub fn is_held(&self) -> bool {
-        self.recorded
-            .is_some_and(|entry| entry.status == Some(ClusterCode::RemovalHeld))
+        let code = self.recorded.and_then(|entry| entry.status.as_ref());
+        code == Some(&ClusterCode::RemovalHeld) && self.held_for().is_none()
+    }
+
+    /// Why else the record shows it as held.
+    pub fn held_for(&self) -> Option<HoldReason> {
+        self.recorded?.held_for
+    }
+
+    /// Whether the cluster is to have a copy from now on.
+    pub fn is_placed(&self) -> bool {
+        self.choice.is_selected() && self.input.deletion.is_none()
     }
 
     /// `None` if the cluster has nothing to do with the object.
     pub fn decide(&self) -> Option<Step> {
-        let (action, state) = match &self.input.deletion {
-            Some(deletion) => self.withdraw_for(deletion),
+        let mut removal: Option<Box<Removal>> = None;
+        let (mut action, mut state) = match &self.input.deletion {
             None if self.choice.is_selected() => self.place(),
             None if self.choice == Choice::Undecided => self.leave(),
-            None => self.withdraw_deselected(),
+            _ => match self.withdraw() {
+                Withdrawal::Pending(pending) => {
+                    let message = "the copy has yet to be removed";
+                    let state = State::working(ClusterCode::WaitingForRemoval, message);
+                    let state = pending.copy.clone().err().unwrap_or(state);
+                    removal = Some(pending);
+                    (None, state)
+                }
+                Withdrawal::Nothing(outcome) => outcome,
+            },
         };
+        let held_for = self.lasting_hold();
+        let mut held_write = None;
+        if held_for == Some(HoldReason::Newer)
+            && !self.is_approved
+            && let Some(Action::Write(write)) = action.take_if(|it| matches!(it, Action::Write(_)))
+        {
+            (held_write, state) = (Some(Box::new(write)), self.update_held());
+        }
+        let fingerprint = self.fingerprint();
         if state == State::Gone && self.recorded.is_none() && self.input.deletion.is_none() {
             return None;
         }
@@ -112,7 +150,14 @@ impl<'a> Case<'a> {
             choice: self.choice,
             after: (key.namespace.as_deref().filter(|_| creates)).map(ObjectKey::of_namespace),
             needs: Vec::new(),
-            stake: self.stake(),
+            removal,
+            held_write,
+            held_for,
+            stays_because: None,
+            is_recorded: self
+                .recorded
+                .is_some_and(|it| it.fingerprint == fingerprint),
+            fingerprint,
             is_approved: self.is_approved,
             needed_by: self.needed_by.clone(),
             kept: self.kept,
@@ -171,11 +216,12 @@ impl<'a> Case<'a> {
         let is_stateless = |it: Rendered| it.is_ok_and(|it| !has_volume_claims(&it.body()));
         blueprint.constraints.allow_data_loss
             || (!blueprint.target().is_namespace()
+                && !self.last_seen().is_some_and(|copy| copy.facts.uses_claims)
                 && is_stateless(given().or_else(|_| blueprint.rendering(self.cluster))))
     }
 
     /// With no placement to go by, a copy is neither written nor removed, but stays on record.
-    fn leave(&self) -> Decision {
+    fn leave(&self) -> Outcome {
         let kept = match (self.blindness(), self.present()) {
             (Some(_), _) => self.may_hold(),
             (None, Some(copy)) => self.is_ours(copy),
@@ -231,13 +277,16 @@ impl<'a> Case<'a> {
 
     /// Whether there is reason to think that a cluster which shows no copy has one.
     pub fn may_hold(&self) -> bool {
-        let last_seen = match self.seen.sight {
+        self.recorded.is_some() || self.seen.written || self.last_seen().is_some()
+    }
+
+    /// The hub's copy as it was last seen, even if it is out of sight or gone.
+    fn last_seen(&self) -> Option<&Observed> {
+        let object = match self.seen.sight {
             Sight::Present(copy) => Some(copy),
             _ => self.seen.departed,
         };
-        self.recorded.is_some()
-            || self.seen.written
-            || last_seen.is_some_and(|copy| self.is_ours(copy))
+        object.filter(|copy| self.is_ours(copy))
     }
 
     /// How the Job ended here. The record outlives the Job, so that it is not run again.
@@ -248,6 +297,17 @@ impl<'a> Case<'a> {
         (self.seen.departed.filter(|copy| self.is_owned(copy)))
             .and_then(|copy| copy.facts.finished)
             .or_else(|| self.recorded?.finished.as_deref())
+            .or_else(|| self.vanished_unseen().then_some(UNKNOWN_OUTCOME))
+    }
+
+    /// Whether a Job that was here is gone, and may have run to its end.
+    fn vanished_unseen(&self) -> bool {
+        let was_here = self.seen.departed.is_some_and(|copy| self.is_owned(copy))
+            || (self.recorded).is_some_and(|it| it.status.is_none() || it.fingerprint.is_some());
+        self.input.blueprint.target().is("jobs.batch")
+            && matches!(self.seen.sight, Sight::Absent)
+            && !self.seen.saw_it_go
+            && was_here
     }
 
     /// What the finished Job ran, if that is known.
@@ -264,7 +324,7 @@ fn spec_hash(rendering: &Rendering) -> String {
     Digest::of(&rendering.body()["spec"]).to_string()
 }
 
-fn look() -> Decision {
+fn look() -> Outcome {
     let state = State::Unknown("waiting for the cluster's answer");
     (Some(Action::Read), state)
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use fedhub_api::federated::{ClusterCode, ClusterStatus, DriftPolicy};
 use fedhub_api::keys::{MANAGED_LABEL, SOURCE_LABEL};
 
-use super::{Case, Decision, look, spec_hash};
+use super::{Case, Outcome, look, spec_hash};
 use crate::observed::Label;
-use crate::{Action, Choice, Method, Observed, Rendering, Replacement, Sight, State, Write};
+use crate::{Action, Choice, Marks, Method, Observed, Rendering, Replacement, Sight, State, Write};
 
 impl Case<'_> {
-    pub(super) fn place(&self) -> Decision {
+    pub(super) fn place(&self) -> Outcome {
         if let Some(blind) = self.blindness() {
             return (None, blind.state());
         }
@@ -20,7 +20,7 @@ impl Case<'_> {
         };
         match self.seen.sight {
             Sight::Present(copy) => self
-                .obstacle(copy)
+                .obstacle(copy, rendering)
                 .unwrap_or_else(|| self.update(copy, rendering)),
             Sight::NotServed => {
                 let target = self.input.blueprint.target();
@@ -67,22 +67,37 @@ impl Case<'_> {
 
     /// A watch by label reports an opt-out as a deletion, so what has left it is read first.
     fn had_something(&self) -> bool {
-        let answered = |entry: &ClusterStatus| entry.status != Some(ClusterCode::Pending);
+        let answered = |entry: &ClusterStatus| {
+            entry.status != Some(ClusterCode::Pending) || entry.fingerprint.is_some()
+        };
         self.seen.departed.is_some() || self.recorded.is_some_and(answered)
     }
 
-    /// What keeps the hub from writing to `copy`, if anything.
-    fn obstacle(&self, copy: &Observed) -> Option<Decision> {
+    /// Whether the hub may take `copy` over; with `None`, only if that changes none of its values.
+    fn adopts(&self, copy: &Observed) -> Option<bool> {
+        if copy.is_labelled() || self.is_hub_namespace(copy) {
+            return Some(true);
+        }
         // Where its author never placed it, the hub would later delete what it had adopted.
         let is_guest = matches!(
             self.choice,
             Choice::MovedHere | Choice::Needed | Choice::Kept
         );
-        let adopts = self
-            .input
-            .blueprint
-            .adopt
-            .unwrap_or(self.input.adopt && !is_guest);
+        // The hub's own copy, which has lost its label.
+        let is_own = self.is_owned(copy) || self.is_on_record(copy) == Some(true);
+        match (self.input.blueprint.adopt, self.input.adopt) {
+            (Some(adopt), _) => Some(adopt),
+            _ if is_guest => Some(false),
+            (None, None) if is_own => Some(true),
+            (None, by_default) => by_default,
+        }
+    }
+
+    /// What keeps the hub from writing to `copy`, if anything.
+    fn obstacle(&self, copy: &Observed, rendering: &Rendering) -> Option<Outcome> {
+        let adopts = self.adopts(copy);
+        let conflict = (copy.facts.conflict.as_deref())
+            .filter(|(hash, _)| adopts.is_none() && *hash == rendering.hash());
         let state = if self.input.blueprint.source_uid() == Some(&copy.version.uid) {
             // The hub is its own member, and has the original.
             State::Done
@@ -96,7 +111,7 @@ impl Case<'_> {
                 ClusterCode::Drifted,
                 "the copy was edited in the cluster, and has lost the label or the marks of the hub",
             )
-        } else if !copy.is_labelled() && !adopts && !self.is_hub_namespace(copy) {
+        } else if adopts == Some(false) {
             State::blocked(
                 ClusterCode::AlreadyExists,
                 "the cluster has an object of this name that the hub does not manage; \
@@ -112,6 +127,8 @@ impl Case<'_> {
                 ClusterCode::ManagedByOtherHub,
                 format!("the cluster's object is managed by the hub {hub:?}"),
             )
+        } else if let Some((_, message)) = conflict {
+            State::blocked(ClusterCode::AlreadyExists, message)
         } else if copy.is_terminating() && copy.facts.finished.is_some() {
             State::Done
         } else if copy.is_terminating() {
@@ -125,7 +142,7 @@ impl Case<'_> {
         Some(((!copy.is_labelled()).then_some(Action::Recheck), state))
     }
 
-    fn update(&self, copy: &Observed, rendering: &Arc<Rendering>) -> Decision {
+    fn update(&self, copy: &Observed, rendering: &Arc<Rendering>) -> Outcome {
         let facts = &copy.facts;
         let policy = self.input.blueprint.policy();
         let overwrites = policy == DriftPolicy::Overwrite;
@@ -144,6 +161,8 @@ impl Case<'_> {
                     return (None, State::blocked(ClusterCode::Drifted, message));
                 }
                 Some(drift) => displaced = drift.displaced,
+                // Its mark would make the next edit look like a rollback.
+                None if copy.is_newer_than(self.input.generation) => {}
                 None if self.is_owned(copy) && facts.hub.is_some() => return (None, State::Done),
                 None => {}
             }
@@ -167,14 +186,22 @@ impl Case<'_> {
         self.write(rendering, method)
     }
 
-    fn write(&self, rendering: &Arc<Rendering>, method: Method) -> Decision {
+    fn write(&self, rendering: &Arc<Rendering>, method: Method) -> Outcome {
         let message = match method {
             Method::Create => "the copy has yet to be created",
             _ => "the copy has yet to be updated",
         };
+        let is_created = match self.present() {
+            Some(copy) => copy.facts.is_created && copy.other_hub(&self.input.marks.hub).is_none(),
+            None => self.input.blueprint.target().has_contents(),
+        };
         let write = Write {
             rendering: rendering.clone(),
-            marks: self.input.marks.clone(),
+            marks: Marks {
+                is_created,
+                ..self.input.marks.clone()
+            },
+            only_if_unchanged: self.present().is_some_and(|it| self.adopts(it).is_none()),
             method,
         };
         let state = State::working(ClusterCode::Pending, message);

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use fedhub_api::federated::HoldReason;
+
 use super::{Draft, TooEarly, landings};
 use crate::decide::Case;
 use crate::{Choice, Digest};
@@ -120,7 +122,8 @@ impl Draft<'_> {
 /// could be undone. If those returned, two clusters would take the place from each other for ever.
 fn is_returning(case: &Case<'_>) -> bool {
     let is_owned = (case.copy()).is_some_and(|copy| copy.is_owned_by(&case.input.marks.owner));
-    case.is_held() && is_owned && !case.is_edited && !case.would_lose_data()
+    case.held_for() == Some(HoldReason::DoubtfulEdit)
+        || (case.is_held() && is_owned && !case.is_edited && !case.would_lose_data())
 }
 
 impl<'a> Candidate<'a> {

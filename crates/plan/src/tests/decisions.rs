@@ -61,14 +61,15 @@ fn a_deselected_cluster_loses_only_what_this_object_wrote() {
         (TERMINATING, "WaitingForRemoval"),
         (RESTORED, "RemovalHeld"),
         (KUBEFEDS, "RemovalHeld"),
-        (FOREIGN, "nothing"),
-        (OPTED_OUT, "nothing"),
-        (STRANGER, "nothing"),
+        (FOREIGN, "gone"),
+        (OPTED_OUT, "gone"),
+        (STRANGER, "gone"),
     ];
     for (copy, expected) in cases {
         let mut world = World::new("ConfigMap", IN_ASH);
         assert_eq!(
             world
+                .recorded("[{name: birch}]")
                 .holds("ash", "{}")
                 .holds("birch", copy)
                 .outcome("birch"),
@@ -92,7 +93,10 @@ fn a_deselected_cluster_loses_only_what_this_object_wrote() {
         "{placement: {clusters: []}, template: {metadata: 1}}",
     );
     assert_eq!(
-        broken.holds("ash", "{}").outcome("ash"),
+        broken
+            .recorded("[{name: ash}]")
+            .holds("ash", "{}")
+            .outcome("ash"),
         "ComputeResourceFailed"
     );
 }
@@ -140,7 +144,7 @@ fn a_cluster_registered_twice_does_not_lose_the_copy_under_its_other_name() {
 fn a_copy_that_another_name_keeps_is_not_at_stake() {
     let us = "placement: {clusterSelector: {matchLabels: {region: us}}}";
     let mut world = World::new("PersistentVolumeClaim", us);
-    let is_at_stake = |world: &World| world.plan().steps[0].stake.is_some();
+    let is_at_stake = |world: &World| world.plan().steps[0].stake().is_some();
     world.recorded("[{name: ash}]").holds("ash", "{}");
     assert!(is_at_stake(world.holds("birch", "{}")));
     assert!(!is_at_stake(
@@ -154,7 +158,14 @@ fn an_approval_lapses_in_a_cluster_that_is_selected_even_if_one_copy_there_is_un
     world.holds("ash", "{}").approved = vec!["ash"];
     let stands = |choices: &[Choice]| {
         let (input, ash) = (world.input(), &world.fleet["ash"]);
-        let step = |choice: &Choice| plan_copy(&input, ash, (*choice, false), &world, NOW);
+        let step = |choice: &Choice| {
+            let selection = Selection {
+                choice: *choice,
+                is_edited: false,
+                mistake: None,
+            };
+            plan_copy(&input, (&world.fleet, ash), selection, &world, NOW)
+        };
         let plan = Plan {
             steps: choices.iter().filter_map(step).collect(),
             ..Plan::default()
@@ -182,11 +193,11 @@ fn an_approval_for_a_deselected_claim_does_not_cover_it_as_a_surplus_one() {
 
     world.fleet.get_mut("ash").unwrap().labels = labels;
     let undone = world.plan();
-    assert!(undone.steps[0].stake.is_some() && undone.still_approved().is_empty());
+    assert!(undone.steps[0].stake().is_some() && undone.still_approved().is_empty());
 
     store(&mut world);
     let approved_anew = world.plan();
-    assert!(approved_anew.steps[0].stake.is_none());
+    assert!(approved_anew.steps[0].stake().is_none());
     assert!(approved_anew.still_approved().contains("ash"));
 }
 

@@ -6,6 +6,8 @@ mod fuzz;
 mod health;
 mod placement;
 mod properties;
+mod removal_facts;
+mod removal_rule;
 mod rendering;
 mod replicas;
 mod rollouts;
@@ -60,10 +62,21 @@ fn render(blueprint: &Blueprint, cluster: &str) -> Result<Arc<Rendering>, Proble
 }
 
 fn marks() -> Marks {
-    Marks {
-        hub: "hub-1".into(),
-        owner: "owner-1".into(),
+    Marks::new(&"hub-1".into(), &"owner-1".into(), 1)
+}
+
+/// Decides the removals as a hub would that has no other object, and no brake.
+fn decided(mut plan: Plan) -> Plan {
+    for step in &mut plan.steps {
+        if let Some(removal) = &mut step.removal {
+            if removal.wanted == Wanted::Unknown {
+                removal.wanted = Wanted::No;
+            }
+            (removal.budget, removal.is_confirmed) = (Budget::Off, true);
+            step.decide_removal();
+        }
     }
+    plan
 }
 
 /// What a member shows of the object.
@@ -98,7 +111,8 @@ impl Observations for World {
         Observation {
             sight,
             departed,
-            written: false,
+            saw_it_go: departed.is_some(),
+            ..Observation::default()
         }
     }
 }
@@ -185,7 +199,7 @@ impl World {
             marks: marks(),
             namespace: (self.namespace.as_ref())
                 .map_or(NamespaceRule::NotFederated, NamespaceRule::Within),
-            adopt: true,
+            adopt: Some(true),
             hub_namespace: self.hub_namespace,
             deletion: self.deletion.clone(),
             approved: self.approved.iter().map(ToString::to_string).collect(),
@@ -196,7 +210,7 @@ impl World {
     }
 
     fn plan(&self) -> Plan {
-        plan(&self.input(), &self.fleet, self, NOW)
+        decided(plan(&self.input(), &self.fleet, self, NOW))
     }
 
     /// The plan for one cluster in a word or two: its action, or else how it stands.
@@ -214,6 +228,7 @@ impl World {
             },
             (Some(Action::Delete(_)), _) => "delete".to_owned(),
             (Some(Action::Release(_)), _) => "release".to_owned(),
+            (Some(Action::Inspect), _) => "inspect".to_owned(),
             (Some(Action::Read), _) => "read".to_owned(),
             (_, State::Working(problem) | State::Blocked(problem)) => problem.code.to_string(),
             (_, State::Unknown(_)) => "wait".to_owned(),

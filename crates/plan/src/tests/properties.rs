@@ -96,23 +96,24 @@ proptest! {
         for (name, member) in CLUSTERS.into_iter().zip(&members) {
             let is_ours = member.ready && member.blind.is_none()
                 && member.label == Some("true") && member.hub != Some("hub-2");
-            let is_owned = member.owner == Some("owner-1");
+            let is_owned = member.owner == Some("owner-1") && member.recorded;
             let is_unwanted = match deleting {
                 true => is_owned || member.selected,
                 false => is_owned && !member.selected && federated,
             };
             let step = plan.steps.iter().find(|step| &*step.cluster == name);
             let options = match step.and_then(|step| step.action.as_ref()) {
-                Some(Action::Delete(options)) => Some(json!(options)),
+                Some(Action::Delete(permit)) => Some(json!(permit.options())),
                 _ => None,
             };
             let pinned = json!({
                 "propagationPolicy": "Background",
                 "preconditions": {"uid": format!("in-{name}"), "resourceVersion": "7"},
             });
-            // A copy that is not on record waits for the selected clusters, in case it is theirs.
-            let is_put_off = !deleting && options.is_none() && (!member.recorded || is_starting)
-                && plan.steps.iter().any(|step| step.choice.is_selected() && step.state.is_unsettled());
+            // The last copy waits for another, and any copy to see whether a selected cluster shares it.
+            let has_a_copy = |it: &Member| it.selected && it.ready && it.blind.is_none();
+            let is_moving = members.iter().any(|it| it.selected && it.ready) && !members.iter().any(has_a_copy);
+            let is_put_off = !deleting && (is_moving || is_starting);
             prop_assert_eq!(options, (is_ours && is_unwanted && !is_put_off).then_some(pinned));
         }
     }

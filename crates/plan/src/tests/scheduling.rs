@@ -274,7 +274,7 @@ fn only_removals_that_nobody_asked_for_are_at_stake() {
         web.plan()
             .steps
             .iter()
-            .filter(|it| it.stake.is_some())
+            .filter(|it| it.stake().is_some())
             .count()
     };
     let mut web = Simulation::new("placement: {clusterSelector: {matchLabels: {region: eu}}}");
@@ -307,9 +307,17 @@ fn the_brake_holds_all_of_a_change_and_not_the_next() {
             &format!("placement: {{clusters: [{{name: {cluster}}}]}}"),
         )
         .plan();
-        plan.steps[0].stake = stake.map(|(is_precious, is_shown)| Stake {
-            is_precious,
-            is_shown,
+        plan.steps[0].removal = stake.map(|(is_precious, is_braked)| {
+            Box::new(Removal {
+                ownership: Ownership::Ours,
+                data: if is_precious {
+                    Data::Present
+                } else {
+                    Data::None
+                },
+                is_braked,
+                ..Removal::new(&cluster.into(), Err(State::Gone), Cause::FleetChange)
+            })
         });
         brake.note(&ObjectKey::of_namespace(name), Some(&plan));
         brake.review();

@@ -161,7 +161,7 @@ impl Simulation {
         input.context.preference = self.preference.as_ref().map(Ok);
         input.context.moves = Ok(&self.moves);
         input.context.pass = self.pass.as_deref();
-        plan(&input, &self.world.fleet, self, self.now)
+        decided(plan(&input, &self.world.fleet, self, self.now))
     }
 
     /// Does what the hub would, until it would do no more.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use fedhub_api::federated::{ClusterCode, Health};
+use fedhub_api::federated::Health;
 use fedhub_api::operations::CopyRecord;
-use fedhub_plan::{Action, Choice, Cluster, ObjectKey, State, Step};
+use fedhub_plan::{Choice, Cluster, ObjectKey, State, Step};
 use serde_json::Value;
 
 use super::outputs::names_a_deployable;
@@ -89,10 +89,9 @@ pub(super) fn keep_until_healthy(application: &Application, steps: &mut [Step]) 
     if !is_wanted || workloads().any(|it| it.health() == Health::Healthy) {
         return;
     }
-    let leaves = |step: &&mut Step| step.action.as_ref().is_some_and(Action::is_removal);
-    for step in steps.iter_mut().filter(leaves) {
+    for removal in steps.iter_mut().filter_map(|step| step.removal.as_mut()) {
         let message = "the copy stays until the application is healthy on some deployer";
-        step.hold(State::working(ClusterCode::WaitingForRemoval, message));
+        removal.awaits_replacement = Some(message);
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use fedhub_api::federated::{ClusterCode, ClusterStatus, FederatedStatus, reasons};
 use fedhub_plan::{
-    Action, Blueprint, Choice, Cluster, Context, Deletion, Input, Marks, NamespaceRule, ObjectKey,
-    Observations, Plan, Sight, State, Step,
+    Action, Blueprint, Choice, Cluster, Context, Deletion, Digest, Input, Marks, NamespaceRule,
+    ObjectKey, Observations, Placement, Plan, Record, Selection, Sight, State, Step,
 };
 use jiff::Timestamp;
 
@@ -17,6 +17,8 @@ pub(super) struct Planner<'a> {
     pub view: &'a View,
     pub application: &'a Application,
     marks: Marks,
+    /// Whether the placement has changed since the status was written.
+    is_edited: bool,
     pub seen: &'a dyn Observations,
     pub now: Timestamp,
 }
@@ -35,14 +37,20 @@ impl View {
         if is_early && !deleting {
             return None;
         }
-        let marks = Marks {
-            hub: self.settings()?.identity.clone(),
-            owner: application.meta.uid.clone(),
+        let meta = &application.meta;
+        let marks = Marks::new(&self.settings()?.identity, &meta.uid, meta.generation);
+        let stored_hash = &application.status.placement_hash;
+        let placement_hash = match &application.spec {
+            Ok(spec) if application.layout.halt.is_none() => {
+                Some(Digest::of(&spec.placement).short())
+            }
+            _ => stored_hash.clone(),
         };
         let planner = Planner {
             view: self,
             application,
             marks,
+            is_edited: stored_hash.is_some() && *stored_hash != placement_hash,
             seen,
             now,
         };
@@ -50,7 +58,10 @@ impl View {
         let clusters = names.filter_map(|name| self.target_cluster(name));
         let mut steps = Vec::from_iter(clusters.flat_map(|cluster| planner.steps(cluster)));
         if !deleting {
+            fedhub_plan::await_a_first_copy(&mut steps, seen);
             keep_until_healthy(application, &mut steps);
+            let is_placed = |it: &Step| application.record_of(&it.object, &it.cluster).is_some();
+            fedhub_plan::protect_aliases(&mut steps, is_placed, seen);
         }
         let is_unstored = steps.iter().any(|step| {
             matches!(step.action, Some(Action::Write(_)))
@@ -63,6 +74,10 @@ impl View {
             halted: halt.map(|fault| (reasons::COMPUTE_PLACEMENT_FAILED, fault.message.clone())),
             deleting,
             is_unstored,
+            record: Record {
+                placement_hash,
+                ..Record::default()
+            },
             wake_at: deadline.filter(|at| *at > now),
             ..Plan::default()
         })
@@ -108,20 +123,46 @@ impl Planner<'_> {
             blueprint,
             marks: self.marks.clone(),
             namespace,
-            adopt: false,
+            adopt: Some(false),
             hub_namespace: None,
             deletion: self.deletion(),
-            approved: meta.approval().clusters,
+            approved: self.view.approved(meta),
             generation: meta.generation,
             record: &self.record(blueprint.key(), &cluster.name, choice),
             context: Context {
                 namespace_choice,
+                namespace_record: self.view.namespace_record(blueprint.key()),
+                other_owners: self.view.other_owners(meta, blueprint.key()),
                 ..Context::default()
             },
         };
-        let reported = application.status.observed_generation;
-        let is_edited = reported.is_some_and(|seen| seen != meta.generation);
-        fedhub_plan::plan_copy(&input, cluster, (choice, is_edited), self.seen, self.now)
+        let selection = Selection {
+            choice,
+            is_edited: self.is_edited,
+            mistake: self.mistake(&cluster.name),
+        };
+        let clusters = (&self.view.fleet, cluster);
+        fedhub_plan::plan_copy(&input, clusters, selection, self.seen, self.now)
+    }
+
+    /// What looks wrong with a placement that gives no deployer. One that names a missing deployer
+    /// removes nothing anyway.
+    fn mistake(&self, dropped: &str) -> Option<String> {
+        if !self.application.layout.targets.is_empty() {
+            return None;
+        }
+        let placement = self.application.spec.as_ref().ok()?.placement.as_ref();
+        let by_rule = placement.is_some_and(|it| it.placement_ref.is_some());
+        if !by_rule && placement.is_some_and(|it| it.deployers.is_some()) {
+            return None;
+        }
+        let selector = placement
+            .filter(|_| !by_rule)
+            .and_then(|it| it.deployer_labels.clone());
+        match selector.map(Placement::matching) {
+            Some(Ok(selector)) => fedhub_plan::mistake(&selector, true, dropped, &self.view.fleet),
+            _ => Some("placement selects no deployer, and does not say `deployers: []`".to_owned()),
+        }
     }
 
     /// The record of `copy` in `cluster`, as a federated object would have it.
@@ -131,6 +172,10 @@ impl Planner<'_> {
         let is_there = match self.application.record_of(copy, cluster) {
             Some(own) => {
                 entry.status = own.held.then_some(ClusterCode::RemovalHeld);
+                (entry.held_for, entry.deselected_by_edit) = (own.held_for, own.deselected_by_edit);
+                entry.fingerprint.clone_from(&own.fingerprint);
+                // Its entry is stored before the copy is written, and says only that.
+                entry.status.get_or_insert(ClusterCode::PlacementUnknown);
                 entry.finished.clone_from(&own.finished);
                 entry.finished_spec.clone_from(&own.finished_spec);
                 true
@@ -139,6 +184,8 @@ impl Planner<'_> {
             None => choice.is_selected() && self.application.recorded(cluster).next().is_some(),
         };
         let mut record = FederatedStatus::default();
+        record.observed_generation = self.application.status.observed_generation;
+        (record.placement_hash).clone_from(&self.application.status.placement_hash);
         record.clusters.extend(is_there.then_some(entry));
         record
     }

@@ -47,6 +47,7 @@ impl View {
         }
         let mut status = DeployableStatus::default();
         status.observed_generation = Some(application.meta.generation);
+        (status.placement_hash).clone_from(&plan.record.placement_hash);
         status.conditions = readiness.conditions(application, now);
         status.per_deployer_status = entries;
         (status != *stored).then_some(status)
@@ -169,10 +170,10 @@ fn fault_of(step: &Step) -> Fault {
 }
 
 fn is_a_hold(code: &ClusterCode) -> bool {
-    use ClusterCode::{ClusterNotReady, Paused, PlacementUnknown, RemovalHeld};
+    use ClusterCode::{ClusterNotReady, Paused, PlacementUnknown, RemovalHeld, UpdateHeld};
     matches!(
         code,
-        ClusterNotReady | Paused | PlacementUnknown | RemovalHeld
+        ClusterNotReady | Paused | PlacementUnknown | RemovalHeld | UpdateHeld
     )
 }
 
@@ -195,8 +196,9 @@ fn record(application: &Application, cluster: &str, steps: &[Step]) -> Vec<CopyR
             Some(part) => part.output_of.clone(),
             None => old.and_then(|old| old.output_of.clone()),
         };
-        record.held =
-            matches!(&step.state, State::Blocked(it) if it.code == ClusterCode::RemovalHeld);
+        record.held = matches!(&step.state, State::Blocked(it) if it.code.awaits_approval());
+        (record.held_for, record.deselected_by_edit) = (step.held_for, step.deselected_by_edit);
+        record.fingerprint.clone_from(&step.fingerprint);
         record.finished.clone_from(&step.finished);
         record.finished_spec.clone_from(&step.finished_spec);
         records.push(record);

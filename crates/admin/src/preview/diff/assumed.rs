@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fedhub_api::federated::ClusterCode as Code;
-use fedhub_api::keys::{HUB_ANNOTATION, MANAGED_LABEL, OWNER_ANNOTATION};
+use fedhub_api::keys::{CREATED_ANNOTATION, HUB_ANNOTATION, MANAGED_LABEL, OWNER_ANNOTATION};
 use fedhub_plan::{
     Action, Marks, Name, ObjectKey, Observation, Observations, Observed, Rendering, Sight, State,
     Step,
@@ -29,8 +29,10 @@ impl Assumed {
     pub fn of(view: &View, hub: &Name) -> Self {
         let mut assumed = Self::default();
         for (object, plan) in plans(view, &Empty, Timestamp::now()) {
-            let (hub, owner) = (hub.clone(), object.meta.uid.clone());
-            let marks = Marks { hub, owner };
+            let marks = Marks {
+                is_created: true,
+                ..Marks::new(hub, &object.meta.uid, object.meta.generation)
+            };
             let copies = (plan.steps.iter())
                 .filter_map(|step| Some((step.cluster.clone(), held(view, object, &marks, step)?)));
             assumed
@@ -56,7 +58,10 @@ impl Observations for Assumed {
         Observation {
             sight: held.map_or(Sight::Absent, |held| Sight::Present(&held.observed)),
             written: held.is_some(),
-            departed: None,
+            // What is assumed matches no fingerprint, and must not pass for a restore.
+            is_unreported: true,
+            saw_it_go: true,
+            ..Observation::default()
         }
     }
 }
@@ -69,17 +74,21 @@ fn held(view: &View, object: &FederatedObject, marks: &Marks, step: &Step) -> Op
         (_, State::Done) => view.rendering(object, view.fleet.get(&step.cluster)?).ok(),
         _ => recorded.map(|_| None)?,
     };
-    let Marks { hub, owner } = marks;
+    let Marks { hub, owner, .. } = marks;
     let live = match (recorded.and_then(|entry| entry.status.as_ref()), &wanted) {
         (Some(Code::CreationFailed), _) => return None,
         (Some(Code::AlreadyExists), _) => json!({}),
         (Some(Code::ManagedLabelFalse), _) => bare("false", hub, owner),
         (Some(Code::ManagedByOtherHub), _) => bare("true", "another", ""),
-        (Some(Code::RemovalHeld), _) => bare("true", hub, ""),
-        (Some(Code::Paused), _) | (_, None) => bare("true", hub, owner),
+        (Some(Code::Paused | Code::UpdateHeld), _) | (_, None) => bare("true", hub, owner),
         (_, Some(rendering)) => rendering.manifest(marks, None),
     };
     let mut observed = Observed::of(&live, &object.federated_type.lens, wanted.as_deref());
+    if let (Some(entry), Some(rendering)) = (recorded, &wanted)
+        && entry.status == Some(Code::AlreadyExists)
+    {
+        observed = observed.conflicting(rendering, entry.message.clone().unwrap_or_default());
+    }
     // Copies that share a UID would be taken for one cluster's, under two names.
     observed.version.uid = step.cluster.clone();
     Some(Held { observed, wanted })
@@ -89,6 +98,6 @@ fn held(view: &View, object: &FederatedObject, marks: &Marks, step: &Step) -> Op
 fn bare(managed: &str, hub: &str, owner: &str) -> Value {
     json!({"metadata": {
         "labels": {MANAGED_LABEL: managed},
-        "annotations": {HUB_ANNOTATION: hub, OWNER_ANNOTATION: owner},
+        "annotations": {HUB_ANNOTATION: hub, OWNER_ANNOTATION: owner, CREATED_ANNOTATION: "true"},
     }})
 }

@@ -1,12 +1,15 @@
 //! One step of a plan, as a change to report.
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_plan::{Action, Digest, Method, Name, ObjectKey, Plan, Problem, Rendering, State, Step};
+use fedhub_plan::{
+    Action, Difference, Digest, Method, Name, ObjectKey, Plan, Policy, Problem, Rendering, State,
+    Step, between,
+};
 use fedhub_view::FederatedObject;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::snapshot::{Difference, between};
+use crate::snapshot::DryRunError;
 
 /// What would happen to one copy. It holds no Secret's value.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -66,7 +69,7 @@ impl Change {
                 let action = if creates { Verb::Create } else { Verb::Update };
                 (action, Some(write.rendering.hash()), hold)
             }
-            (Some(Action::Delete(_)), _) => (Verb::Remove, None, hold),
+            (Some(Action::Delete(_) | Action::Inspect), _) => (Verb::Remove, None, hold),
             (Some(Action::Release(_)), _) => (Verb::Release, None, hold),
             (_, State::Blocked(problem)) => (blocked(step, problem)?, None, Some(problem.clone())),
             (None, State::Unknown(awaited)) if !step.choice.is_selected() => (
@@ -77,8 +80,17 @@ impl Change {
             _ => return None,
         };
         let target = object.blueprint.target();
-        let takes_all = action == Verb::Remove && target.is_namespace();
-        let warning = takes_all.then(|| "with everything in it, federated or not".to_owned());
+        let policy = step.removal.as_ref().map(|removal| removal.policy);
+        let note = match (&step.action, &step.stays_because) {
+            (_, Some(reason)) => Some(format!("it stays, since {reason}")),
+            (Some(Action::Inspect), _) if target.has_contents() => {
+                Some("unless it holds a claim or others' objects; --live shows that".to_owned())
+            }
+            _ if policy == Some(Policy::DeleteContents) => {
+                Some("with everything in it, federated or not".to_owned())
+            }
+            _ => None,
+        };
         Some(Self {
             cluster: step.cluster.clone(),
             api_version: target.api_version(),
@@ -88,7 +100,7 @@ impl Change {
             action,
             held: hold.is_some() && action != Verb::Fail,
             code: hold.as_ref().map(|problem| problem.code.clone()),
-            message: hold.map(|problem| problem.message).or(warning),
+            message: hold.map(|problem| problem.message).or(note),
             differences: Vec::new(),
             key: step.object.clone(),
             content,
@@ -126,13 +138,14 @@ impl Change {
         self.differences = between(old, body, new.target().is_secret());
     }
 
-    pub(super) fn fail(&mut self, cause: &str) {
-        self.code = Some(match self.action {
-            Verb::Create => ClusterCode::CreationFailed,
+    pub(super) fn fail(&mut self, cause: &DryRunError) {
+        self.code = Some(match (cause, self.action) {
+            (DryRunError::NotAdopted(_), _) => ClusterCode::AlreadyExists,
+            (_, Verb::Create) => ClusterCode::CreationFailed,
             _ => ClusterCode::UpdateFailed,
         });
         (self.action, self.held) = (Verb::Fail, false);
-        self.message = Some(fedhub_plan::shorten(cause));
+        self.message = Some(fedhub_plan::shorten(&cause.to_string()));
     }
 }
 

@@ -11,21 +11,23 @@ use super::{Change, Diff, Verb};
 use crate::snapshot::Snapshot;
 
 impl Diff {
-    /// Replaces what was assumed of the `concerned` copies, wherever their member can be seen.
+    /// Replaces what was assumed of the `concerned` copies, or of all, wherever their member can be
+    /// seen.
     pub(super) async fn check_live(
         &mut self,
         snapshot: &Snapshot,
-        concerned: &BTreeSet<ObjectKey>,
+        concerned: Option<&BTreeSet<ObjectKey>>,
     ) {
         let mut by_member: BTreeMap<Name, Vec<(Step, Change)>> = BTreeMap::new();
         let mut blind: BTreeMap<Name, BTreeSet<ObjectKey>> = BTreeMap::new();
-        let plans = snapshot.unheld_plans();
-        for (object, mut plan) in plans.filter(|(it, _)| concerned.contains(it.blueprint.key())) {
-            for step in std::mem::take(&mut plan.steps) {
+        for (object, mut plan, holds) in snapshot.decided_plans() {
+            if concerned.is_some_and(|keys| !keys.contains(object.blueprint.key())) {
+                continue;
+            }
+            for (step, hold) in std::mem::take(&mut plan.steps).into_iter().zip(holds) {
                 if matches!(snapshot.sight(&step), Sight::Unreadable(_) | Sight::Syncing) {
                     blind.entry(step.cluster).or_default().insert(step.object);
-                } else if let Some(change) = Change::of(object, &step, snapshot.hold(object, &step))
-                {
+                } else if let Some(change) = Change::of(object, &step, hold) {
                     by_member
                         .entry(step.cluster.clone())
                         .or_default()
@@ -87,7 +89,7 @@ async fn try_one(
     }
     let adopts = matches!(snapshot.sight(&step), Sight::Present(copy) if !copy.is_labelled());
     match snapshot.dry_run(&step, write).await {
-        Err(refusal) => change.fail(&refusal.to_string()),
+        Err(refusal) => change.fail(&refusal),
         Ok(_) if change.action == Verb::Create => {}
         Ok(differences) if differences.is_empty() && !adopts => return None,
         Ok(differences) => change.differences = differences,

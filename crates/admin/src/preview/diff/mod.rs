@@ -17,7 +17,7 @@ use self::assumed::Assumed;
 pub use self::change::{Change, Verb};
 use super::render::Empty;
 use super::{Preview, PreviewError};
-use crate::snapshot::{Origin, Snapshot, brake, hold, plans};
+use crate::snapshot::{Forecast, Origin, Snapshot, brake, plans};
 use crate::{Progress, Report};
 
 /// What would happen.
@@ -46,7 +46,8 @@ impl Preview<'_> {
         }
         let has_deployables = origin.has_any(&kinds::DEPLOYABLE).await;
         let (mut after, in_files) = self.apply(origin, report).await?;
-        if in_files.is_empty() {
+        let has_files = !self.objects.is_empty();
+        if in_files.is_empty() && (has_files || live.is_none()) {
             let warning = "the files hold nothing that the hub acts on; `fedhub federate -f` makes federated objects";
             report(Progress::Warning(warning.to_owned()));
         }
@@ -57,7 +58,7 @@ impl Preview<'_> {
                     .object(key)
                     .is_some_and(|it| it.blueprint.target().is_namespace())
         };
-        if has_deployables && in_files.iter().any(moves_others) {
+        if has_deployables && (!has_files || in_files.iter().any(moves_others)) {
             report(Progress::Warning(
                 "the hub has Deployables, whose copies are left out here".to_owned(),
             ));
@@ -86,16 +87,16 @@ impl Preview<'_> {
         let [old, new] = [&before.view, &after.view].map(|view| World {
             view,
             assumed: &assumed,
-            brake: brake(removal_limit, plans(view, &assumed, now)),
+            brake: brake(removal_limit, view, &assumed, now),
         });
         let mut diff = Diff::between(&old, &new, &in_files, report);
         if let Some(plugins) = live {
             let edited = in_files.iter().filter_map(|key| after.view.object(key));
             let edited = edited.map(|object| object.blueprint.key());
             let concerned = edited.chain(diff.changes.iter().map(|change| &change.key));
-            let concerned = concerned.cloned().collect();
+            let concerned = has_files.then(|| concerned.cloned().collect());
             let snapshot = Snapshot::foresee(before, after, plugins, removal_limit).await;
-            diff.check_live(&snapshot, &concerned).await;
+            diff.check_live(&snapshot, concerned.as_ref()).await;
         }
         (diff.changes).sort_by(|a, b| (&a.cluster, &a.key).cmp(&(&b.cluster, &b.key)));
         Ok(diff)
@@ -118,15 +119,15 @@ impl Diff {
     ) -> Self {
         let (before, after, assumed, now) = (old.view, new.view, new.assumed, Timestamp::now());
         let mut earlier: HashMap<_, _> = plans(before, assumed, now)
-            .map(|(object, plan)| {
-                let changes = old.changes(object, &plan);
+            .map(|(object, mut plan)| {
+                let changes = old.changes(object, &mut plan);
                 let changes: HashMap<_, _> =
                     changes.map(|(_, it)| (it.cluster.clone(), it)).collect();
                 (object.key(), (plan.halted, changes))
             })
             .collect();
         let mut diff = Self::default();
-        for (object, plan) in plans(after, assumed, now) {
+        for (object, mut plan) in plans(after, assumed, now) {
             let key = object.key();
             let is_in_files = in_files.contains(&key);
             let (was_halted, anyway) = earlier.remove(&key).unwrap_or_default();
@@ -153,7 +154,7 @@ impl Diff {
                     "{key}: there is no cluster named {name:?}"
                 )));
             }
-            for (step, change) in new.changes(object, &plan) {
+            for (step, change) in new.changes(object, &mut plan) {
                 let fails = is_in_files && change.action == Verb::Fail;
                 if fails || anyway.get(&change.cluster) != Some(&change) {
                     diff.changes.push(detailed(change, step, assumed));
@@ -186,12 +187,18 @@ impl World<'_> {
     fn changes<'a>(
         &'a self,
         object: &'a FederatedObject,
-        plan: &'a Plan,
+        plan: &'a mut Plan,
     ) -> impl Iterator<Item = (&'a Step, Change)> {
-        plan.steps.iter().filter_map(|step| {
-            let held = hold(self.view, self.assumed, &self.brake, object, step);
-            Some((step, Change::of(object, step, held)?.paced_by(plan)))
-        })
+        let forecast = Forecast {
+            view: self.view,
+            seen: self.assumed,
+            brake: &self.brake,
+            now: Timestamp::now(),
+        };
+        let holds = forecast.decide(object, plan);
+        let plan = &*plan;
+        (plan.steps.iter().zip(holds))
+            .filter_map(|(step, hold)| Some((step, Change::of(object, step, hold)?.paced_by(plan))))
     }
 }
 

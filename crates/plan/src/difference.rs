@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use fedhub_api::keys::MANAGED_LABEL;
-use fedhub_plan::{MARK_ANNOTATIONS, shorten};
 use json_patch::jsonptr::Token;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+
+use crate::{MARK_ANNOTATIONS, shorten};
 
 /// One field that a write changes.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -50,7 +51,8 @@ impl fmt::Display for Difference {
     }
 }
 
-pub(crate) fn between(before: Value, after: Value, is_secret: bool) -> Vec<Difference> {
+/// The fields that differ, the hub's marks and the server's bookkeeping aside.
+pub fn between(before: Value, after: Value, is_secret: bool) -> Vec<Difference> {
     let mut found = Vec::new();
     compare("", &content(before), &content(after), &mut found);
     for difference in found.iter_mut().filter(|_| is_secret) {

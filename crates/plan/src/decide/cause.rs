@@ -1,0 +1,110 @@
+//! Why a copy is to go: who asked for it, and whether they can have meant it.
+
+use fedhub_api::federated::{ClusterCode, FederatedStatus, HoldReason};
+
+use super::Case;
+use crate::{Blueprint, Cause, Choice, Fleet, NamespaceRule, pods};
+
+impl Case<'_> {
+    pub(super) fn cause(&self) -> Cause {
+        if self.input.deletion.is_some() {
+            return Cause::OwnerDeleted;
+        }
+        if let Some(mistake) = &self.mistake {
+            return Cause::DoubtfulEdit(mistake.clone());
+        }
+        match self.choice {
+            Choice::NotListed | Choice::Excluded => Cause::AuthorEdit,
+            _ if self.is_deselected_by_edit() => Cause::AuthorEdit,
+            Choice::MovedAway | Choice::Unavailable => Cause::Rescheduled,
+            // Only a failover that was allowed to may lose data.
+            Choice::NotChosen if !self.would_lose_data() => Cause::Rescheduled,
+            _ => Cause::FleetChange,
+        }
+    }
+
+    /// Whether the object's author, and no change to the cluster, made its labels or taints unfit.
+    /// A removal that the brake holds stays so through later edits.
+    pub(super) fn is_deselected_by_edit(&self) -> bool {
+        let recorded = self.recorded;
+        match self.choice {
+            _ if self.is_held() || self.held_for() == Some(HoldReason::NotCounted) => false,
+            Choice::NotMatched | Choice::Evicted | Choice::NotChosen if self.is_edited => true,
+            // It only ever followed a workload there.
+            Choice::NotMatched
+                if recorded.is_some_and(|entry| {
+                    !entry.needed_by.is_empty() && !self.input.blueprint.target().is(pods::CLAIMS)
+                }) =>
+            {
+                true
+            }
+            Choice::NotMatched | Choice::Evicted | Choice::Undecided | Choice::NotChosen => {
+                recorded.is_some_and(|entry| entry.deselected_by_edit)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the placement gives the cluster no copy, and will not by itself.
+    pub fn is_ruled_out(&self) -> bool {
+        use Choice::{Evicted, Excluded, Kept, Needed, NotListed, NotMatched, OutsideNamespace};
+        match self.choice {
+            // A copy that is about to be evicted was selected until now.
+            Evicted => self.may_hold(),
+            NotListed | NotMatched | Excluded | OutsideNamespace | Needed | Kept => true,
+            _ => false,
+        }
+    }
+
+    /// Notes the mistake in the edit that dropped the cluster, if there is one. `own` finds it in the
+    /// object's own placement, given the cluster's name.
+    pub fn suspect(&mut self, fleet: &Fleet, own: impl FnOnce(&str) -> Option<String>) {
+        if !self.may_hold() {
+            return;
+        }
+        let name = &*self.cluster.name;
+        let was_doubted = self.held_for() == Some(HoldReason::DoubtfulEdit);
+        self.mistake = match (self.choice, self.input.namespace) {
+            (Choice::OutsideNamespace, NamespaceRule::Within(namespace)) => {
+                let record = self.input.context.namespace_record;
+                let is_edited = record.is_some_and(|it| is_edited(namespace, it, name));
+                let mistake = (was_doubted || is_edited).then(|| mistake(namespace, name, fleet));
+                mistake
+                    .flatten()
+                    .map(|it| format!("the FederatedNamespace's {it}"))
+            }
+            // The brake's hold is not traded for one that another edit would end.
+            (Choice::NotMatched | Choice::Evicted, _) if self.is_held() && self.is_edited => None,
+            (Choice::NotListed | Choice::NotMatched | Choice::Excluded | Choice::Evicted, _)
+                if was_doubted || self.is_edited || self.may_be_edited() =>
+            {
+                own(name).map(|mistake| format!("the {mistake}"))
+            }
+            _ => None,
+        };
+    }
+
+    /// KubeFed's own CRDs store neither the placement's hash nor the reason for a hold.
+    fn may_be_edited(&self) -> bool {
+        let record = self.input.record;
+        let is_reported = (record.observed_generation).is_none_or(|it| it == self.input.generation);
+        let was_held = self.recorded.and_then(|entry| entry.status.as_ref());
+        record.placement_hash.is_none()
+            && (!is_reported || was_held == Some(&ClusterCode::RemovalHeld))
+    }
+}
+
+/// Whether an edit of `namespace` may be what dropped `cluster`.
+fn is_edited(namespace: &Blueprint, record: &FederatedStatus, cluster: &str) -> bool {
+    let held_for = record.cluster(cluster).and_then(|entry| entry.held_for);
+    held_for == Some(HoldReason::DoubtfulEdit)
+        || record.placement_hash != Some(namespace.placement_hash.short())
+}
+
+fn mistake(namespace: &Blueprint, dropped: &str, fleet: &Fleet) -> Option<String> {
+    let placement = namespace.placement().ok()?;
+    let selects_nothing = fleet
+        .values()
+        .all(|it| !placement.choose(it).is_selected() || namespace.excludes(&it.name));
+    crate::mistake(placement, selects_nothing, dropped, fleet)
+}

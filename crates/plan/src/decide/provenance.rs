@@ -1,0 +1,130 @@
+//! Whether the hub remembers writing a copy. One that has gone back in time, as after a restore of
+//! its etcd, finds copies that are newer than their objects, or that it has no record of.
+
+use fedhub_api::federated::{ClusterCode, HoldReason};
+
+use super::Case;
+use crate::{Choice, Digest, Observed, Ownership, Sight, State};
+
+/// A fingerprint is a hash of which object this is, and then one of what was written to it.
+const PART: usize = 8;
+
+impl Case<'_> {
+    /// What the status is to remember of the copy.
+    pub(super) fn fingerprint(&self) -> Option<String> {
+        match self.copy() {
+            Some(copy) => Some(self.fingerprint_with(copy, copy.facts.hash)),
+            // A Job that was seen to go is created again, even after a restart.
+            None if self.seen.saw_it_go && matches!(self.seen.sight, Sight::Absent) => None,
+            None => self.recorded?.fingerprint.clone(),
+        }
+    }
+
+    /// The copy's UID is in both parts, so that a guess at a Secret's values cannot be tested.
+    fn fingerprint_with(&self, copy: &Observed, hash: Option<Digest>) -> String {
+        let part = |digest: Digest| digest.number() >> 32;
+        let uid = &copy.version.uid;
+        let identity = part(Digest::of(&(uid, &self.cluster.uid)));
+        let content = part(Digest::of(&(uid, hash.map(|hash| hash.number()))));
+        format!("{identity:0PART$x}{content:0PART$x}")
+    }
+
+    /// Whether the record is of this very object, under this registration of the cluster.
+    /// `None` if the record does not say.
+    pub(super) fn is_on_record(&self, copy: &Observed) -> Option<bool> {
+        let recorded = self.recorded?.fingerprint.as_ref()?;
+        Some(recorded.get(..PART) == self.fingerprint_with(copy, None).get(..PART))
+    }
+
+    /// Whose `copy` is, for the purpose of removing it.
+    pub(super) fn ownership(&self, copy: Option<&Observed>) -> Ownership {
+        // Whoever deletes an object means the copies that it selects.
+        if self.input.deletion.is_some() && self.selects_cluster() {
+            return Ownership::Ours;
+        }
+        match (copy, self.held_for()) {
+            (Some(copy), _) if !self.is_owned(copy) => Ownership::EarlierUid,
+            (_, Some(HoldReason::Newer)) => Ownership::Newer,
+            (Some(copy), _) if copy.is_newer_than(self.input.generation) => Ownership::Newer,
+            (_, Some(HoldReason::NoRecord)) => Ownership::NoRecord,
+            (Some(copy), _) if !self.remembers(copy) => Ownership::NoRecord,
+            _ => Ownership::Ours,
+        }
+    }
+
+    fn selects_cluster(&self) -> bool {
+        match (self.choice, self.input.blueprint.placement()) {
+            (Choice::Undecided, Ok(own)) => own.choose(self.cluster).is_selected(),
+            (choice, _) => choice.is_selected(),
+        }
+    }
+
+    fn remembers(&self, copy: &Observed) -> bool {
+        // A crash can come between a write and its status, and an edit before the restart.
+        let is_superseded = copy.facts.generation > self.input.record.observed_generation
+            && copy.facts.generation < Some(self.input.generation);
+        if self.seen.is_unreported || is_superseded {
+            return true;
+        }
+        let is_asked = self.is_edited || self.input.deletion.is_some();
+        self.recorded.is_some() && (is_asked || self.is_on_record(copy) != Some(false))
+    }
+
+    /// The hold that the status has to keep, since the next status will record the copy.
+    pub(super) fn lasting_hold(&self) -> Option<HoldReason> {
+        if self.is_placed() {
+            return self.would_roll_back().then_some(HoldReason::Newer);
+        }
+        match self.ownership(self.copy()) {
+            Ownership::Newer => Some(HoldReason::Newer),
+            Ownership::NoRecord => Some(HoldReason::NoRecord),
+            _ if self.mistake.is_some() => Some(HoldReason::DoubtfulEdit),
+            _ if self.choice == Choice::Undecided => self.held_for(),
+            _ => None,
+        }
+    }
+
+    /// Whether writing the rendering would undo a write that the hub has forgotten.
+    fn would_roll_back(&self) -> bool {
+        let was_newer = self.held_for() == Some(HoldReason::Newer);
+        if !self.is_in_sight() {
+            return was_newer;
+        }
+        let Some(copy) = self.copy() else {
+            return false;
+        };
+        let is_ahead = self.is_owned(copy) && copy.is_newer_than(self.input.generation);
+        let Ok(rendering) = self.rendering() else {
+            return was_newer || is_ahead;
+        };
+        if copy.carries(&rendering) {
+            return false;
+        }
+        if was_newer || is_ahead {
+            return true;
+        }
+        let (Some(owner), Some(_)) = (copy.owner(), copy.facts.hash) else {
+            return false;
+        };
+        let recorded = self.recorded.and_then(|entry| entry.fingerprint.clone());
+        let is_recorded_as = |hash| recorded == Some(self.fingerprint_with(copy, hash));
+        if self.seen.is_unreported {
+            false
+        } else if self.is_owned(copy) {
+            // A source Secret, a cluster's labels, a split and a rollout change no generation.
+            copy.facts.generation == Some(self.input.generation)
+                && is_recorded_as(Some(rendering.hash()))
+        } else {
+            !self.input.context.other_owners.contains(&owner) && !is_recorded_as(copy.facts.hash)
+        }
+    }
+
+    pub(super) fn update_held(&self) -> State {
+        let message = format!(
+            "the copy may be newer than this object, as after a restore; `fedhub diff --live` \
+             shows what `fedhub approve {}` would change",
+            self.cluster.name
+        );
+        State::blocked(ClusterCode::UpdateHeld, message)
+    }
+}
