@@ -244,15 +244,28 @@ spec:
                       items:
                         description: An object that the hub has, or may have, put on a deployer.
                         properties:
+                          deselectedByEdit:
+                            description: Whether it is leaving because the Deployable's own placement was edited.
+                            type: boolean
+                          fingerprint:
+                            description: >-
+                              A hash of the copy as it was last seen, which tells the hub that it has been
+                              restored.
+                            type: string
                           finished:
-                            description: For a Job that has ended, `Complete` or `Failed`. It is not created again.
+                            description: >-
+                              For a Job that has ended, `Complete`, `Failed` or `Unknown`. It is not created
+                              again.
                             type: string
                           finishedSpec:
                             description: A hash of the spec that the finished Job had.
                             type: string
                           held:
-                            description: Whether its removal is held until `fedhub approve`.
+                            description: Whether its removal, or its rollback, is held until `fedhub approve`.
                             type: boolean
+                          heldFor:
+                            description: Why it changes only on approval, if that is not the brake.
+                            type: string
                           name:
                             description: Its name.
                             type: string
@@ -319,6 +332,11 @@ spec:
                   type: object
                 description: The state of each deployer, by `namespace/name`.
                 type: object
+              placementHash:
+                description: >-
+                  A hash of the placement, which tells a removal that its author asked for from
+                  one that a change to a cluster caused.
+                type: string
             type: object
         required:
         - spec

@@ -419,8 +419,15 @@ spec:
                     deselectedByEdit:
                       description: Whether the copy is leaving because the object's own placement was edited.
                       type: boolean
+                    fingerprint:
+                      description: >-
+                        A hash of the copy as it was last seen, which tells the hub that it has been
+                        restored.
+                      type: string
                     finished:
-                      description: For a Job that has ended here, `Complete` or `Failed`. It is not created again.
+                      description: >-
+                        For a Job that has ended here, `Complete` or `Failed`, or `Unknown` if it
+                        vanished unseen. It is not created again.
                       type: string
                     finishedSpec:
                       description: A hash of the spec that the finished Job had.
@@ -430,6 +437,9 @@ spec:
                       type: string
                     healthMessage:
                       description: What the copy itself says of why it is not healthy.
+                      type: string
+                    heldFor:
+                      description: "Why the copy changes only on approval, if that is not the brake: `DoubtfulEdit`, `NoRecord`, `Newer` or `NotCounted`."
                       type: string
                     kept:
                       description: Whether the copy is to stay when they have gone, as a claim does.
@@ -516,6 +526,26 @@ spec:
                 description: How many of those are ready.
                 format: int64
                 type: integer
+              released:
+                description: >-
+                  For a Namespace or a CRD, the clusters where it was left in place instead of
+                  deleted.
+                items:
+                  description: >-
+                    A copy that the hub no longer manages, because deleting it could have destroyed
+                    others' objects.
+                  properties:
+                    message:
+                      description: Why the copy stays.
+                      type: string
+                    name:
+                      description: The name of the KubeFedCluster.
+                      type: string
+                  required:
+                  - message
+                  - name
+                  type: object
+                type: array
               replicas:
                 description: For a workload, its replicas in all the clusters that can be reached.
                 format: int64

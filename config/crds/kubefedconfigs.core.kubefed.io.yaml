@@ -230,8 +230,7 @@ spec:
                 description: How objects are propagated.
                 properties:
                   adoptResources:
-                    default: Enabled
-                    description: "`Enabled` takes over an object of the same name that a member already has; `Disabled` reports it. A federated object's `spec.adopt` takes precedence."
+                    description: "`Enabled` takes over an object of the same name that a member already has; `Disabled` reports it. If unset, it is taken over only if that changes none of its values. A federated object's `spec.adopt` takes precedence."
                     enum:
                     - Enabled
                     - Disabled
