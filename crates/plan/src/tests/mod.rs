@@ -12,6 +12,7 @@ mod rollouts;
 mod scheduling;
 mod simulation;
 mod status;
+mod stored;
 mod variants;
 
 use std::collections::BTreeMap;
