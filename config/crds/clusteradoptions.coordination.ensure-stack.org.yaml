@@ -11,8 +11,6 @@ metadata:
 spec:
   group: coordination.ensure-stack.org
   names:
-    categories:
-    - fedhub
     kind: ClusterAdoption
     plural: clusteradoptions
     singular: clusteradoption

@@ -11,8 +11,6 @@ metadata:
 spec:
   group: types.kubefed.io
   names:
-    categories:
-    - fedhub
     kind: FederatedClusterRole
     plural: federatedclusterroles
     singular: federatedclusterrole

@@ -96,6 +96,58 @@ fn a_type_config_cannot_have_an_unrelated_crd_rewritten() {
 }
 
 #[test]
+fn deleting_the_category_in_a_namespace_reaches_nothing_outside_it() {
+    let hub = fresh_cluster();
+    hub.fedhub(&["install"]).success();
+    for type_ in ["priorityclasses", "storageclasses"] {
+        hub.fedhub(&["enable", type_]).success();
+    }
+    let shop = hub.create_namespace("shop");
+    let wide = ["ClusterRole", "PriorityClass", "StorageClass"];
+    for kind in wide.into_iter().chain(["ConfigMap"]) {
+        shop.apply(format!(
+            "{{kind: Federated{kind}, metadata: {{name: one}}, spec: {{template: {{}}}}}}"
+        ));
+    }
+    let doomed = || {
+        let args = [
+            "delete",
+            "fedhub",
+            "--all",
+            "--dry-run=server",
+            "-o",
+            "name",
+        ];
+        Vec::from_iter(shop.kubectl(&args).success().lines().map(str::to_owned))
+    };
+    let own = ["federatedconfigmap.types.kubefed.io/one"];
+    assert_eq!(doomed(), own);
+
+    // As an earlier release left them: ours, an enabled type's, and one whose type is gone.
+    let earlier = [
+        "clusteradoptions.coordination.ensure-stack.org",
+        "federatedclusterroles.types.kubefed.io",
+        "federatedpriorityclasses.types.kubefed.io",
+        "federatedstorageclasses.types.kubefed.io",
+    ];
+    let crds = earlier.map(|name| hub.object(CRD, name));
+    for crd in &crds {
+        crd.patch("spec: {names: {categories: [acme, fedhub]}}");
+    }
+    let disabled = hub
+        .system()
+        .object("FederatedTypeConfig", "storageclasses.storage.k8s.io");
+    disabled.delete().disappears();
+    eventually("the earlier category", doomed, |all| all.len() == 4);
+
+    hub.fedhub(&["install"]).success();
+    eventually("the narrower category", doomed, |all| *all == own);
+    for crd in &crds {
+        assert_eq!(crd.get()["spec"]["names"]["categories"], json!(["acme"]));
+    }
+}
+
+#[test]
 fn a_name_that_is_taken_is_reported() {
     let cluster = fresh_cluster();
     let squatter = old_crd(&cluster, "Squatter", "types.kubefed.io", json!({}));

@@ -99,6 +99,7 @@ impl Install {
         install_crds(client, &crds, &mut report).await?;
         let custom = self.custom_crds(client, &crds, &mut report).await?;
         install_crds(client, &custom, &mut report).await?;
+        outdated::narrow_category(client, &mut report).await?;
 
         report(create_missing(&Api::all(client.clone()), self.system_namespace()).await?);
         // Together, since the server delays each creation by two seconds while a CRD is new.

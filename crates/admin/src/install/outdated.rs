@@ -1,9 +1,15 @@
-//! Upgrading only the CRDs that a cluster has, for taking over another installation.
+//! Upgrading only the CRDs that a cluster has already.
 
+use fedhub_api::crds;
+use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 
-use super::{Crd, Install, Installed, install_crds, post_params, upgrade};
+use super::{Change, Crd, Install, Installed, install_crds, post_params, upgrade};
 use crate::Error;
+use crate::hub::retry_conflicts;
+
+/// A CRD can have a schema of a megabyte.
+const CRDS_PER_PAGE: u32 = 50;
 
 /// Our form of each CRD that is installed in another.
 pub(crate) struct OutdatedCrd {
@@ -40,7 +46,7 @@ impl OutdatedCrd {
         let (api, name) = (Api::<Crd>::all(client.clone()), self.live.name_any());
         let mut params = post_params();
         params.dry_run = true;
-        let tried = crate::hub::retry_conflicts(|| async {
+        let tried = retry_conflicts(|| async {
             let upgraded = upgrade::merge(&api.get(&name).await?, &self.ours);
             api.replace(&name, &params, &upgraded).await
         });
@@ -51,4 +57,39 @@ impl OutdatedCrd {
     pub async fn upgrade(&self, client: &Client) -> Result<(), Error> {
         install_crds(client, std::slice::from_ref(&self.ours), &mut drop).await
     }
+}
+
+/// Takes the category off the cluster-scoped federated kinds that no type of this hub names: those
+/// that were disabled, or that another hub enabled.
+pub(super) async fn narrow_category(
+    client: &Client,
+    report: &mut impl FnMut(Installed),
+) -> Result<(), Error> {
+    let api = Api::<Crd>::all(client.clone());
+    let mut params = ListParams::default().limit(CRDS_PER_PAGE);
+    loop {
+        let page = api.list(&params).await;
+        let page = page.map_err(Error::during("list the CRDs"))?;
+        for listed in page.items.iter().filter(|crd| is_wrongly_in_category(crd)) {
+            let name = listed.name_any();
+            let narrowed = retry_conflicts(|| async {
+                let mut live = api.get(&name).await?;
+                crds::set_category(&mut live);
+                api.replace(&name, &post_params(), &live).await
+            });
+            (narrowed.await).map_err(Error::during(format!("upgrade the CRD {name}")))?;
+            report(Installed::new(listed, Change::Upgraded));
+        }
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+fn is_wrongly_in_category(crd: &Crd) -> bool {
+    let mut categories = crd.spec.names.categories.iter().flatten();
+    crd.spec.scope == "Cluster"
+        && categories.any(|name| name == crds::CATEGORY)
+        && upgrade::is_federated(crd)
 }

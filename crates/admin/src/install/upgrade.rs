@@ -10,17 +10,21 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 /// Our CRD for a custom type, or `None` if `live` is not a federated kind's. Whoever may write a
 /// FederatedTypeConfig must not get an administrator to rewrite just any CRD.
 pub(crate) fn custom(config: &FederatedTypeConfigSpec, live: &Crd) -> Option<Crd> {
-    let declares = |version: &Version, field: &str| {
-        let spec = schema(version).and_then(|root| root.properties.as_ref()?.get("spec"));
-        spec.and_then(|spec| spec.properties.as_ref())
-            .is_some_and(|fields| fields.contains_key(field))
-    };
-    let versions = || live.spec.versions.iter();
+    let mut versions = live.spec.versions.iter();
     let mut options = FederatedOptions::default();
-    options.retain_replicas = versions().any(|version| declares(version, "retainReplicas"));
-    versions()
-        .all(|version| declares(version, "placement") && declares(version, "overrides"))
-        .then(|| crds::federated(config, &options))
+    options.retain_replicas = versions.any(|version| declares(version, "retainReplicas"));
+    is_federated(live).then(|| crds::federated(config, &options))
+}
+
+pub(super) fn is_federated(crd: &Crd) -> bool {
+    let mut versions = crd.spec.versions.iter();
+    versions.all(|version| declares(version, "placement") && declares(version, "overrides"))
+}
+
+fn declares(version: &Version, field: &str) -> bool {
+    let spec = schema(version).and_then(|root| root.properties.as_ref()?.get("spec"));
+    spec.and_then(|spec| spec.properties.as_ref())
+        .is_some_and(|fields| fields.contains_key(field))
 }
 
 /// `live` with our schema, columns and annotations. Its own names, metadata and set of versions stay.
@@ -32,7 +36,7 @@ pub(super) fn merge(live: &Crd, ours: &Crd) -> Crd {
     }
     let (names, our_names) = (&mut merged.spec.names, &ours.spec.names);
     add_missing(&mut names.short_names, &our_names.short_names);
-    add_missing(&mut names.categories, &our_names.categories);
+    crds::set_category(&mut merged);
     // Every version, since the stored one prunes whatever it does not declare.
     if let Some(ours) = ours.spec.versions.first() {
         let versions = merged.spec.versions.iter_mut();
@@ -142,6 +146,26 @@ mod tests {
             ),
             list(json!({"both": {"description": "new"}, "extra": {"type": "string"}})),
         );
+    }
+
+    #[test]
+    fn only_a_namespaced_kind_is_left_in_the_category() {
+        let cases = [
+            ("Cluster", json!(["fedhub"]), json!(null)),
+            ("Cluster", json!(["acme", "fedhub"]), json!(["acme"])),
+            ("Namespaced", json!(null), json!(["fedhub"])),
+            (
+                "Namespaced",
+                json!(["fedhub", "acme"]),
+                json!(["fedhub", "acme"]),
+            ),
+        ];
+        for (scope, before, after) in cases {
+            let mut live = Crd::default();
+            live.spec.scope = scope.to_owned();
+            live.spec.names.categories = serde_json::from_value(before).unwrap();
+            assert_eq!(json!(merge(&live, &live).spec.names.categories), after);
+        }
     }
 
     #[test]

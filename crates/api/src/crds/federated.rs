@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{generate, schemas};
+use super::{generate, schemas, set_category};
 use crate::FederatedTypeConfigSpec;
 use crate::federated::{FederatedSpec, FederatedStatus};
 
@@ -27,7 +27,6 @@ pub struct FederatedOptions {
     version = "v1beta1",
     kind = "Prototype",
     status = "FederatedStatus",
-    category = "fedhub",
     printcolumn(
         name = "propagated",
         type_ = "string",
@@ -75,6 +74,7 @@ pub fn federated(
         short_names: Some(options.short_names.clone()).filter(|names| !names.is_empty()),
         ..crd.spec.names
     };
+    set_category(&mut crd);
     for version in &mut crd.spec.versions {
         version.name.clone_from(&federated.version);
     }
@@ -134,7 +134,7 @@ mod tests {
         assert_eq!(crd.spec.versions[0].name, "v3");
         assert_eq!(
             json!(crd.spec.names),
-            json!({"kind": "Alarm", "plural": "bells", "singular": "alarm", "categories": ["fedhub"]}),
+            json!({"kind": "Alarm", "plural": "bells", "singular": "alarm"}),
         );
     }
 }

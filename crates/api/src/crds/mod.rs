@@ -14,7 +14,9 @@ pub use self::federated::{FederatedOptions, federated};
 use crate::operations::{
     ClusterAdoption, Deployable, Deployer, EvacuationPlan, NodeReload, PlacementRule,
 };
-use crate::{FederatedTypeConfig, KubeFedCluster, KubeFedConfig, ReplicaSchedulingPreference};
+use crate::{
+    FederatedTypeConfig, KubeFedCluster, KubeFedConfig, ReplicaSchedulingPreference, Scope,
+};
 
 /// Deleting a CRD deletes every object of its kind, so Helm, Argo CD and Flux are told never to.
 const NEVER_PRUNE: [(&str, &str); 3] = [
@@ -25,6 +27,10 @@ const NEVER_PRUNE: [(&str, &str); 3] = [
     ("helm.sh/resource-policy", "keep"),
     ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
 ];
+
+/// The kubectl category of the namespaced kinds. kubectl ignores `--namespace` for any other, so
+/// `kubectl delete fedhub --all -n shop` would reach beyond that namespace.
+pub const CATEGORY: &str = "fedhub";
 
 /// The CRDs of the kinds in `core.kubefed.io`.
 pub fn core() -> Vec<CustomResourceDefinition> {
@@ -68,7 +74,19 @@ fn generate<K: CustomResourceExt>() -> CustomResourceDefinition {
         version.subresources.take_if(|sub| sub.status.is_none());
     }
     schemas(&mut crd).for_each(tidy);
+    set_category(&mut crd);
     crd
+}
+
+/// Puts a namespaced kind in [`CATEGORY`], and takes any other out. Other categories stay.
+pub fn set_category(crd: &mut CustomResourceDefinition) {
+    let mut categories = crd.spec.names.categories.take().unwrap_or_default();
+    if crd.spec.scope != Scope::Namespaced.to_string() {
+        categories.retain(|name| name != CATEGORY);
+    } else if !categories.iter().any(|name| name == CATEGORY) {
+        categories.push(CATEGORY.to_owned());
+    }
+    crd.spec.names.categories = Some(categories).filter(|names| !names.is_empty());
 }
 
 fn schemas(crd: &mut CustomResourceDefinition) -> impl Iterator<Item = &mut JSONSchemaProps> {
@@ -114,18 +132,34 @@ mod tests {
         found
     }
 
-    fn all_fields() -> Vec<(String, Value)> {
+    fn all_crds() -> impl Iterator<Item = CustomResourceDefinition> {
         let federated = default_types().into_iter().map(|type_| type_.crd());
-        let crds = core()
+        core()
             .into_iter()
             .chain(scheduling())
             .chain(operations())
-            .chain(federated);
-        crds.flat_map(|crd| {
-            let version = json!(crd.spec.versions[0]);
-            fields(&crd.spec.names.kind, &version["schema"]["openAPIV3Schema"])
-        })
-        .collect()
+            .chain(federated)
+    }
+
+    fn all_fields() -> Vec<(String, Value)> {
+        all_crds()
+            .flat_map(|crd| {
+                let version = json!(crd.spec.versions[0]);
+                fields(&crd.spec.names.kind, &version["schema"]["openAPIV3Schema"])
+            })
+            .collect()
+    }
+
+    #[test]
+    fn the_category_has_the_namespaced_kinds_and_no_other() {
+        for crd in all_crds() {
+            let expected = (crd.spec.scope == "Namespaced").then(|| vec![CATEGORY.to_owned()]);
+            assert_eq!(
+                crd.spec.names.categories, expected,
+                "{}",
+                crd.spec.names.kind
+            );
+        }
     }
 
     #[test]

@@ -18,7 +18,6 @@ pub const ACTIVE: &str = "Active";
     version = "v1alpha1",
     kind = "ClusterAdoption",
     status = "ClusterAdoptionStatus",
-    category = "fedhub",
     derive = "Default",
     derive = "PartialEq",
     attr = "non_exhaustive",
