@@ -38,6 +38,31 @@ spec:
           spec:
             description: The templates, the targets, and what has to be there first.
             properties:
+              acceptedOutputs:
+                description: >-
+                  The outputs to copy beside Secrets and ConfigMaps. Whoever can write such an
+                  object where a dependency runs can then create it in every target of this
+                  Deployable.
+                items:
+                  description: Some outputs of the Deployables that one depends on.
+                  properties:
+                    apiVersion:
+                      description: Their API version, of which only the group counts. The default is any.
+                      type: string
+                    kind:
+                      description: Their kind, such as `Service`.
+                      minLength: 1
+                      type: string
+                    name:
+                      description: The output's name. The default is any.
+                      type: string
+                    outputOf:
+                      description: The Deployable whose outputs they are. The default is any among `dependencies`.
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
               dependencies:
                 description: >-
                   Hub objects to copy to each target first, and Deployables whose outputs it

@@ -95,6 +95,45 @@ fn a_cycle_is_reported_and_deploys_nothing() {
 }
 
 #[test]
+fn a_member_cannot_send_another_more_than_data_unless_the_consumer_names_it() {
+    let t = shared();
+    let pod =
+        json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "seed:1"}]});
+    let job = json!({"spec": {"template": {"spec": pod}}});
+    let outputs = [
+        ("ConfigMap", "address", json!({})),
+        ("Secret", "login", json!({})),
+        ("Secret", "release", json!({"type": "helm.sh/release.v1"})),
+        ("ServiceAccount", "client", json!({})),
+        ("Job", "seed", job.clone()),
+        ("Job", "stray", job),
+    ];
+    let copies = outputs.map(|(kind, name, mut output)| {
+        output["kind"] = kind.into();
+        output["metadata"] = json!({"name": name, "labels": {hybrid::OUTPUT_OF_LABEL: "db"}});
+        t.birch.apply(output);
+        t.ash.object(kind, name)
+    });
+    let copied = || {
+        t.barrier();
+        Vec::from_iter(copies.iter().filter(|it| it.exists()).map(|it| &*it.name))
+    };
+    let db = deploy(&t.hub, "db", named(&["birch"]), note("one"), json!([]));
+    let seen = format!("/status/perDeployerStatus/{SYSTEM_NAMESPACE}~1birch/outputs/5");
+    db.wait(|it| it.pointer(&seen).is_some());
+    let needs = json!([{"kind": "Deployable", "name": "db"}]);
+    let shop = deploy(&t.hub, "shop", named(&["ash"]), note("one"), needs);
+    ready(&shop);
+    assert_eq!(copied(), ["address", "login"]);
+
+    shop.patch(
+        "spec: {acceptedOutputs: [{kind: Job, name: seed}, {kind: ServiceAccount, outputOf: cache}]}",
+    );
+    t.ash.object("Job", "seed").appears();
+    assert_eq!(copied(), ["address", "login", "seed"]);
+}
+
+#[test]
 fn a_secret_made_in_one_member_reaches_a_consumer_in_another() {
     let t = shared_with_pods();
     let login = t.birch.apply(json!({

@@ -78,6 +78,33 @@ pub struct DeployableSpec {
         skip_serializing_if = "Vec::is_empty"
     )]
     pub dependencies: Vec<ObjectReference>,
+    /// The outputs to copy beside Secrets and ConfigMaps. Whoever can write such an object where a
+    /// dependency runs can then create it in every target of this Deployable.
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub accepted_outputs: Vec<AcceptedOutput>,
+}
+
+/// Some outputs of the Deployables that one depends on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AcceptedOutput {
+    /// Their kind, such as `Service`.
+    #[schemars(length(min = 1))]
+    pub kind: String,
+    /// Their API version, of which only the group counts. The default is any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub api_version: Option<String>,
+    /// The output's name. The default is any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The Deployable whose outputs they are. The default is any among `dependencies`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_of: Option<String>,
 }
 
 /// The object for one type of deployer.

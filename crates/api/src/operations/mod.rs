@@ -16,8 +16,8 @@ pub use self::adoption::{
     ClusterAdoptionSpec, ClusterAdoptionStatus, StaticAdoption, StrategyType, TargetApi,
 };
 pub use self::deployable::{
-    CopyRecord, Deployable, DeployablePlacement, DeployableSpec, DeployableStatus, DeployerPhase,
-    HybridTemplate, PerDeployerStatus, hybrid,
+    AcceptedOutput, CopyRecord, Deployable, DeployablePlacement, DeployableSpec, DeployableStatus,
+    DeployerPhase, HybridTemplate, PerDeployerStatus, hybrid,
 };
 pub use self::deployer::{
     Advisor, Deployer, DeployerSpec, DeployerStatus, PlacementRule, PlacementRuleSpec,

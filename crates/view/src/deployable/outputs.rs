@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use fedhub_api::federated::READY;
-use fedhub_api::operations::{DeployerPhase, hybrid};
+use fedhub_api::operations::{AcceptedOutput, DeployerPhase, hybrid};
 use fedhub_plan::json::{items, text};
 use fedhub_plan::{Kind, Name, ObjectKey};
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -14,8 +14,15 @@ use super::supplies::{Supplies, copy_of};
 use super::{Application, Fault, Layout, Lookout, Sighting};
 use crate::{View, kinds};
 
+/// Secrets that a cluster acts on: they let someone in, or hold manifests that Helm applies.
+const ACTIVE_SECRET_TYPES: [&str; 3] = [
+    "bootstrap.kubernetes.io/token",
+    "helm.sh/release.v1",
+    "kubernetes.io/service-account-token",
+];
+
 impl View {
-    /// Adds the outputs of the Deployable `name` that can be seen, even if it fails.
+    /// Adds the outputs of the Deployable `name` that are accepted and can be seen, even if it fails.
     pub(super) fn supply_outputs<'a>(
         &'a self,
         application: &Application,
@@ -31,13 +38,16 @@ impl View {
             let message = format!("there is no Deployable {name:?} in this namespace");
             return Err(Fault::failed("DependencyNotFound", message));
         };
+        let accepted = (application.spec.as_ref()).map_or(&[][..], |spec| &spec.accepted_outputs);
         let mut wait = None;
         for cluster in upstream.deployed_clusters() {
             match self.outputs(upstream, &cluster.into(), layout) {
                 Ok(outputs) => {
                     for (kind, output) in outputs {
-                        let part = copy_of(application, kind, output, Some(name));
-                        supplies.outputs.push((cluster, part));
+                        if is_accepted(accepted, name, kind, output) {
+                            let part = copy_of(application, kind, output, Some(name));
+                            supplies.outputs.push((cluster, part));
+                        }
                     }
                 }
                 Err(cause) => {
@@ -147,6 +157,24 @@ pub(super) fn names_a_deployable(reference: &ObjectReference) -> bool {
         && group.is_none_or(|(group, _)| group == kinds::DEPLOYABLE.group)
 }
 
+/// A member decides what is labelled as an output, so only plain data leaves it unasked.
+fn is_accepted(accepted: &[AcceptedOutput], producer: &str, kind: &Kind, output: &Value) -> bool {
+    if &*kind.resource == "configmaps" {
+        return true;
+    }
+    if kind.is_secret() && !ACTIVE_SECRET_TYPES.contains(&text(&output["type"])) {
+        return true;
+    }
+    let name = text(&output["metadata"]["name"]);
+    let is_in_group = |version: &str| version.split_once('/').unwrap_or_default().0 == kind.group;
+    accepted.iter().any(|entry| {
+        entry.kind == kind.kind
+            && entry.api_version.as_deref().is_none_or(is_in_group)
+            && entry.name.as_deref().is_none_or(|it| it == name)
+            && entry.output_of.as_deref().is_none_or(|it| it == producer)
+    })
+}
+
 /// What a controller made of an output, such as a Deployment's ReplicaSet, inherits its labels.
 fn is_made_from_output(object: &Value) -> bool {
     items(&object["metadata"]["ownerReferences"]).any(|owner| {
@@ -163,5 +191,78 @@ pub(super) fn reference_to(kind: &Kind, object: &Value) -> ObjectReference {
         namespace: field("namespace"),
         name: field("name"),
         ..ObjectReference::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_data_and_what_the_consumer_names_is_accepted() {
+        let kind = |group, kind, plural| Kind::new(group, "v1", kind, plural, true);
+        let (job, secret) = (kind("batch", "Job", "jobs"), kind("", "Secret", "secrets"));
+        let token = "kubernetes.io/service-account-token";
+        let cases = [
+            (&kind("", "ConfigMap", "configmaps"), "", json!([]), true),
+            (
+                &kind("acme.test", "ConfigMap", "configmaps"),
+                "",
+                json!([]),
+                false,
+            ),
+            (&secret, "Opaque", json!([]), true),
+            (&secret, "kubernetes.io/tls", json!([]), true),
+            (&secret, token, json!([]), false),
+            (&secret, "bootstrap.kubernetes.io/token", json!([]), false),
+            (&secret, "helm.sh/release.v1", json!([]), false),
+            (
+                &secret,
+                token,
+                json!([{"kind": "Secret", "apiVersion": "v1"}]),
+                true,
+            ),
+            (&job, "", json!([]), false),
+            (&job, "", json!([{"kind": "Service"}]), false),
+            (
+                &job,
+                "",
+                json!([{"kind": "Service"}, {"kind": "Job"}]),
+                true,
+            ),
+            (
+                &job,
+                "",
+                json!([{"kind": "Job", "apiVersion": "batch/v2"}]),
+                true,
+            ),
+            (
+                &job,
+                "",
+                json!([{"kind": "Job", "apiVersion": "v1"}]),
+                false,
+            ),
+            (
+                &job,
+                "",
+                json!([{"kind": "Job", "name": "seed", "outputOf": "db"}]),
+                true,
+            ),
+            (&job, "", json!([{"kind": "Job", "name": "other"}]), false),
+            (
+                &job,
+                "",
+                json!([{"kind": "Job", "outputOf": "cache"}]),
+                false,
+            ),
+        ];
+        for (kind, type_, given, expected) in cases {
+            let accepted: Vec<_> = serde_json::from_value(given.clone()).unwrap();
+            let output = json!({"metadata": {"name": "seed"}, "type": type_});
+            let found = is_accepted(&accepted, "db", kind, &output);
+            assert_eq!(found, expected, "{} {type_} under {given}", kind.resource);
+        }
     }
 }
