@@ -186,10 +186,10 @@ impl Rendering {
     }
 }
 
-// The body may be a Secret's.
+// The body may be a Secret's, and its hash would let a guess be tested.
 impl std::fmt::Debug for Rendering {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "Rendering({} {})", self.recipe.key, self.hash)
+        write!(out, "Rendering({})", self.recipe.key)
     }
 }
 

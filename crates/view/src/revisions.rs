@@ -1,6 +1,9 @@
 //! The stored revisions of the objects that have `spec.rollout`.
 //!
 //! They have no owner reference: after a restore, that would have them collected as garbage.
+//!
+//! A revision is named by the hash of its content, except a Secret's, where a name must not let
+//! anyone test a guess at the values. That one is named when it is stored, and known by its label.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -36,19 +39,27 @@ pub(crate) struct Histories {
 
 struct Revision {
     name: String,
+    content_hash: String,
     number: i64,
     content: Box<RawValue>,
 }
 
 impl Revision {
-    fn read(record: &Record) -> Option<Self> {
+    fn read(key: &ObjectKey, record: &Record) -> Option<Self> {
         let object: Value = record.parse().ok()?;
         let content = match object["data"][SECRET_KEY].as_str() {
             Some(encoded) => serde_json::from_slice(&BASE64_STANDARD.decode(encoded).ok()?).ok()?,
             None => object["data"].clone(),
         };
+        let content_hash = revision_of(&content);
+        let name = if key.resource == kinds::SECRET.resource {
+            record.meta.labels.get(REVISION_LABEL)?
+        } else {
+            &content_hash
+        };
         Some(Self {
-            name: revision_of(&content),
+            name: name.clone(),
+            content_hash,
             number: record
                 .meta
                 .annotation(REVISION_NUMBER_ANNOTATION)?
@@ -56,6 +67,42 @@ impl Revision {
                 .ok()?,
             content: to_raw_value(&content).ok()?,
         })
+    }
+}
+
+/// The name under which the spec's revision is stored, if it is not yet.
+fn new_name(object: &FederatedObject) -> String {
+    if object.blueprint.target().is_secret() {
+        return Digest::of(&(&object.meta.uid, object.meta.generation)).short();
+    }
+    object
+        .blueprint
+        .content_hash()
+        .unwrap_or_default()
+        .to_owned()
+}
+
+/// The name of the spec's revision, given the stored ones.
+fn current_name(object: &FederatedObject, history: &[&Revision]) -> String {
+    if !object.blueprint.target().is_secret() {
+        return new_name(object);
+    }
+    let rollout = object.status.rollout.as_ref();
+    let recorded = rollout.map(|it| &it.revision);
+    let stable = rollout.and_then(|it| it.stable_revision.as_ref());
+    let hash = object.blueprint.content_hash();
+    let alike = history.iter().filter(|it| hash == Some(&it.content_hash));
+    // A restore can leave one content under two names, and changing between them starts a rollout.
+    let best = alike.min_by_key(|it| (recorded != Some(&it.name), stable != Some(&it.name)));
+    if let Some(stored) = best {
+        return stored.name.clone();
+    }
+    // Previews and the dashboard read no Secrets, so they go by the status. The hub does not: it
+    // advances no rollout before the revision is stored.
+    let is_reported = object.status.observed_generation == Some(object.meta.generation);
+    match recorded {
+        Some(name) if is_reported && history.is_empty() => name.clone(),
+        _ => new_name(object),
     }
 }
 
@@ -98,8 +145,12 @@ impl View {
             histories.revisions.remove(label);
         }
         let record = self.records.get(key);
-        let new = record
-            .and_then(|it| Some((it.meta.labels.get(REVISION_OF_LABEL)?, Revision::read(it)?)));
+        let new = record.and_then(|it| {
+            Some((
+                it.meta.labels.get(REVISION_OF_LABEL)?,
+                Revision::read(key, it)?,
+            ))
+        });
         let new = new.map(|(label, revision)| {
             histories
                 .revisions
@@ -125,15 +176,18 @@ impl View {
         else {
             return;
         };
-        let contents = Vec::from_iter(
-            self.history(object)
+        let history = Vec::from_iter(self.history(object).into_iter().map(|(_, it)| it));
+        let own = current_name(object, &history);
+        let stored = Vec::from_iter(
+            history
                 .iter()
-                .map(|(_, it)| it.content.clone()),
+                .map(|it| (it.name.clone(), it.content.clone())),
         );
         if let Some(object) = self.objects.get_mut(key) {
-            object
-                .blueprint
-                .set_history(contents.iter().map(|content| &**content));
+            let stored = stored
+                .iter()
+                .map(|(name, content)| (name.clone(), &**content));
+            object.blueprint.set_named_history(own, stored);
         }
     }
 
@@ -173,11 +227,12 @@ impl View {
 
     /// The object to create, if the revision that the spec describes is not stored yet.
     pub fn missing_revision(&self, object: &FederatedObject) -> Option<Value> {
-        let (revision, content) = object.blueprint.revision()?;
-        let history = self.history(object);
-        if history.iter().any(|(_, stored)| stored.name == revision) {
+        let (_, content) = object.blueprint.revision()?;
+        let (history, hash) = (self.history(object), object.blueprint.content_hash()?);
+        if history.iter().any(|(_, it)| it.content_hash == hash) {
             return None;
         }
+        let revision = &new_name(object);
         let number = history
             .first()
             .map_or(1, |(_, latest)| latest.number.saturating_add(1));

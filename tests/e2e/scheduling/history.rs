@@ -74,6 +74,66 @@ fn the_history_is_bounded_and_any_of_it_can_be_brought_back() {
 }
 
 #[test]
+fn nothing_that_follows_from_a_secrets_values_is_said_of_its_rollout() {
+    let t = exclusive();
+    let rollout = format!(
+        "{{timeout: 2s, onFailure: Rollback, stages: [{{name: canary, clusterSelector: {CANARY}}}]}}"
+    );
+    // A Secret's type cannot change, so the second revision fails.
+    let templates = ["Opaque", "acme.example/key"]
+        .map(|type_| json!({"type": type_, "stringData": {"key": "hush"}}));
+    let [keys, twin] = ["keys", "twin"].map(|name| {
+        let placement = json!({"clusterSelector": {}});
+        t.hub.apply(json!({
+            "kind": "FederatedSecret",
+            "metadata": {"name": name},
+            "spec": {"placement": placement, "template": templates[0], "rollout": rollout.as_str().into_value()},
+        }))
+    });
+    let first = keys.wait_phase("Complete")["revision"].take();
+    assert_ne!(twin.wait_phase("Complete")["revision"], first);
+    // `explain` reads no Secret, and must still know which revision the spec is.
+    twin.edit("placement: {excludeClusters: [{name: cedar}]}")
+        .ready();
+    let name = twin.wait_phase("Complete")["revision"].take();
+    let explained = twin.verb("explain").success();
+    assert_has(&explained, &format!("revision {}", name.as_str().unwrap()));
+    assert!(!explained.contains("revision unknown"), "{explained}");
+
+    let copy_hash = keys.copy_at(&t.ash).get()["metadata"]["annotations"]["fedhub.io/hash"].take();
+    keys.edit(json!({"template": templates[1]}));
+    assert_eq!(keys.wait_phase("RolledBack")["stableRevision"], first);
+    let events = eventually(
+        "an event about the rollback",
+        || json!(t.hub.list("Event")).to_string(),
+        |events| events.contains("rolled back"),
+    );
+    let stored = t.hub.system().list("Secret");
+    let said = [
+        events,
+        t.hub_log(),
+        t.process.http_get("/metrics").1,
+        keys.get()["status"].to_string(),
+        keys.verb("rollout history -o json").success(),
+        json!(Vec::from_iter(stored.iter().map(|it| &it["metadata"]))).to_string(),
+    ];
+    let hashes = templates
+        .each_ref()
+        .map(|it| fedhub_plan::revision_of(&json!({"template": it})));
+    for hash in hashes.iter().map(String::as_str).chain(copy_hash.as_str()) {
+        assert!(!said.concat().contains(hash), "{hash} is in {said:#?}");
+    }
+
+    // The same values are the same revision, so going back to them is not staged.
+    keys.edit(json!({"template": templates[0]}));
+    assert_eq!(keys.wait_phase("Complete")["revision"], first);
+    assert_has(
+        &keys.verb("rollout undo --to-revision 1").success(),
+        "already",
+    );
+}
+
+#[test]
 fn a_secrets_revisions_are_kept_only_in_secrets() {
     let t = exclusive();
     let keys = t.hub.apply(format!("

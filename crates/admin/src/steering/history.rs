@@ -35,7 +35,7 @@ pub struct History {
 pub struct Revision {
     /// Its number among those of its object.
     pub number: u64,
-    /// Its hash, by which the status names it.
+    /// The name that the status has for it.
     pub revision: String,
     /// When it was stored.
     pub created: Option<Time>,
@@ -89,7 +89,7 @@ impl Rollout {
             Some(number) => self.history().await?.numbered(number)?.clone(),
             None => self.last_good().await?,
         };
-        if revision_of(&self.object.data["spec"]) == revision.revision {
+        if revision_of(&self.object.data["spec"]) == revision_of(&revision.content) {
             return Ok((revision, false));
         }
         let (api, name) = (self.api(), self.object.name_any());

@@ -1,5 +1,6 @@
 //! Storing the revisions that rollouts go back to. The watch starts with the first rollout.
 
+use fedhub_fleet::ApiError;
 use fedhub_plan::ObjectKey;
 use fedhub_view::{FederatedObject, kinds};
 
@@ -91,6 +92,17 @@ impl Engine {
         let Some(owner) = self.owners.get_mut(&written.key) else {
             return;
         };
+        // This reaches an Event, and a Secret's older revisions are named by their values.
+        let describe = |error: &ApiError| {
+            let verb = if written.write.deletes() {
+                "delete an old"
+            } else {
+                "store the"
+            };
+            let (resource, cause) = (&revision.resource, error.redacted());
+            let namespace = revision.namespace.as_deref().unwrap_or_default();
+            format!("cannot {verb} revision among the {resource} of {namespace}: {cause}")
+        };
         match (&written.answer, written.write.deletes()) {
             (Ok(stored), false) => drop(feed::store(
                 &mut self.view,
@@ -101,20 +113,11 @@ impl Engine {
             (Ok(_), true) => self.view.remove(revision),
             (Err(error), true) if error.is_not_found() => self.view.remove(revision),
             (Err(error), _) if error.is_conflict() || error.is_transient() => {
-                owner.history_failure = (failures > CONFLICTS_EXCUSED).then(|| {
-                    format!(
-                        "cannot store the revision as {revision}: {}",
-                        error.redacted()
-                    )
-                });
+                owner.history_failure = (failures > CONFLICTS_EXCUSED).then(|| describe(error));
             }
             // A revision that is left over must not hold up a deletion.
             (Err(_), true) => owner.cannot_prune = true,
-            (Err(error), false) => {
-                let cause = error.redacted();
-                owner.history_failure =
-                    Some(format!("cannot store the revision as {revision}: {cause}"));
-            }
+            (Err(error), false) => owner.history_failure = Some(describe(error)),
         }
     }
 }

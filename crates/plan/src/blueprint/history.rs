@@ -12,6 +12,11 @@ impl Blueprint {
             .map(|it| (it.revision.as_str(), &*it.content))
     }
 
+    /// With `spec.rollout`, the hash of that content. It must not be shown, since it may be a Secret's.
+    pub fn content_hash(&self) -> Option<&str> {
+        self.strategy().map(|it| it.content_hash.as_str())
+    }
+
     /// How many revisions to keep, beside those in use.
     pub fn history_limit(&self) -> usize {
         self.strategy().map_or(0, |strategy| strategy.history_limit)
@@ -20,15 +25,31 @@ impl Blueprint {
     /// Supplies the content of the stored revisions, the latest first. Each is known by the hash of
     /// its content, so whoever can write a revision still cannot change what a cluster gets.
     pub fn set_history<'a>(&mut self, contents: impl Iterator<Item = &'a RawValue>) {
+        let Some(own) = self.content_hash().map(str::to_owned) else {
+            return;
+        };
+        let named = |raw: &'a RawValue| {
+            let content = serde_json::from_str(raw.get()).ok()?;
+            Some((revision_of(&content), raw))
+        };
+        self.set_named_history(own, contents.filter_map(named));
+    }
+
+    /// The same for revisions with names of their own. `own` is that of the spec's revision.
+    pub fn set_named_history<'a>(
+        &mut self,
+        own: String,
+        stored: impl Iterator<Item = (String, &'a RawValue)>,
+    ) {
         let Some(mut strategy) = self.strategy.take() else {
             return;
         };
-        let revisions = contents.filter_map(|raw| {
-            let name = revision_of(&serde_json::from_str(raw.get()).ok()?);
+        strategy.revision = own;
+        let revisions = stored.map(|(name, raw)| {
             let mut earlier = Self::new(self.target(), self.key().clone(), Some(raw));
             earlier.recipe = self.recipe.clone();
             (earlier.source_name, earlier.source) = (self.source_name.clone(), self.source.clone());
-            Some((name, earlier))
+            (name, earlier)
         });
         strategy.earlier = revisions
             .filter(|(name, _)| *name != strategy.revision)

@@ -77,7 +77,9 @@ impl Blueprint {
         let given = spec.placement.take().unwrap_or_default();
         let (placement_hash, constraints) = (Digest::of(&given), Constraints::check(&given));
         let strategy = (spec.rollout.take().zip(raw))
-            .map(|(rollout, raw)| Strategy::check(rollout, &parse(raw, "spec")?).map(Box::new))
+            .map(|(rollout, raw)| {
+                Strategy::check(rollout, &parse(raw, "spec")?, target).map(Box::new)
+            })
             .transpose();
         let fault = unreadable.or(constraints
             .as_ref()

@@ -30,10 +30,13 @@ impl Run<'_> {
                 self.members
                     .iter_mut()
                     .for_each(|member| member.give(&stable));
-                Err(wait(
-                    Phase::RolledBack,
-                    format!("rolled back to revision {stable}: {failure}"),
-                ))
+                // This reaches an Event, and a Secret's older revisions are named by their values.
+                let message = if self.input.blueprint.target().is_secret() {
+                    format!("rolled back to the stable revision: {failure}")
+                } else {
+                    format!("rolled back to revision {stable}: {failure}")
+                };
+                Err(wait(Phase::RolledBack, message))
             }
             None => {
                 let note = if rolls_back {

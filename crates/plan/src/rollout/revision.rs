@@ -11,7 +11,8 @@ pub(crate) fn content_of(spec: &Value) -> Value {
     json!({"template": spec["template"], "overrides": spec["overrides"]})
 }
 
-/// The name of the revision that has this content.
+/// The hash of a revision's content. It is the revision's name too, except for a Secret, where it
+/// would let anyone who sees the name test a guess at the values.
 pub fn revision_of(content: &Value) -> String {
     Digest::of(&without_counts(content).0).short()
 }

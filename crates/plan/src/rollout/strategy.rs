@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::revision::{content_of, revision_of};
-use crate::{Blueprint, Cluster, Placement};
+use crate::{Blueprint, Cluster, Kind, Placement};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 const HISTORY_LIMIT: u8 = 10;
@@ -22,8 +22,10 @@ pub(crate) struct Strategy {
     pub rolls_back: bool,
     pub max_unreachable: usize,
     pub history_limit: usize,
+    /// The name of the spec's revision. A Secret's is empty until its history has been supplied.
     pub revision: String,
     pub content: Box<RawValue>,
+    pub content_hash: String,
     /// The other revisions that are stored, the latest first.
     pub earlier: Vec<(String, Blueprint)>,
     /// Why the history cannot be read or written.
@@ -44,7 +46,7 @@ enum Width {
 }
 
 impl Strategy {
-    pub fn check(given: federated::Rollout, spec: &Value) -> Result<Self, String> {
+    pub fn check(given: federated::Rollout, spec: &Value, target: &Kind) -> Result<Self, String> {
         let mut stages: Vec<Stage> = Vec::new();
         for (index, stage) in given.stages.into_iter().enumerate() {
             let fault = |cause: String| format!("spec.rollout.stages[{index}]: {cause}");
@@ -57,6 +59,7 @@ impl Strategy {
         last.name = LAST_STAGE.to_owned();
         stages.push(Stage::check(last)?);
         let content = content_of(spec);
+        let content_hash = revision_of(&content);
         Ok(Self {
             stages,
             timeout: given.timeout.map_or(TIMEOUT, |timeout| timeout.get()),
@@ -67,7 +70,12 @@ impl Strategy {
                 .try_into()
                 .unwrap_or(usize::MAX),
             history_limit: given.history_limit.unwrap_or(HISTORY_LIMIT).into(),
-            revision: revision_of(&content),
+            revision: if target.is_secret() {
+                String::new()
+            } else {
+                content_hash.clone()
+            },
+            content_hash,
             content: serde_json::value::to_raw_value(&content)
                 .map_err(|error| error.to_string())?,
             earlier: Vec::new(),
