@@ -28,14 +28,16 @@ after(async () => {
 });
 
 /**
- * Opens a tab. The test fails if a script throws, breaks the content security policy, or reloads.
+ * Opens a tab that shares no storage with the others.
+ * The test fails if a script throws, breaks the content security policy, or reloads.
  * @param {TestContext} t
  * @param {string} url
  * @param {BrowserContextOptions} [options]
  */
 async function open(t, url, options) {
-  const tab = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
-  tab.setDefaultTimeout(DEADLINE_MS);
+  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+  context.setDefaultTimeout(DEADLINE_MS);
+  const tab = await context.newPage();
   /** @type {string[]} */
   const faults = [];
   tab.on('pageerror', (error) => faults.push(String(error)));
@@ -43,7 +45,7 @@ async function open(t, url, options) {
   await tab.goto(url);
   tab.on('load', () => faults.push('the page was reloaded'));
   t.after(async () => {
-    await tab.close();
+    await context.close();
     assert.deepEqual(faults, []);
   });
   return tab;
@@ -74,7 +76,7 @@ function apply(object) {
 }
 
 test('a failure is followed from the overview to its cause, by keyboard', async (t) => {
-  const tab = await open(t, demo.url);
+  const tab = await open(t, demo.page());
   await tab
     .locator('.problem', { hasText: 'Copies are failing' })
     .getByRole('link', { name: 'recommender' })
@@ -85,12 +87,24 @@ test('a failure is followed from the overview to its cause, by keyboard', async 
   await see(tab, 'ins', 'recommender:broken');
   await see(tab, '.command', 'fedhub explain federateddeployment/recommender -n shop');
 
-  const shared = await open(t, tab.url());
+  const shared = await tab.context().newPage();
+  await shared.goto(tab.url());
   await see(shared, 'ins', 'recommender:broken');
 });
 
+test('the token leaves the address, and a browser without it sees nothing', async (t) => {
+  const tab = await open(t, demo.page('/clusters'));
+  await see(tab, 'tbody', 'birch');
+  assert.equal(tab.url(), `${demo.url}/clusters`);
+  assert.deepEqual(await tab.context().cookies(), []);
+
+  const stranger = await open(t, tab.url());
+  await see(stranger, 'h1', 'Open the printed address');
+  assert.doesNotMatch(await stranger.content(), /birch/);
+});
+
 test('the matrix is filtered through its address, and walked with the arrow keys', async (t) => {
-  const tab = await open(t, `${demo.url}/matrix?kind=FederatedDeployment`);
+  const tab = await open(t, demo.page('/matrix?kind=FederatedDeployment'));
   await see(tab, '.pager', '4 resources');
   await tab.keyboard.press('/');
   await tab.keyboard.type('recomm');
@@ -108,9 +122,9 @@ test('the matrix is filtered through its address, and walked with the arrow keys
 });
 
 test('the split and the stages are drawn, and the next step is offered', async (t) => {
-  const search = await open(t, `${demo.url}/resources/federateddeployments/shop/search`);
+  const search = await open(t, demo.page('/resources/federateddeployments/shop/search'));
   await see(search, '.split li', 'ash6 ready of 6 (50%)');
-  const checkout = await open(t, `${demo.url}/resources/federateddeployments/shop/checkout`);
+  const checkout = await open(t, demo.page('/resources/federateddeployments/shop/checkout'));
   await see(checkout, '.stage', /staging.*Passed.*cedar/);
   await see(checkout, '.stage', /production.*Awaiting promotion/);
   await see(checkout, '.command', 'fedhub rollout promote federateddeployment/checkout -n shop');
@@ -127,7 +141,7 @@ test('markup in a label or a message stays text', async (t) => {
     '/resources/federatedconfigmaps/shop/markup?cluster=ash': 'pre',
     [`/clusters/${encodeURIComponent(MARKUP)}`]: '.empty',
   })) {
-    const tab = await open(t, demo.url + path);
+    const tab = await open(t, demo.page(path));
     await see(tab, selector, '<b>bold</b>');
     assert.equal(await tab.locator('main img, main b').count(), 0, path);
   }
@@ -145,7 +159,7 @@ test('every page passes an accessibility check and fits, light or dark, wide or 
     operations: '/operations',
   };
   for (const [name, path] of Object.entries(pages)) {
-    const tab = await open(t, demo.url + path);
+    const tab = await open(t, demo.page(path));
     await tab.locator('main .card').first().waitFor();
     await see(tab, '#tools', /^Live/);
     await tab.evaluate(axe.source);
@@ -201,27 +215,37 @@ test('a viewer limited to one namespace signs in, and sees no other', async (t) 
 
 test('a lost connection is obvious, and heals by itself', async (t) => {
   const first = await demo.dashboard('--listen=127.0.0.1:0');
-  const tab = await open(t, first.url);
+  const tab = await open(t, first.page());
+  t.after(() => first.child.kill('SIGKILL'));
   await see(tab, '#tools', /^Live/);
   await see(tab, '.problem', 'Copies are failing');
   // Frozen, it closes no connection: only the missing heartbeat tells.
   first.child.kill('SIGSTOP');
   await see(tab, '.stale .banner', /Not live.*as of/);
   await picture(tab, 'lost');
+  first.child.kill('SIGCONT');
+  await see(tab, 'body:not(.stale) #tools', /^Live/);
+
   first.child.kill('SIGKILL');
   await once(first.child, 'exit');
+  await see(tab, '.stale .banner', 'Not live');
   await see(tab, '.problem', 'Copies are failing');
 
   const second = await demo.dashboard(`--listen=${new URL(first.url).host}`);
   t.after(() => second.child.kill());
-  await tab.locator('.banner').waitFor({ state: 'detached' });
+  await see(tab, 'h1', 'Open the printed address');
+  // The new run's token reaches the tabs that are open already.
+  const other = await tab.context().newPage();
+  await other.goto(second.page());
+  await tab.bringToFront();
+  await see(tab, '.problem', 'Copies are failing');
   await see(tab, 'body:not(.stale) #tools', /^Live/);
 });
 
 test('a member that stops becomes one problem, with no reload', async (t) => {
   const probes = JSON.stringify({ spec: { clusterHealthCheck: { period: '1s', failureThreshold: 2 } } });
   demo.kubectl(['-n', 'kube-federation-system', 'patch', 'kubefedconfig', 'kubefed', '--type=merge', '-p', probes]);
-  const tab = await open(t, demo.url);
+  const tab = await open(t, demo.page());
   await see(tab, '.figure', '3 / 3clusters ready');
   await tab.getByRole('link', { name: 'Copies are failing' }).focus();
 

@@ -98,29 +98,29 @@ async function startDashboard(resources) {
   const contexts = [{ name: 'hub', context: { cluster: 'hub' } }];
   writeFileSync(`${folder}/kubeconfig`, JSON.stringify({ clusters, contexts, 'current-context': 'hub' }));
   const began = performance.now();
-  const { child, url } = await start(['dashboard', '--listen=127.0.0.1:0', `--kubeconfig=${folder}/kubeconfig`]);
+  const { child, page } = await start(['dashboard', '--listen=127.0.0.1:0', `--kubeconfig=${folder}/kubeconfig`]);
   rmSync(folder, { recursive: true });
-  while (!(await fetch(`${url}/readyz`)).ok) await sleep(50);
+  while (!(await fetch(page('/readyz'))).ok) await sleep(50);
   const seconds = ((performance.now() - began) / 1000).toFixed(1);
   const memory = Math.round(Number(execFileSync('ps', ['-o', 'rss=', '-p', String(child.pid)])) / 1024);
   console.log(`${resources} resources: loaded in ${seconds} s, ${memory} MiB resident`);
-  return url;
+  return page;
 }
 
-const urls = [await startDashboard(100), await startDashboard(10_000)];
+const dashboards = [await startDashboard(100), await startDashboard(10_000)];
 
 /**
  * Prints a row of medians. The two sizes take turns, so that other load on the machine hits both.
  * @param {string} label
  * @param {number} rounds
- * @param {(url: string) => Promise<string>} action Returns a remark.
+ * @param {(page: (path: string) => string) => Promise<string>} action Returns a remark.
  */
 async function compare(label, rounds, action) {
-  const runs = urls.map((url) => ({ url, remark: '', times: /** @type {number[]} */ ([]) }));
+  const runs = dashboards.map((page) => ({ page, remark: '', times: /** @type {number[]} */ ([]) }));
   for (let round = 0; round < rounds; round += 1) {
     for (const run of runs) {
       const began = performance.now();
-      run.remark = await action(run.url);
+      run.remark = await action(run.page);
       run.times.push(performance.now() - began);
     }
   }
@@ -130,8 +130,8 @@ async function compare(label, rounds, action) {
 
 console.log('| Median | 100 resources | 10,000 resources |\n|---|---|---|');
 for (const request of REQUESTS) {
-  await compare(`\`${request}\``, 51, async (url) => {
-    const response = await fetch(`${url}/api/v1/${request}`);
+  await compare(`\`${request}\``, 51, async (page) => {
+    const response = await fetch(page(`/api/v1/${request}`));
     if (!response.ok) throw new Error(await response.text());
     return `, ${Math.ceil((await response.arrayBuffer()).byteLength / 1024)} KiB`;
   });
@@ -139,8 +139,8 @@ for (const request of REQUESTS) {
 const browser = await launchBrowser();
 const tab = await browser.newPage();
 for (const [name, selector] of Object.entries({ '': '.problem', matrix: '.cell' })) {
-  await compare(`Opening \`/${name}\` in Chromium`, 5, async (url) => {
-    await tab.goto(`${url}/${name}`);
+  await compare(`Opening \`/${name}\` in Chromium`, 5, async (page) => {
+    await tab.goto(page(`/${name}`));
     await tab.locator(selector).first().waitFor();
     return '';
   });

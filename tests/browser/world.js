@@ -22,21 +22,29 @@ export async function start(args) {
   process.on('exit', () => child.kill('SIGKILL'));
   let output = '';
   /** @type {string} */
-  const url = await new Promise((resolve, reject) => {
+  const address = await new Promise((resolve, reject) => {
     child.on('error', reject);
     child.on('exit', () => reject(new Error(`fedhub ${args[0]} has ended:\n${output}`)));
     child.stdout.on('data', (text) => {
       output += text;
-      const found = /The dashboard is at (\S+)\/\n/.exec(output)?.[1];
+      const found = /The dashboard is at (\S+)\n/.exec(output)?.[1];
       if (found) resolve(found);
     });
   });
-  return { child, url, output };
+  const { origin: url, searchParams } = new URL(address);
+  const token = searchParams.get('token') ?? '';
+  /** The address of a page, with the token if the dashboard printed one. */
+  const page = (path = '/') => {
+    const wanted = new URL(path, url);
+    if (token) wanted.searchParams.set('token', token);
+    return wanted.href;
+  };
+  return { child, url, token, page, output };
 }
 
 /** The busy demo: a hub and three members, with real control planes. */
 export async function startDemo() {
-  const { child, url, output } = await start(['demo', '--busy']);
+  const { child, url, page, output } = await start(['demo', '--busy']);
   const printed = (/** @type {RegExp} */ pattern) => pattern.exec(output)?.[1] ?? '';
   const kubeconfig = printed(/export KUBECONFIG='?([^'\n]+)/);
   const program = `${printed(/export PATH='?([^':\n]+)/)}/kubectl`;
@@ -48,6 +56,7 @@ export async function startDemo() {
     }).trim();
   return {
     url,
+    page,
     kubectl,
     stop: () => child.kill(),
     /** A further dashboard on the same hub. */

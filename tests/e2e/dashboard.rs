@@ -16,6 +16,8 @@ use crate::harness::*;
 /// A `fedhub dashboard` process, which is killed when this is dropped.
 struct Dashboard {
     url: String,
+    /// The token that it printed, which is empty under `--auth token`.
+    token: String,
     process: Process,
 }
 
@@ -29,10 +31,16 @@ impl Dashboard {
         command.args(["dashboard", "--listen=127.0.0.1:0", "--kubeconfig"]);
         command.arg(scratch_file(kubeconfig)).args(args);
         let process = sandbox().spawn(&unique("dashboard"), &mut command).unwrap();
-        let log = eventually("an address", || process.log(), |it| it.contains("/\n"));
-        let (_, url) = log.split_once("is at ").unwrap();
-        let url = url.split_once("/\n").unwrap().0.to_owned();
-        let dashboard = Self { url, process };
+        let printed = eventually_some("an address", || {
+            let log = process.log();
+            Some(log.split_once("is at ")?.1.split_once('\n')?.0.to_owned())
+        });
+        let (url, query) = printed.rsplit_once('/').unwrap();
+        let dashboard = Self {
+            url: url.to_owned(),
+            token: query.trim_start_matches("?token=").to_owned(),
+            process,
+        };
         let look = || dashboard.get("/readyz", "").0;
         eventually("the dashboard to load", look, |status| *status == 200);
         dashboard

@@ -118,12 +118,15 @@ fn the_printed_commands_work_and_nothing_outlives_kill_9() {
 
     let printed = demo.read_until("Ctrl-C");
     let url = printed.split_whitespace().find(|it| it.starts_with("http"));
+    let (url, token) = url.unwrap().split_once("?token=").unwrap();
     let agent = ureq::Agent::config_builder()
         .proxy(None)
         .build()
         .new_agent();
     let clusters = || {
-        let answer = agent.get(format!("{}api/v1/clusters", url?)).call().ok()?;
+        let request = agent.get(format!("{url}api/v1/clusters"));
+        let request = request.header("authorization", format!("Bearer {token}"));
+        let answer = request.call().ok()?;
         answer.into_body().read_to_string().ok()
     };
     assert!(eventually_some("the dashboard", clusters).contains(r#""name":"ash""#));

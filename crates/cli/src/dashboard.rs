@@ -12,14 +12,15 @@ use crate::{output, signals};
 /// Serve a read-only dashboard of what is wrong, where and why, until SIGTERM or Ctrl-C
 ///
 /// It reads only the hub's objects, with your kubeconfig, and needs no credentials for members.
-/// The JSON API behind it is described at /api/v1/openapi.json.
+/// It prints an address with a token, which is new for each run. Scripts send that as a bearer
+/// token to the JSON API, which is described at /api/v1/openapi.json.
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to serve it. An address beyond loopback needs --auth token
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8090")]
     listen: SocketAddr,
     /// Who may see what
-    #[arg(long, value_name = "MODE", default_value = "none")]
+    #[arg(long, value_name = "MODE", default_value = "local")]
     auth: Auth,
     /// With --auth token, how long a token and its rights are trusted before they are checked again
     #[arg(long, value_name = "DURATION", default_value = "30s")]
@@ -30,8 +31,9 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Auth {
-    /// Whoever is on this machine sees what you can
-    None,
+    /// Whoever has the printed address, with its token, sees what you can
+    #[value(alias = "none")]
+    Local,
     /// Each viewer presents a Kubernetes token, and sees what that may list
     Token,
 }
@@ -40,7 +42,7 @@ impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         self.logging.init()?;
         let authentication = match self.auth {
-            Auth::None => Authentication::None,
+            Auth::Local => Authentication::Local,
             Auth::Token => Authentication::Token {
                 recheck_after: self.recheck_after.get(),
             },

@@ -11,12 +11,17 @@ use crate::model::ErrorBody;
 pub(crate) struct Failure {
     pub code: StatusCode,
     pub message: String,
+    /// With a 401, the `WWW-Authenticate` header, by which a page knows what to ask for.
+    pub challenge: &'static str,
 }
 
 impl Failure {
     pub fn new(code: StatusCode, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { code, message }
+        Self {
+            code,
+            message: message.into(),
+            challenge: "Bearer",
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -40,9 +45,13 @@ impl Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let Self { code, message } = self;
+        let Self {
+            code,
+            message,
+            challenge,
+        } = self;
         let challenge =
-            (code == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
+            (code == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, challenge)]);
         (code, challenge, Json(ErrorBody { message })).into_response()
     }
 }

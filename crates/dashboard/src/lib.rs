@@ -20,7 +20,7 @@ use std::time::Duration;
 use fedhub_fleet::{AccessError, Client};
 use tokio::net::TcpListener;
 
-use crate::access::Gate;
+use crate::access::{Gate, TOKEN_PARAMETER};
 use crate::store::Shared;
 
 /// How a dashboard is run.
@@ -38,8 +38,8 @@ pub struct Options {
 /// Who may see what.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Authentication {
-    /// Whoever is on this machine sees all that the dashboard can read.
-    None,
+    /// Whoever has the token in [`Dashboard::url`] sees all that the dashboard can read.
+    Local,
     /// A viewer presents a Kubernetes token, and sees what that may list.
     Token {
         /// How long the API server's word on a token and its rights is relied on.
@@ -52,8 +52,8 @@ pub enum Authentication {
 pub enum Error {
     /// It would be open to the network.
     #[error(
-        "refusing to listen on {0} without authentication, since anyone who can reach it would \
-         see what you can; add --auth token, or listen on 127.0.0.1"
+        "refusing to listen on {0}, since a token that shows all that you can see would cross the \
+         network unencrypted; add --auth token, or listen on 127.0.0.1"
     )]
     Exposed(SocketAddr),
     /// A proxy such as kubectl's would answer for every token with its own rights.
@@ -62,6 +62,9 @@ pub enum Error {
     /// The address cannot be used.
     #[error("cannot listen on {0}: {1}; choose another address with --listen")]
     Listen(SocketAddr, std::io::Error),
+    /// The system gives no random numbers.
+    #[error("cannot make a token: {0}")]
+    Random(String),
     /// The kubeconfig cannot be used.
     #[error(transparent)]
     Credentials(#[from] AccessError),
@@ -70,7 +73,7 @@ pub enum Error {
 impl Authentication {
     /// Fails if this is too little for a dashboard on `address`.
     pub fn suffices_for(self, address: SocketAddr) -> Result<(), Error> {
-        match self == Self::None && !address.ip().is_loopback() {
+        match self == Self::Local && !address.ip().is_loopback() {
             true => Err(Error::Exposed(address)),
             false => Ok(()),
         }
@@ -96,7 +99,7 @@ impl Dashboard {
     pub async fn bind(options: Options) -> Result<Self, Error> {
         options.authentication.suffices_for(options.listen)?;
         let server = &options.config.cluster_url;
-        if options.authentication != Authentication::None && server.scheme_str() != Some("https") {
+        if options.authentication != Authentication::Local && server.scheme_str() != Some("https") {
             return Err(Error::PlainServer(server.to_string()));
         }
         let hub = Client::for_hub(options.config.clone())?;
@@ -107,15 +110,20 @@ impl Dashboard {
             listener,
             app: Arc::new(App {
                 store: Shared::new(&options.namespace),
-                gate: Gate::new(options.authentication, options.config, &hub),
+                gate: Gate::new(options.authentication, options.config, &hub)?,
                 hub,
             }),
         })
     }
 
-    /// The address of its first page.
+    /// The address of its first page. A local dashboard's has the token, so it must not be logged.
     pub fn url(&self) -> String {
-        format!("http://{}/", self.address)
+        match &self.app.gate {
+            Gate::Local(local) => {
+                format!("http://{}/?{TOKEN_PARAMETER}={}", self.address, local.token)
+            }
+            Gate::Tokens(_) => format!("http://{}/", self.address),
+        }
     }
 
     /// Serves until it is dropped.

@@ -1,15 +1,19 @@
 // Requests to the API, and the addresses of pages.
 
+import { currentToken } from './token.js';
+
 /** @typedef {Record<string, string | number | null | undefined>} Query */
 
 export class Refusal extends Error {
   /**
    * @param {number} status The HTTP status, or 0 if there was no answer.
    * @param {string} message
+   * @param {boolean} [isLocal] Whether it lacked the token that a local dashboard prints.
    */
-  constructor(status, message) {
+  constructor(status, message, isLocal = false) {
     super(message);
     this.status = status;
+    this.isLocal = isLocal;
   }
 }
 
@@ -26,7 +30,8 @@ export async function request(path, options) {
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, body.message ?? `the answer was ${response.status}`);
+  const isLocal = response.headers.get('www-authenticate')?.includes('realm="local"');
+  throw new Refusal(response.status, body.message ?? `the answer was ${response.status}`, isLocal);
 }
 
 /**
@@ -34,7 +39,16 @@ export async function request(path, options) {
  * @param {Query} [query]
  */
 export async function get(path, query = {}) {
-  return (await request(link(`/api/v1${path}`, query))).json();
+  return (await request(apiLink(path, query))).json();
+}
+
+/**
+ * The token goes in the query, since an EventSource can send no header.
+ * @param {string} path Below `/api/v1`.
+ * @param {Query} [query]
+ */
+export function apiLink(path, query = {}) {
+  return link(`/api/v1${path}`, { ...query, token: currentToken() });
 }
 
 /**

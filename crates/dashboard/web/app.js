@@ -10,8 +10,9 @@ import { matrix, moveInMatrix } from './pages/matrix.js';
 import { operations } from './pages/operations.js';
 import { overview } from './pages/overview.js';
 import { resource } from './pages/resource.js';
-import { signIn, signInForm, signOut } from './pages/signin.js';
+import { addressNotice, signIn, signInForm, signOut } from './pages/signin.js';
 import { empty } from './parts.js';
+import { onNewToken, takeToken } from './token.js';
 
 /** @type {Record<string, Page>} By a path's first part and its number of parts. */
 const PAGES = {
@@ -88,8 +89,8 @@ async function load() {
  * @param {Refusal} refusal
  * @param {string} address
  */
-function fail({ status, message }, address) {
-  if (status === 401) return askForToken();
+function fail({ status, message, isLocal }, address) {
+  if (status === 401) return askForToken(isLocal ? addressNotice() : signInForm());
   const isPassing = status === 0 || status >= 500;
   update({ failed: isPassing ? message : undefined });
   if (isPassing && shown === address) return;
@@ -100,14 +101,22 @@ function fail({ status, message }, address) {
   shown = '';
 }
 
-/** @param {string} [refusal] */
-function askForToken(refusal) {
+/** @param {ReturnType<typeof h>} prompt */
+function askForToken(prompt) {
   live.close();
   [standing, shown, finished] = [{}, '', started];
   update({ isSignedOut: true });
   document.title = 'Sign in · fedhub';
-  show(main, signInForm(refusal));
+  show(main, prompt);
   main.querySelector('input')?.focus();
+}
+
+function resume() {
+  update({ isSignedOut: false });
+  if (!document.hidden) live.open();
+  // An answer to a request with the old token must not sign it out again.
+  finished = started;
+  arrive(true);
 }
 
 async function refresh() {
@@ -148,7 +157,7 @@ document.addEventListener('click', (event) => {
     const { copy: line, action } = target.dataset;
     if (line) copy(target, line);
     if (action === 'theme') switchTheme();
-    if (action === 'sign-out') signOut().then(() => askForToken(), refresh);
+    if (action === 'sign-out') signOut().then(() => askForToken(signInForm()), refresh);
   }
   const isPlain = !(event.metaKey || event.ctrlKey || event.shiftKey || event.altKey);
   if (target instanceof HTMLAnchorElement && isPlain && !target.target && !target.hash) {
@@ -174,11 +183,9 @@ document.addEventListener('submit', async (event) => {
   try {
     await signIn(form);
   } catch (error) {
-    return askForToken(/** @type {Error} */ (error).message);
+    return askForToken(signInForm(/** @type {Error} */ (error).message));
   }
-  update({ isSignedOut: false });
-  live.open();
-  arrive(true);
+  resume();
 });
 
 document.addEventListener('keydown', (event) => {
@@ -200,6 +207,8 @@ document.addEventListener('visibilitychange', () => {
 
 addEventListener('popstate', () => arrive(false));
 setInterval(refresh, ROUTINE_MS);
+takeToken();
+onNewToken(resume);
 restoreTheme();
 update({});
 if (!document.hidden) live.open();

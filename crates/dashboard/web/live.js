@@ -1,5 +1,7 @@
 // The stream of changes, and whether it can be believed.
 
+import { apiLink } from './api.js';
+
 /** The server speaks every 5 seconds. */
 const SILENCE_MS = 12_000;
 const RETRY_MS = 2_000;
@@ -25,7 +27,7 @@ export class Live {
 
   open() {
     this.close();
-    this.#source = new EventSource('/api/v1/changes');
+    this.#source = new EventSource(apiLink('/changes'));
     this.#source.addEventListener('status', (event) => {
       this.#after(SILENCE_MS, () => this.#break());
       this.#listener.onStatus(JSON.parse(event.data));

@@ -35,6 +35,41 @@ fn federate(hub: &Kube, kind: &str, name: &str, cluster: &str) -> Object {
 }
 
 #[test]
+fn a_local_dashboard_answers_only_to_the_token_that_this_run_printed() {
+    let t = shared();
+    let dashboard = Dashboard::start(&t.hub, &["--log-level=trace"]);
+    let other_run = Dashboard::start(&t.hub, &["--auth=none"]);
+    let token = &dashboard.token;
+    assert!(token.len() >= 32 && other_run.token.len() >= 32 && *token != other_run.token);
+    let status =
+        |path: &str, headers: &[(&str, &str)]| dashboard.send("GET", path, headers, "").status();
+
+    let described = dashboard.wait("/openapi.json", token, |_| true);
+    let routes = described["paths"].as_object().unwrap().keys();
+    let routes = routes.filter(|route| !route.ends_with("openapi.json"));
+    let paths = routes.map(|route| route.replace(['{', '}'], ""));
+    let admin = t.hub.server.access().token(HUB_USER).unwrap();
+    for path in paths.chain(["/".to_owned(), "/matrix".to_owned()]) {
+        assert_eq!(status(&path, &[]), 401, "{path}");
+        for wrong in ["", &token[1..], &other_run.token, admin] {
+            let bearer = format!("Bearer {wrong}");
+            assert_eq!(status(&path, &[("authorization", &bearer)]), 401, "{path}");
+            assert_eq!(status(&format!("{path}?token={wrong}"), &[]), 401, "{path}");
+        }
+    }
+
+    assert_eq!(dashboard.wait("/clusters", token, |_| true)["total"], 3);
+    assert!(dashboard.events(token).take(2).eq(["status", "change"]));
+    for path in ["/", "/api/v1/clusters", "/api/v1/changes"] {
+        let answer = dashboard.send("GET", &format!("{path}?token={token}"), &[], "");
+        assert_eq!(answer.status(), 200, "{path}");
+        // A browser would send a cookie to every other port of the host.
+        assert!(!answer.headers().contains_key("set-cookie"), "{path}");
+    }
+    assert_eq!(dashboard.process.log().matches(token).count(), 1);
+}
+
+#[test]
 fn a_viewer_sees_counts_and_hears_of_only_what_they_may_list() {
     let t = shared();
     let dashboard = Dashboard::start(&t.hub, &["--auth=token", "--recheck-after=1s"]);

@@ -41,8 +41,9 @@ pub struct Args {
 
 fn loopback(text: &str) -> Result<SocketAddr, &'static str> {
     let address = text.parse().ok();
-    (address.filter(|it| Authentication::None.suffices_for(*it).is_ok()))
-        .ok_or("the demo has no sign-in, so give a loopback address such as 127.0.0.1:8090")
+    (address.filter(|it| Authentication::Local.suffices_for(*it).is_ok())).ok_or(
+        "the demo serves only this machine, so give a loopback address such as 127.0.0.1:8090",
+    )
 }
 
 fn member_count() -> RangedU64ValueParser<usize> {
@@ -83,7 +84,7 @@ impl Args {
             config: fleet.hub_config().await?,
             namespace: namespace.to_owned(),
             listen: self.listen,
-            authentication: Authentication::None,
+            authentication: Authentication::Local,
         })
         .await?;
 

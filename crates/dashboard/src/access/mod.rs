@@ -1,5 +1,6 @@
 //! Who is looking, and what they may see.
 
+mod local;
 mod recent;
 mod rights;
 
@@ -8,19 +9,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::header::{AUTHORIZATION, COOKIE};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use fedhub_fleet::{ApiError, Client};
 use kube::config::AuthInfo;
 use tokio::sync::{Mutex, Semaphore};
 
+use self::local::Local;
+pub(crate) use self::local::TOKEN_PARAMETER;
 use self::recent::Recent;
 use self::rights::Answers;
 pub(crate) use self::rights::Rights;
-use crate::Authentication;
 use crate::failure::Failure;
 use crate::store::{Scope, Shared};
+use crate::{Authentication, Error};
 
 pub(crate) const SESSION_COOKIE: &str = "fedhub_session";
 pub(crate) const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 3600);
@@ -42,7 +45,7 @@ pub(crate) struct Viewer {
 }
 
 pub(crate) enum Gate {
-    Open(Viewer),
+    Local(Local),
     Tokens(Box<Tokens>),
 }
 
@@ -66,30 +69,41 @@ struct Account {
 }
 
 impl Gate {
-    pub fn new(authentication: Authentication, mut server: kube::Config, hub: &Client) -> Self {
+    pub fn new(
+        authentication: Authentication,
+        mut server: kube::Config,
+        hub: &Client,
+    ) -> Result<Self, Error> {
         let Authentication::Token { recheck_after } = authentication else {
-            return Self::Open(Viewer {
+            let viewer = Viewer {
                 user: None,
                 has_session: false,
                 rights: Arc::new(Rights::All),
                 client: hub.clone(),
-            });
+            };
+            let token = random_token().map_err(|cause| Error::Random(cause.to_string()))?;
+            return Ok(Self::Local(Local { token, viewer }));
         };
         server.auth_info = AuthInfo::default();
         server.headers.clear();
-        Self::Tokens(Box::new(Tokens {
+        Ok(Self::Tokens(Box::new(Tokens {
             server,
             recheck_after,
             sessions: Recent::new(SESSION_LIFETIME),
             accounts: Recent::new(ACCOUNT_LIFETIME),
             newcomers: Semaphore::new(NEW_TOKENS_AT_ONCE),
-        }))
+        })))
     }
 
-    /// The viewer who sent these headers, with rights for all that `store` now holds.
-    pub async fn admit(&self, headers: &HeaderMap, store: &Shared) -> Result<Viewer, Failure> {
+    /// The viewer who sent this request, with rights for all that `store` now holds.
+    pub async fn admit(
+        &self,
+        headers: &HeaderMap,
+        uri: &Uri,
+        store: &Shared,
+    ) -> Result<Viewer, Failure> {
         let tokens = match self {
-            Self::Open(viewer) => return Ok(viewer.clone()),
+            Self::Local(local) => return local.admit(headers, uri),
             Self::Tokens(tokens) => tokens,
         };
         let (token, has_session) = match presented(headers) {
@@ -114,10 +128,8 @@ impl Tokens {
     /// Checks a token, and returns the name of a new session for it.
     pub async fn sign_in(&self, token: &str, store: &Shared) -> Result<String, Failure> {
         let user = self.viewer(token, store).await?.user;
-        let mut random = [0; 32];
-        getrandom::fill(&mut random)
+        let id = random_token()
             .map_err(|error| Failure::unavailable(format!("cannot make a session: {error}")))?;
-        let id = BASE64_URL_SAFE_NO_PAD.encode(random);
         self.sessions.insert(&id, token.to_owned());
         tracing::info!(user, "signed in");
         Ok(id)
@@ -179,6 +191,12 @@ impl Account {
             scopes: None,
         })
     }
+}
+
+fn random_token() -> Result<String, getrandom::Error> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random)?;
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(random))
 }
 
 fn refused(error: ApiError) -> Failure {

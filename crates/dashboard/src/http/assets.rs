@@ -1,11 +1,17 @@
 //! The pages' files, which are part of the binary. They hold no data, so anyone may have them.
 
+use std::sync::Arc;
+
 use axum::Router;
-use axum::http::header::{CONTENT_TYPE, HeaderName};
-use axum::http::{StatusCode, Uri};
+use axum::extract::State;
+use axum::http::header::{CONTENT_TYPE, HeaderName, WWW_AUTHENTICATE};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
+use super::Shared;
+use crate::App;
+use crate::access::Gate;
 use crate::failure::Failure;
 
 macro_rules! files {
@@ -34,6 +40,7 @@ const FILES: &[(&str, &str)] = files![
     "parts.js",
     "pictures.js",
     "states.js",
+    "token.js",
 ];
 const SHELL: &str = include_str!("../../web/index.html");
 const PAGES: [&str; 6] = [
@@ -45,10 +52,10 @@ const PAGES: [&str; 6] = [
     "/operations",
 ];
 
-pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
+pub(super) fn routes() -> Router<Arc<App>> {
     let mut routes = Router::new().fallback(absent);
     for page in PAGES {
-        routes = routes.route(page, get(async || file(".html", SHELL)));
+        routes = routes.route(page, get(shell));
     }
     for (name, text) in FILES {
         routes = routes.route(
@@ -57,6 +64,17 @@ pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
         );
     }
     routes
+}
+
+/// Sent with a refusal too: its script adds the token that the browser has kept, or asks for one.
+async fn shell(State(app): Shared, headers: HeaderMap, uri: Uri) -> Response {
+    let shell = file(".html", SHELL);
+    if let Gate::Local(local) = &app.gate
+        && let Err(refusal) = local.admit(&headers, &uri)
+    {
+        return (refusal.code, [(WWW_AUTHENTICATE, refusal.challenge)], shell).into_response();
+    }
+    shell.into_response()
 }
 
 fn file(name: &str, text: &'static str) -> ([(HeaderName, &'static str); 1], &'static str) {

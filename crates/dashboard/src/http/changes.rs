@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Sse};
 use futures::stream;
@@ -35,11 +35,13 @@ pub(super) async fn stream(
     State(app): Shared,
     viewer: Viewer,
     headers: HeaderMap,
+    uri: Uri,
 ) -> impl IntoResponse {
     let subscriber = Subscriber {
         changes: app.store.changes(),
         app,
         headers,
+        uri,
         viewer,
         status: None,
         seen: None,
@@ -78,6 +80,7 @@ struct Subscriber {
     app: Arc<App>,
     /// The credentials, which are checked again for as long as the stream lasts.
     headers: HeaderMap,
+    uri: Uri,
     viewer: Viewer,
     changes: watch::Receiver<()>,
     status: Option<Status>,
@@ -110,7 +113,10 @@ impl Subscriber {
     }
 
     async fn look(&mut self) -> Option<(Status, Option<u64>)> {
-        let admission = self.app.gate.admit(&self.headers, &self.app.store);
+        let admission = self
+            .app
+            .gate
+            .admit(&self.headers, &self.uri, &self.app.store);
         let cause = match timeout(CHECK_LIMIT, admission).await {
             Ok(Ok(viewer)) => {
                 self.viewer = viewer;

@@ -30,7 +30,7 @@ pub(super) async fn guard(State(app): Shared, request: Request, next: Next) -> R
     let host = request.headers().get(HOST).and_then(|it| it.to_str().ok());
     // Any web page can point a name of its own at 127.0.0.1, and then read what it serves.
     let mut response = match app.gate {
-        Gate::Open(_) if !host.is_some_and(is_local) => Failure::new(
+        Gate::Local(_) if !host.is_some_and(is_local) => Failure::new(
             StatusCode::FORBIDDEN,
             "without --auth token, the dashboard answers only as localhost or a loopback address",
         )

@@ -69,7 +69,7 @@ impl FromRequestParts<Arc<App>> for Viewer {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Failure> {
-        app.gate.admit(&parts.headers, &app.store).await
+        app.gate.admit(&parts.headers, &parts.uri, &app.store).await
     }
 }
 

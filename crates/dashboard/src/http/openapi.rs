@@ -14,7 +14,8 @@ use crate::query::{DEFAULT_LIMIT, HIGHEST_LIMIT};
 
 const ABOUT: &str = "What a fedhub hub has placed where, and what is wrong. Every answer holds only \
     what the caller may list. Within v1, routes, parameters, fields and the values of enums are \
-    added, and never removed or changed. A token is needed only with `--auth token`.";
+    added, and never removed or changed. The bearer token is the one in the address that \
+    the dashboard printed, or with `--auth token` a Kubernetes token.";
 
 struct Route {
     id: &'static str,
@@ -106,7 +107,7 @@ pub(super) fn document() -> Value {
     json!({
         "openapi": "3.1.0",
         "info": {"title": "fedhub dashboard", "version": "1", "description": ABOUT},
-        "security": [{}, {"token": []}, {"session": []}],
+        "security": [{"token": []}, {"session": []}],
         "paths": paths,
         "components": {
             "responses": {"Failure": failure},

@@ -7,6 +7,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::access::TOKEN_PARAMETER;
 use crate::failure::Failure;
 use crate::model::Page;
 
@@ -24,7 +25,8 @@ impl Params {
             return Err(Failure::invalid(message));
         }
         let pairs = url::form_urlencoded::parse(query.as_bytes()).into_owned();
-        Ok(Self(pairs.filter(|(_, value)| !value.is_empty()).collect()))
+        let given = pairs.filter(|(name, value)| name != TOKEN_PARAMETER && !value.is_empty());
+        Ok(Self(given.collect()))
     }
 
     /// A misspelt filter must not pass for one that everything matches.

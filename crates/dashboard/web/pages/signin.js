@@ -20,6 +20,16 @@ export function signInForm(refusal) {
   );
 }
 
+/** What a local dashboard shows to a browser that lacks this run's token. */
+export function addressNotice() {
+  return h(
+    'div.card.body.signin',
+    { 'data-key': 'address' },
+    h('h1', {}, 'Open the printed address'),
+    h('p', {}, 'The dashboard printed an address that ends in ?token=… when it started. Each run has a new one.'),
+  );
+}
+
 /** @param {HTMLFormElement} form */
 export function signIn(form) {
   const body = JSON.stringify({ token: new FormData(form).get('token') });
