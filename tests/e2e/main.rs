@@ -50,6 +50,7 @@ mod status;
 mod stock;
 mod types;
 mod unseen;
+mod upgrade;
 mod verbs;
 mod watches;
 mod watching;

@@ -6,7 +6,7 @@ mod dependencies;
 mod failover;
 mod history;
 mod holds;
-mod kit;
+pub mod kit;
 mod orphans;
 mod previews;
 mod rebalancing;

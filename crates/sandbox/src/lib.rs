@@ -101,6 +101,11 @@ impl Sandbox {
         self.shared.supervisor.folder()
     }
 
+    /// The address of etcd, in which each cluster has its objects under `/NAME`.
+    pub fn etcd_url(&self) -> String {
+        format!("http://{}", self.shared.etcd_port.address)
+    }
+
     /// Starts any program so that it ends with the sandbox, with its output in `NAME.log`.
     pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
         self.shared.supervisor.spawn(name, command)
