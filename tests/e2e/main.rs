@@ -21,6 +21,7 @@ mod drift;
 mod election;
 mod fleet_overrides;
 mod health;
+mod identity;
 mod install;
 mod jobs;
 mod kubefed;

@@ -84,12 +84,30 @@ fn a_takeover_replaces_nothing_and_can_be_undone() {
     assert_eq!(report["unchangedCopies"], pairs.len());
     let steps = report["steps"].as_array().unwrap();
     let mut actions: Vec<_> = steps.iter().map(|step| &step["action"]).collect();
-    assert_eq!(actions.len(), 2 + 1 + 2 + 4 + TYPES.len());
+    assert_eq!(
+        actions.len(),
+        2 + 1 + 2 + (1 + TYPES.len()) + (4 + TYPES.len())
+    );
     actions.dedup();
-    assert_eq!(actions, ["ScaleDown", "AwaitLock", "Delete", "Upgrade"]);
+    assert_eq!(
+        actions,
+        ["ScaleDown", "AwaitLock", "Delete", "Keep", "Upgrade"]
+    );
     assert_eq!(versions(&watched), untouched);
+    let config = kubefed.system.object("KubeFedConfig", "kubefed");
+    assert!(config.get()["spec"]["syncController"].is_null());
 
     kubefed.migrate(&["--yes"]).success();
+
+    let adoption = config.get()["spec"]["syncController"]["adoptResources"].take();
+    assert_eq!(adoption, "Enabled");
+    for setting in [
+        config,
+        kubefed.system.object("FederatedTypeConfig", "secrets"),
+    ] {
+        let annotations = setting.get()["metadata"]["annotations"].take();
+        assert_eq!(annotations["kustomize.toolkit.fluxcd.io/prune"], "disabled");
+    }
 
     drop(leader);
     assert_eq!(server.get()["spec"]["replicas"], 0);

@@ -145,6 +145,10 @@ async fn serve(state: Arc<State>, request: Request<Incoming>) -> hyper::Result<R
             ))));
         }
     };
+    if rest == ["namespaces", "kube-system"] {
+        let namespace = json!({"metadata": {"name": "kube-system", "uid": segments[0]}});
+        return Ok(respond(Ok((200, namespace.to_string().into()))));
+    }
     let (plural, key) = match rest {
         ["namespaces", namespace, plural, name] => (plural, Some(format!("{namespace}/{name}"))),
         [plural, name] => (plural, Some((*name).to_owned())),

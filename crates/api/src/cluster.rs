@@ -183,6 +183,15 @@ pub struct KubeFedClusterStatus {
     // Written even when empty, because KubeFed's CRD requires it.
     #[serde(default, deserialize_with = "or_default")]
     pub conditions: Vec<ClusterCondition>,
+    /// Which cluster the member is: a copy of the annotation `fedhub.io/cluster-uid`, which is
+    /// put back from here if it is lost.
+    #[serde(rename = "clusterUID")]
+    #[serde(
+        default,
+        deserialize_with = "non_empty",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub cluster_uid: Option<String>,
     /// The version that the member's API server reports.
     #[serde(
         default,

@@ -24,6 +24,8 @@ pub const DELETION_TIMEOUT_ANNOTATION: &str = "fedhub.io/deletion-timeout";
 /// Annotation on a federated object, FederatedNamespace, KubeFedCluster or the KubeFedConfig:
 /// `"true"` stops every member write in that scope.
 pub const PAUSED_ANNOTATION: &str = "fedhub.io/paused";
+/// Annotation on a KubeFedConfig that started paused: why, and how to resume.
+pub const PAUSE_NOTE_ANNOTATION: &str = "fedhub.io/paused-because";
 /// Annotation on a federated object: an [`Approval`](crate::federated::Approval) as JSON.
 pub const APPROVAL_ANNOTATION: &str = "fedhub.io/approved-removals";
 /// Annotation on a federated workload: a JSON list of [`Move`](crate::federated::Move)s.
@@ -35,6 +37,10 @@ pub const ROLLOUT_PASS_ANNOTATION: &str = "fedhub.io/rollout-pass";
 /// Annotation on a KubeFedCluster: a time, in RFC 3339. An outage that had begun by then is real,
 /// so whatever may fail over does so at once.
 pub const FAILOVER_ANNOTATION: &str = "fedhub.io/failover";
+/// Annotation on a KubeFedCluster: which cluster it is, as the UID of its `kube-system` namespace.
+pub const CLUSTER_UID_ANNOTATION: &str = "fedhub.io/cluster-uid";
+/// Annotation on a KubeFedCluster: the member that its cluster already is. The hub keeps it.
+pub const SECOND_NAME_ANNOTATION: &str = "fedhub.io/second-name-of";
 /// The key of the `NoSchedule` taint that `fedhub cordon` adds.
 pub const CORDON_TAINT: &str = "fedhub.io/unschedulable";
 

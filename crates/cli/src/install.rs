@@ -1,6 +1,6 @@
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use fedhub_admin::Install;
+use fedhub_admin::{Change, Install, Installed};
 use fedhub_api::Scope;
 
 use crate::connection::Connection;
@@ -10,7 +10,8 @@ use crate::present::yaml;
 /// Create or upgrade the CRDs, the hub's namespace, its KubeFedConfig and the default types
 ///
 /// Settings that exist are kept, and KubeFed's CRDs are upgraded in place. It returns when the
-/// CRDs are served, and is safe to run again.
+/// CRDs are served, and is safe to run again. A new KubeFedConfig starts paused if the hub has
+/// federated objects.
 #[derive(clap::Args)]
 pub struct Args {
     /// Federate every namespace, or only the hub's own [default: as installed, or Cluster]
@@ -44,9 +45,18 @@ impl Args {
             Some(Format::Yaml) => {
                 output::document(&(yaml(&Install::crds())? + &yaml(&install.settings())?))
             }
-            None => Ok(install
-                .run(&connection.client().await?, output::line)
-                .await?),
+            None => {
+                let mut is_paused = false;
+                let report = |installed: Installed| {
+                    is_paused |= installed.change == Change::CreatedPaused;
+                    output::line(installed);
+                };
+                install.run(&connection.client().await?, report).await?;
+                if is_paused {
+                    output::line(install.pause_note());
+                }
+                Ok(())
+            }
         }
     }
 }

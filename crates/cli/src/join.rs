@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::ensure;
 use clap::{ArgAction, ValueEnum};
 use fedhub_admin::federate::check_label;
-use fedhub_admin::membership::{Credentials, Join, Manifests};
+use fedhub_admin::membership::{CredentialFlags, Error, Join, Manifests};
 use fedhub_api::GoDuration;
 
 use crate::connection::Connection;
@@ -17,8 +17,8 @@ const SHORTEST_TTL: Duration = Duration::from_secs(600);
 /// Make a cluster a member
 ///
 /// It makes a ServiceAccount in the cluster, stores its token and a KubeFedCluster on the hub, and
-/// waits until the member is ready. It is safe to run again, and takes back what it wrote if it
-/// fails.
+/// waits until the member is ready. It is safe to run again, keeps the limits of an earlier run, and
+/// takes back what it wrote if it fails.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -29,18 +29,24 @@ pub struct Args {
     /// The Secret on the hub that holds the credentials [default: NAME-credentials]
     #[arg(long, value_name = "NAME", value_parser = object_name)]
     secret_name: Option<String>,
-    /// Store the context's own credentials, and make nothing in the member
-    #[arg(long, conflicts_with_all = ["least_privilege", "token_ttl"])]
-    use_kubeconfig: bool,
+    /// Store the context's own credentials, and make nothing in the member [default: as joined, or false]
+    #[arg(long, value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
+    use_kubeconfig: Option<bool>,
     /// Grant only what the enabled types and scheduling need. Join again after enabling a type
-    #[arg(long)]
-    least_privilege: bool,
-    /// With --least-privilege, also let the hub cordon nodes, evict Pods and run Jobs, for NodeReloads
-    #[arg(long, requires = "least_privilege")]
-    allow_node_reloads: bool,
-    /// Use tokens of this life, at least 10m, which the hub renews
-    #[arg(long, value_name = "DURATION", value_parser = |text: &str| at_least(text, SHORTEST_TTL))]
+    /// [default: as joined, or false]
+    #[arg(long, value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
+    least_privilege: Option<bool>,
+    /// Under least privilege, also let the hub cordon nodes, evict Pods and run Jobs, for NodeReloads
+    /// [default: as joined, or false]
+    #[arg(long, value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
+    allow_node_reloads: Option<bool>,
+    /// Use tokens of this life, at least 10m, which the hub renews; 0s for a token that does not
+    /// expire [default: as joined, or 0s]
+    #[arg(long, value_name = "DURATION", value_parser = token_ttl)]
     token_ttl: Option<GoDuration>,
+    /// Accept that the member is now another cluster, because it was rebuilt
+    #[arg(long)]
+    rebuilt: bool,
     /// Stop at an object that exists and that an earlier run did not make; false updates it
     #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
     error_on_existing: bool,
@@ -78,26 +84,51 @@ fn label(text: &str) -> Result<(String, String), String> {
     Ok((key.to_owned(), value.to_owned()))
 }
 
+fn token_ttl(text: &str) -> Result<GoDuration, String> {
+    match text.parse::<GoDuration>() {
+        Ok(ttl) if ttl.get().is_zero() => Ok(ttl),
+        _ => at_least(text, SHORTEST_TTL),
+    }
+}
+
 impl Args {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<()> {
+        let account_flags = [
+            ("--least-privilege", self.least_privilege == Some(true)),
+            (
+                "--allow-node-reloads",
+                self.allow_node_reloads == Some(true),
+            ),
+            (
+                "--token-ttl",
+                self.token_ttl.is_some_and(|ttl| !ttl.get().is_zero()),
+            ),
+        ];
+        let stores_kubeconfig = self.use_kubeconfig == Some(true);
+        for (flag, is_given) in account_flags {
+            ensure!(
+                !(is_given && stores_kubeconfig),
+                "--use-kubeconfig cannot be used with {flag}"
+            );
+        }
         let name = &self.target.name;
-        let context = self.target.context(connection).await?.with_context(|| {
-            format!("the kubeconfig has no context {name:?}; name the member's with --cluster-context or --cluster-kubeconfig")
-        })?;
+        let context = self.target.context(connection).await?;
+        if context.is_none() && !self.rebuilt {
+            return Err(Error::NoContext(name.clone()).into());
+        }
         let join = Join {
             name: name.clone(),
             context,
             host_name: self.target.host_name(connection)?,
             secret_name: self.secret_name,
             labels: self.label.into_iter().collect(),
-            credentials: match self.use_kubeconfig {
-                true => Credentials::Kubeconfig,
-                false => Credentials::ServiceAccount {
-                    least_privilege: self.least_privilege,
-                    node_reloads: self.allow_node_reloads,
-                    token_ttl: self.token_ttl,
-                },
+            credentials: CredentialFlags {
+                use_kubeconfig: self.use_kubeconfig,
+                least_privilege: self.least_privilege,
+                node_reloads: self.allow_node_reloads,
+                token_ttl: self.token_ttl,
             },
+            rebuilt: self.rebuilt,
             error_on_existing: self.error_on_existing,
         };
         let hub = self
@@ -116,7 +147,7 @@ impl Args {
                 output::document(&format!("# For {whose}\n{}", present::yaml(&objects)?))?;
             }
         }
-        if !self.use_kubeconfig && self.side != Some(Side::Member) {
+        if !stores_kubeconfig && self.side != Some(Side::Member) {
             output::warning(
                 "the hub's Secret has no token yet; once both sides are applied, run this without --output to fill it in",
             );

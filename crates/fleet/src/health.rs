@@ -15,6 +15,8 @@ pub struct Health {
     pub reason: HealthReason,
     /// The cause, in words.
     pub message: String,
+    /// The UID of the cluster that answered, if the verdict rests on it.
+    pub cluster_uid: Option<String>,
     /// The API server's version, when last seen.
     pub kubernetes_version: Option<String>,
     /// The zones of its nodes when last seen, sorted.
@@ -42,6 +44,12 @@ pub enum HealthReason {
     PluginFailed,
     /// The KubeFedCluster or its Secret is unusable.
     ConfigMalformed,
+    /// Another cluster answers than the one on record.
+    IdentityMismatch,
+    /// The server answers, but does not show which cluster it is.
+    IdentityUnknown,
+    /// The cluster is a member under another name.
+    AlreadyJoined,
 }
 
 impl fmt::Display for HealthReason {
@@ -55,6 +63,9 @@ impl fmt::Display for HealthReason {
             Self::CertificateInvalid => "ClusterCertificateInvalid",
             Self::PluginFailed => "CredentialPluginFailed",
             Self::ConfigMalformed => "ClusterConfigMalformed",
+            Self::IdentityMismatch => "ClusterIdentityMismatch",
+            Self::IdentityUnknown => "ClusterIdentityUnknown",
+            Self::AlreadyJoined => "ClusterAlreadyJoined",
         })
     }
 }
@@ -66,6 +77,7 @@ impl Health {
             ready: reason == HealthReason::Ready,
             reason,
             message: message.into(),
+            cluster_uid: None,
             kubernetes_version: None,
             zones: Vec::new(),
             region: None,
@@ -98,7 +110,11 @@ impl Health {
         };
         let ready = condition("Ready", self.ready, &self.reason, &self.message);
         let second = match self.reason {
-            HealthReason::Ready | HealthReason::PluginFailed => None,
+            HealthReason::Ready
+            | HealthReason::PluginFailed
+            | HealthReason::IdentityMismatch
+            | HealthReason::IdentityUnknown
+            | HealthReason::AlreadyJoined => None,
             HealthReason::NotReady | HealthReason::Unauthorized | HealthReason::Forbidden => {
                 Some(condition(
                     "Offline",

@@ -12,6 +12,7 @@ mod health;
 mod kubefed_lock;
 mod member;
 mod probe;
+mod registration;
 mod resource;
 #[cfg(test)]
 mod tests;
@@ -27,4 +28,5 @@ pub use self::health::{Health, HealthReason};
 pub use self::kubefed_lock::KubeFedLock;
 pub use self::member::{Fleet, Member};
 pub use self::probe::ProbeSettings;
+pub use self::registration::Registration;
 pub use self::resource::Resource;

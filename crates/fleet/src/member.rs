@@ -44,7 +44,13 @@ impl Member {
             .and_then(|access| Client::for_member(&access))
         {
             Ok(client) => {
-                let probing = probe::run(client.clone(), settings.subscribe(), health.clone());
+                let registration = access.as_ref().ok().and_then(|it| it.registration.clone());
+                let probing = probe::run(
+                    client.clone(),
+                    registration,
+                    settings.subscribe(),
+                    health.clone(),
+                );
                 let probing = tokio::time::sleep_until(first_probe).then(|()| probing);
                 let span = tracing::info_span!(parent: None, "probe", cluster = name);
                 Some((

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use crate::Registration;
 use crate::client::{Client, JSON, METADATA_LIST, success};
 use crate::error::{ApiError, Refusal, decode};
 use crate::health::{Health, HealthReason};
@@ -37,21 +38,27 @@ pub struct ProbeSettings {
 /// Probes until the settings' sender is dropped.
 pub(crate) async fn run(
     client: Client,
+    registration: Option<Registration>,
     mut settings: watch::Receiver<ProbeSettings>,
     published: watch::Sender<Option<Health>>,
 ) {
     let mut thresholds = Thresholds::default();
     let mut facts = Facts::default();
+    let mut known = None;
     loop {
         let started = Instant::now();
         let current = settings.borrow_and_update().clone();
-        let health = check(&client, current.timeout).await;
+        let health = check(&client, registration.as_ref(), known, current.timeout).await;
+        // After any failure, another cluster may have taken the address.
+        known = health.cluster_uid.clone().filter(|_| health.ready);
         if let Some(monitor) = client.monitor() {
             monitor.probed(started.elapsed());
         }
         let needed = if health.ready {
             facts.refresh(&client, current.timeout).await;
             current.success_threshold
+        } else if health.reason == HealthReason::IdentityMismatch {
+            1
         } else {
             // It may be restarting into a new version.
             facts.fresh_until = None;
@@ -80,20 +87,46 @@ fn publish(client: &Client, published: &watch::Sender<Option<Health>>, health: H
     });
 }
 
-async fn check(client: &Client, timeout: Duration) -> Health {
+/// `known` is the cluster's UID, if the probe before this one passed.
+async fn check(
+    client: &Client,
+    registration: Option<&Registration>,
+    known: Option<String>,
+    timeout: Duration,
+) -> Health {
     match client.probe("/readyz", "*/*", timeout).await {
         Ok(response) if response.status().is_success() => {}
         Ok(response) => return refused("/readyz", &response),
         Err(error) => return unanswered(&error),
     }
-    // Anyone may read /readyz, and a gateway may answer it without a look at the credentials.
-    // Discovery needs a known user but no granted rights.
-    match client.probe("/api", JSON, timeout).await {
-        Ok(response) if matches!(response.status().as_u16(), 401 | 403) => {
-            refused("/api", &response)
-        }
-        _ => Health::new(HealthReason::Ready, "/readyz responded with ok"),
+    let ready = |cluster_uid| Health {
+        cluster_uid,
+        ..Health::new(HealthReason::Ready, "/readyz responded with ok")
+    };
+    let Some(registration) = registration else {
+        return rejection(client, timeout).await.unwrap_or(ready(None));
+    };
+    let error = match registration.ask(client, timeout).await {
+        Ok(found) => return registration.refuse(&found).unwrap_or(ready(Some(found))),
+        Err(error) => error,
+    };
+    if error.code().is_some()
+        && let Some(rejected) = rejection(client, timeout).await
+    {
+        return rejected;
     }
+    // A busy server that passes /readyz has not become another cluster.
+    match known {
+        Some(_) => ready(known),
+        None => registration.unknown(&error),
+    }
+}
+
+/// Anyone may read /readyz, and a gateway may answer it without a look at the credentials.
+/// Discovery needs a known user but no granted rights.
+async fn rejection(client: &Client, timeout: Duration) -> Option<Health> {
+    let response = client.probe("/api", JSON, timeout).await.ok()?;
+    matches!(response.status().as_u16(), 401 | 403).then(|| refused("/api", &response))
 }
 
 fn refused(path: &str, response: &Response<Bytes>) -> Health {

@@ -40,6 +40,8 @@ pub(crate) enum Event {
     Confirmed(Vec<Confirmation>),
     /// The UID of the system namespace, from which a new hub takes its identity.
     NamespaceUid(Result<Name, ApiError>),
+    /// Whether the hub has propagated objects, for the new KubeFedConfig with this UID.
+    ObjectsFound(Name, Result<bool, ApiError>),
     /// A member's token has been renewed, for this long.
     Renewed(Name, Result<Duration, ApiError>),
     /// The right to write has been gained, extended or lost.

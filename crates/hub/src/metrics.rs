@@ -1,5 +1,7 @@
 //! What `/metrics` serves. No series is for a single object.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fedhub_api::federated::RolloutPhase;
@@ -116,7 +118,12 @@ impl Metrics {
         }
     }
 
-    pub fn monitor(&self, cluster: &str, mandate: &Mandate) -> MemberMonitor {
+    pub fn monitor(
+        &self,
+        cluster: &str,
+        mandate: &Mandate,
+        writes: Arc<AtomicBool>,
+    ) -> MemberMonitor {
         // A counter that first appears at 1 shows no increase.
         let errors = ERROR_CODES.map(|code| {
             (self.request_errors).get_or_create_owned(&with(of_cluster(cluster), "code", code))
@@ -127,6 +134,7 @@ impl Metrics {
         );
         MemberMonitor {
             mandate: mandate.clone(),
+            writes,
             probe_duration: self.probe_duration.clone(),
             request_duration: self
                 .request_duration
@@ -196,7 +204,11 @@ impl Metrics {
         (self.queue_depth.get_or_create(&of_cluster(cluster))).set(count(queue_depth));
         let current = health.map(|health| match health.reason {
             HealthReason::Ready => "ready",
-            HealthReason::NotReady | HealthReason::ConfigMalformed => "notready",
+            HealthReason::NotReady
+            | HealthReason::ConfigMalformed
+            | HealthReason::IdentityMismatch
+            | HealthReason::IdentityUnknown
+            | HealthReason::AlreadyJoined => "notready",
             _ => "offline",
         });
         for state in ["ready", "notready", "offline"]
@@ -241,6 +253,8 @@ impl Metrics {
 /// Fences and measures one member's client.
 pub(crate) struct MemberMonitor {
     mandate: Mandate,
+    /// Whether the member is its cluster's first name.
+    writes: Arc<AtomicBool>,
     probe_duration: Histogram,
     request_duration: Histogram,
     errors: [Counter; ERROR_CODES.len()],
@@ -248,7 +262,7 @@ pub(crate) struct MemberMonitor {
 
 impl Monitor for MemberMonitor {
     fn may_write(&self) -> bool {
-        self.mandate.holds()
+        self.mandate.holds() && self.writes.load(Ordering::SeqCst)
     }
 
     fn called(&self, took: Duration, error: Option<&ApiError>) {

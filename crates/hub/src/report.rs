@@ -90,6 +90,10 @@ impl HubWrite {
         Self::metadata(kind, meta, json!({"annotations": {key: value}}))
     }
 
+    pub fn annotations(kind: &Kind, meta: &Meta, annotations: Value) -> Self {
+        Self::metadata(kind, meta, json!({"annotations": annotations}))
+    }
+
     fn metadata(kind: &Kind, meta: &Meta, mut metadata: Value) -> Self {
         metadata["resourceVersion"] = meta.resource_version.as_str().into();
         Self {

@@ -34,6 +34,8 @@ pub struct Cluster {
     pub capacity: Option<ClusterCapacity>,
     /// Whether its KubeFedCluster is paused.
     pub paused: bool,
+    /// The member that its cluster already is. Nothing is written under a second name.
+    pub first_name: Option<Name>,
     /// When it was last seen to stop being ready.
     pub down_since: Option<Timestamp>,
     /// An outage that had begun by this time has been declared real.
@@ -54,6 +56,7 @@ impl Cluster {
             taints: Vec::new(),
             capacity: None,
             paused: false,
+            first_name: None,
             down_since: None,
             declared_at: None,
             outage: None,

@@ -30,6 +30,10 @@ impl View {
 
     /// What `step` shows in place of its write, if one of `grounds` or its cluster is paused.
     pub fn pause(&self, grounds: &[Ground<'_>], step: &Step) -> Option<State> {
+        if let Some(first) = (self.fleet.get(&step.cluster)).and_then(|it| it.first_name.as_ref()) {
+            let message = format!("nothing is written under a second name of the member {first}");
+            return Some(State::blocked(ClusterCode::Paused, message));
+        }
         let cluster = self.ground(&kinds::CLUSTER, &step.cluster);
         let (kind, meta) = (grounds.iter().chain(&cluster)).find(|(_, meta)| meta.is_paused())?;
         let waiting = match &step.state {

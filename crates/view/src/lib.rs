@@ -21,5 +21,5 @@ pub use self::federated_type::FederatedType;
 pub use self::holds::Ground;
 pub use self::meta::{Meta, Record, pauses};
 pub use self::object::FederatedObject;
-pub use self::settings::{Settings, default_identity};
+pub use self::settings::{Settings, default_identity, pause_note};
 pub use self::view::{BUILT_IN_NAMESPACES, Change, Ignored, View, is_placement_only};

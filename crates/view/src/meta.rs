@@ -138,6 +138,7 @@ impl Record {
             taints: Vec::deserialize(&stored["spec"]["taints"]).unwrap_or_default(),
             capacity: Deserialize::deserialize(&stored["status"]["capacity"]).unwrap_or_default(),
             paused: self.meta.is_paused(),
+            first_name: (self.meta.annotation(keys::SECOND_NAME_ANNOTATION)).map(Name::from),
             down_since: unready.and_then(|it| it["lastTransitionTime"].as_str()?.parse().ok()),
             declared_at: (self.meta.annotation(keys::FAILOVER_ANNOTATION))
                 .and_then(|at| at.parse().ok()),

@@ -8,6 +8,17 @@ pub fn default_identity(uid: &str) -> String {
     format!("hub-{uid}")
 }
 
+/// Why a new KubeFedConfig in `namespace` starts paused, and how to resume.
+pub fn pause_note(namespace: &str) -> String {
+    format!(
+        "the hub had federated objects before this KubeFedConfig, so it starts paused; see what \
+         waits with `fedhub status -A`, and resume with `kubectl -n {namespace} annotate \
+         kubefedconfig {} {}-`",
+        keys::CONFIG_NAME,
+        keys::PAUSED_ANNOTATION,
+    )
+}
+
 /// The KubeFedConfig in force.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {

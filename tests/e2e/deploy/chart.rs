@@ -33,6 +33,21 @@ fn the_schema_refuses_bad_values() {
 }
 
 #[test]
+fn a_hub_without_an_election_is_refused() {
+    let refusal = template("extraArgs: [--leader-elect=false]").failure();
+    assert!(refusal.contains("two Pods write at once"), "{refusal}");
+}
+
+#[test]
+fn the_config_leaves_adoption_to_the_default() {
+    let objects = rendered("{}");
+    assert_eq!(
+        the(&objects, "KubeFedConfig")["spec"],
+        json!({"scope": "Cluster"})
+    );
+}
+
+#[test]
 fn for_gitops_tools_nothing_that_holds_state_is_pruned_or_a_hook() {
     let objects = rendered("scope: Namespaced");
     assert_eq!(all_of(&objects, "FederatedTypeConfig").len(), 10);

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use super::workout::workout;
-use super::{ROOT, container, rendered, rights, the};
+use super::{CRD, ROOT, all_of, container, rendered, rights, the};
 use crate::harness::*;
 
 /// The commands of docs/installing.md. An empty namespace leaves it to the objects.
@@ -24,6 +24,10 @@ fn the_base_gives_a_working_hub_like_the_charts() {
 
     let built = system.within("").kubectl(&["kustomize", &base]).success();
     let built: Vec<Value> = serde_saphyr::from_multiple(&built).unwrap();
+    assert!(
+        all_of(&built, CRD).is_empty(),
+        "`kubectl delete -k` would delete them"
+    );
     let chart = rendered("{}");
     for kind in ["Deployment", "PodDisruptionBudget", "Service"] {
         let [ours, charts] = [&built, &chart].map(|objects| {

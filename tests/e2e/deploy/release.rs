@@ -1,6 +1,6 @@
 //! A release's life on real clusters.
 
-use fedhub_api::keys::HUB_ANNOTATION;
+use fedhub_api::keys::{HUB_ANNOTATION, PAUSED_ANNOTATION};
 use fedhub_sandbox::ClusterSpec;
 
 use super::workout::{federate, workout};
@@ -46,6 +46,13 @@ fn from_an_empty_cluster_to_an_upgrade_and_an_uninstall() {
     helm_on(&system, "uninstall fedhub").success();
     deployment.disappears();
     assert_eq!(users_state(&system, &[&kept, &copy]), before);
+
+    drop(hub);
+    config.delete();
+    let notes = helm_on(&system, &format!("install fedhub {CHART}")).success();
+    assert!(notes.contains("annotate kubefedconfig kubefed"), "{notes}");
+    let annotations = config.get()["metadata"]["annotations"].take();
+    assert_eq!(annotations[PAUSED_ANNOTATION], "true");
 }
 
 #[test]

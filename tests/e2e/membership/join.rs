@@ -127,15 +127,73 @@ fn least_privilege_is_enough_for_every_default_type_and_its_token_is_renewed() {
     t.verb("join", &t.fir, &flags).success();
     eventually("the new rights", missing, |missing| *missing == json!([]));
 
-    let warnings = |flags| t.verb("join", &t.fir, flags).stderr;
-    assert!(!warnings(&flags).contains("to keep the limit"));
-    let looser = warnings(&["--dry-run"]);
-    assert_has(&looser, "join with --least-privilege again");
-    assert_has(&looser, "join with --token-ttl again");
-    assert_has(
-        &warnings(&["--label", "a b=c"]),
-        "\"a b\" is not a valid label key",
+    let refusal = t.verb("join", &t.fir, &["--label", "a b=c"]).failure();
+    assert_has(&refusal, "\"a b\" is not a valid label key");
+}
+
+#[test]
+fn limits_stay_until_a_flag_lifts_them_and_outlast_a_rebuild() {
+    let t = Stage::new("Cluster");
+    let _process = t.start_hub();
+    let limits = |member: &Kube| {
+        let rules = member.object("ClusterRole", &t.role()).get()["rules"].to_string();
+        let ttl = t.secret().get()["metadata"]["annotations"]["fedhub.io/token-ttl"].take();
+        (
+            !rules.contains('*'),
+            rules.contains("eviction"),
+            ttl.is_string(),
+        )
+    };
+    let join = |member, flags: &[&str]| t.verb("join", member, flags).success();
+    join(
+        &t.oak,
+        &[
+            "--least-privilege",
+            "--allow-node-reloads",
+            "--token-ttl=1h",
+        ],
     );
+    // A member that an earlier version joined has no record of them.
+    t.cluster().annotate("fedhub.io/limits", Value::Null);
+    assert_has(
+        &join(&t.oak, &["--label", "env=prod"]),
+        "keeps least privilege",
+    );
+    assert_eq!(limits(&t.oak), (true, true, true));
+    assert_eq!(t.cluster().get()["metadata"]["labels"]["env"], "prod");
+
+    let (_, copy) = t.config_map(&t.app(), &t.oak, "prices");
+    assert_has(&t.verb("join", &t.fir, &[]).failure(), "--rebuilt");
+    join(&t.fir, &["--rebuilt"]);
+    assert_eq!(limits(&t.fir), (true, true, true));
+    (t.fir.within(&copy.kube.ns).object("ConfigMap", "prices")).appears();
+
+    join(&t.fir, &["--token-ttl=0s", "--allow-node-reloads=false"]);
+    assert_eq!(limits(&t.fir), (true, false, false));
+    join(&t.fir, &["--least-privilege=false"]);
+    assert_eq!(limits(&t.fir), (false, false, false));
+}
+
+#[test]
+fn credentials_confined_to_the_hubs_namespace_are_checked_by_that() {
+    let t = Stage::new("Namespaced");
+    let _process = t.start_hub();
+    t.verb("join", &t.oak, &["--token-ttl=1h"]).success();
+    // Like kubefedctl's, the roles do not reach kube-system, and no cluster is on record.
+    let role = format!(
+        "kubefed-controller-manager:{}:healthcheck-{}",
+        t.ns,
+        t.account()
+    );
+    t.oak.object("ClusterRoleBinding", &role).delete();
+    let spec = t.cluster().get()["spec"].take();
+    t.cluster().delete();
+    (t.hub).create(json!({"kind": "KubeFedCluster", "metadata": {"name": t.name}, "spec": spec}));
+
+    let uid = t.oak.object("Namespace", &t.ns).uid();
+    let expected = format!("{}/{}", t.ns, uid.as_str().unwrap());
+    t.cluster().wait_for("/status/clusterUID", expected);
+    t.config_map(&t.hub, &t.oak, "prices");
 }
 
 #[test]
@@ -200,6 +258,15 @@ fn a_kubeconfig_is_stored_flattened_and_alone() {
         .success();
     assert_has(&stored, "certificate-authority-data");
     assert!(!stored.contains("not-for-the-hub"));
+
+    // An administrator's context takes its place only on request.
+    let before = t.secret().get();
+    t.verb("join", &t.oak, &["--label", "env=prod"]).success();
+    assert_eq!(t.cluster().get()["metadata"]["labels"]["env"], "prod");
+    let refusal = t.verb("join", &t.oak, &["--token-ttl", "1h"]).failure();
+    assert_has(&refusal, "--use-kubeconfig=false");
+    assert_eq!(t.secret().get(), before);
+    assert!(!t.oak.object("ClusterRole", &t.role()).exists());
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! `fedhub install`: everything that a hub needs on its cluster, apart from the hub itself.
 
 mod outdated;
+mod pause;
 pub(crate) mod served;
 pub(crate) mod upgrade;
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Debug};
 
-use fedhub_api::keys::{CONFIG_NAME, FIELD_MANAGER};
+use fedhub_api::keys::{CONFIG_NAME, FIELD_MANAGER, PAUSE_NOTE_ANNOTATION, PAUSED_ANNOTATION};
 use fedhub_api::{FederatedTypeConfig, KubeFedConfig, KubeFedConfigSpec, Scope, crds};
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Namespace;
@@ -44,6 +46,8 @@ pub struct Installed {
 pub enum Change {
     /// It did not exist.
     Created,
+    /// It is a KubeFedConfig that did not exist, on a hub that has federated objects.
+    CreatedPaused,
     /// It is a CRD from KubeFed or from another version.
     Upgraded,
     /// It is up to date, or holds a user's settings.
@@ -56,6 +60,7 @@ impl fmt::Display for Installed {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let change = match self.change {
             Change::Created => "created",
+            Change::CreatedPaused => "created, and paused",
             Change::Upgraded => "upgraded",
             Change::Unchanged => "unchanged",
             Change::Skipped => "skipped: its schema has no spec.placement and spec.overrides",
@@ -88,6 +93,19 @@ impl Install {
         first.into_iter().chain(types).collect()
     }
 
+    /// The annotations of a KubeFedConfig that starts paused.
+    pub fn pause(&self) -> BTreeMap<String, String> {
+        BTreeMap::from([
+            (PAUSED_ANNOTATION.to_owned(), "true".to_owned()),
+            (PAUSE_NOTE_ANNOTATION.to_owned(), self.pause_note()),
+        ])
+    }
+
+    /// Why such a KubeFedConfig is paused, and how to resume.
+    pub fn pause_note(&self) -> String {
+        fedhub_view::pause_note(&self.namespace)
+    }
+
     /// Installs, telling `report` of each object, and returns once every CRD is served.
     pub async fn run(
         &self,
@@ -101,14 +119,22 @@ impl Install {
         install_crds(client, &custom, &mut report).await?;
 
         report(create_missing(&Api::all(client.clone()), self.system_namespace()).await?);
+        let mut config = self.config();
+        let starts_paused = self.starts_paused(client).await?;
+        if starts_paused {
+            config.metadata.annotations = Some(self.pause());
+        }
         // Together, since the server delays each creation by two seconds while a CRD is new.
         let configs = Api::namespaced(client.clone(), &self.namespace);
         let types = Api::namespaced(client.clone(), &self.namespace);
         let create_type = |config| create_missing(&types, config);
-        let (config, types) = tokio::try_join!(
-            create_missing(&configs, self.config()),
+        let (mut config, types) = tokio::try_join!(
+            create_missing(&configs, config),
             try_join_all(self.type_configs().into_iter().map(create_type)),
         )?;
+        if starts_paused && config.change == Change::Created {
+            config.change = Change::CreatedPaused;
+        }
         [config].into_iter().chain(types).for_each(report);
         Ok(())
     }

@@ -27,10 +27,29 @@ pub enum Error {
     )]
     JoinedAs(String),
     #[error(
-        "the member {0} is another cluster than this one; check --cluster-context, or move the \
-         name to this cluster with --error-on-existing=false"
+        "the member {0} is another cluster than this one; check --cluster-context, or add --rebuilt \
+         if this cluster has replaced it"
     )]
     NameTaken(String),
+    #[error(
+        "the kubeconfig has no context {0:?}; name the member's with --cluster-context or \
+         --cluster-kubeconfig"
+    )]
+    NoContext(String),
+    #[error(
+        "{0} was joined with --use-kubeconfig; repeat that flag to store this context's \
+         credentials, or change to a ServiceAccount with --least-privilege or --use-kubeconfig=false"
+    )]
+    KeepsKubeconfig(String),
+    #[error(
+        "the credentials stored for {cluster} {cause}; put the rebuilt cluster's in its Secret, or \
+         store this context's with --use-kubeconfig{more}"
+    )]
+    StoredCredentials {
+        cluster: String,
+        cause: String,
+        more: &'static str,
+    },
     #[error(
         "{cluster}: {object} exists, and this join did not make it; choose another name, or \
          update it with --error-on-existing=false"
@@ -47,7 +66,7 @@ pub enum Error {
     NoToken(String),
     #[error(
         "--token-ttl cannot go with a context that has a tls-server-name or a proxy password; \
-         leave it out, or use another context"
+         give --token-ttl 0s for a token that does not expire, or use another context"
     )]
     NotRenewable,
     #[error("{0} is not ready: {1}; correct that and try again, or do not wait with --timeout 0s")]

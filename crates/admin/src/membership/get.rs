@@ -94,7 +94,7 @@ impl Hub {
     async fn ask(&self, cluster: &Item, query: &Query) -> std::result::Result<Answer, String> {
         let secret = self.secret_of(cluster).await.map_err(words)?;
         let access = self.vet(cluster, secret.as_ref()).map_err(words)?;
-        let client = Client::for_member(&access).map_err(words)?;
+        let client = Client::checked(&access).await.map_err(words)?;
         let catalog = Catalog::discover_member(&client).await.map_err(words)?;
         let type_ = &catalog
             .find(&query.type_name, None)

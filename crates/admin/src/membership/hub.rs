@@ -3,17 +3,18 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use fedhub_api::keys::{CONFIG_NAME, HUB_ANNOTATION};
-use fedhub_api::{FederatedTypeConfigSpec, KubeFedClusterSpec, KubeFedConfigSpec, Scope};
-use fedhub_fleet::{Access, AccessError, Client, PluginPolicy};
+use fedhub_api::keys::{CLUSTER_UID_ANNOTATION, CONFIG_NAME, HUB_ANNOTATION};
+use fedhub_api::{FederatedTypeConfigSpec, KubeFedCluster, KubeFedConfigSpec, Scope};
+use fedhub_fleet::{Access, AccessError, Client, PluginPolicy, Registration};
 use futures::future::join_all;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::api::core::v1::Secret;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
 use super::item::{Item, core, kubefed};
-use super::mark::{self, Mark};
+use super::mark::Mark;
 use super::remote::Remote;
 use super::{Error, MemberContext, Result};
 use crate::Progress;
@@ -153,15 +154,23 @@ impl Hub {
         cluster: &Item,
         secret: Option<&Item>,
     ) -> std::result::Result<Access, AccessError> {
-        let spec: KubeFedClusterSpec =
-            spec_of(cluster).map_err(|error| AccessError::new(error.to_string()))?;
+        let cluster = KubeFedCluster::deserialize(&cluster.body).map_err(|error| {
+            AccessError::new(Error::Invalid(cluster.to_string(), error).to_string())
+        })?;
         let secret =
             secret.and_then(|secret| serde_json::from_value::<Secret>(secret.body.clone()).ok());
-        Access::resolve(&spec, secret.as_ref(), &self.options.plugins)
+        Access::of(&cluster, secret.as_ref(), &self.options.plugins)
     }
 
-    /// Reaches a member with the hub's credentials.
+    /// Reaches a member with the hub's credentials, if they lead to the cluster on record.
     pub(super) async fn enter(&self, cluster: &Item) -> Result<Remote> {
+        let secret = self.secret_of(cluster).await?;
+        let client = async { Client::checked(&self.vet(cluster, secret.as_ref())?).await };
+        self.remote_for(cluster.name(), client.await)
+    }
+
+    /// Reaches whichever cluster a member's credentials lead to.
+    pub(super) async fn enter_unchecked(&self, cluster: &Item) -> Result<Remote> {
         let secret = self.secret_of(cluster).await?;
         let access = self.vet(cluster, secret.as_ref());
         self.remote_for(
@@ -184,25 +193,41 @@ impl Hub {
         Ok(Remote::new(name, client, &self.options))
     }
 
-    /// The UID of the cluster that a member's credentials lead to, or else the one on record.
+    /// A registration under this name, with no cluster on record.
+    pub(super) fn blank_registration(&self, name: &str) -> Registration {
+        Registration {
+            name: name.to_owned(),
+            namespace: self.namespace().to_owned(),
+            uid: None,
+        }
+    }
+
+    /// The UID of a member's kube-system: the one on record, or else where its credentials lead.
     pub(super) async fn identify(&self, cluster: &Item) -> Option<String> {
+        let recorded = registration(cluster).and_then(|registration| registration.uid);
+        // A UID with a slash is another namespace's.
+        if let Some(uid) = recorded.filter(|uid| !uid.contains('/')) {
+            return Some(uid);
+        }
         let ask = async { cluster_uid(&self.enter(cluster).await.ok()?).await.ok()? };
-        let live = timeout(IDENTIFY, ask).await.ok().flatten();
-        live.or_else(|| cluster.annotation(mark::CLUSTER_UID).map(str::to_owned))
+        timeout(IDENTIFY, ask).await.ok().flatten()
     }
 
     /// Another member than `name` that is the cluster with this UID.
     pub(super) async fn twin(&self, name: &str, uid: &str) -> Option<&Item> {
         let others = self.clusters.iter().filter(|other| other.name() != name);
         let matches = others.map(async |other| {
-            let is_twin = match other.annotation(mark::CLUSTER_UID) {
-                Some(recorded) => recorded == uid,
-                None => self.identify(other).await.as_deref() == Some(uid),
-            };
+            let is_twin = other.annotation(CLUSTER_UID_ANNOTATION) == Some(uid)
+                || self.identify(other).await.as_deref() == Some(uid);
             is_twin.then_some(other)
         });
         join_all(matches).await.into_iter().flatten().next()
     }
+}
+
+pub(super) fn registration(cluster: &Item) -> Option<Registration> {
+    let cluster = KubeFedCluster::deserialize(&cluster.body).ok()?;
+    Some(Registration::of(&cluster))
 }
 
 /// The UID of kube-system, which lasts as long as its cluster; `None` if it may not be read.

@@ -12,8 +12,8 @@ use super::remote::Remote;
 const LABEL: &str = "fedhub.io/joined";
 /// Annotation on all that it makes: `HUB/MEMBER`, the hub's identity and the member's name.
 const ANNOTATION: &str = "fedhub.io/joined-as";
-/// Annotation on a KubeFedCluster: the UID of the member's kube-system namespace.
-pub(super) const CLUSTER_UID: &str = "fedhub.io/cluster-uid";
+/// Annotation on a KubeFedCluster: the limits of the ServiceAccount that `join` set up, as JSON.
+pub(super) const LIMITS: &str = "fedhub.io/limits";
 /// Annotation on a KubeFedCluster: the name of the ServiceAccount that `join` set up.
 pub(super) const ACCOUNT: &str = "fedhub.io/service-account";
 

@@ -23,7 +23,7 @@ pub use self::copies::Copies;
 pub use self::error::Error;
 pub use self::get::{Answer, Failure, Listing, Query};
 pub use self::hub::{Hub, Options};
-pub use self::join::{Credentials, Join, Manifests};
+pub use self::join::{CredentialFlags, Join, Manifests};
 pub use self::unjoin::Unjoin;
 
 type Result<T> = std::result::Result<T, Error>;

@@ -55,7 +55,7 @@ impl Permission {
         Self::new(READ, "", "nodes", None)
     }
 
-    /// Lets `join` and `unjoin` tell which cluster the credentials lead to.
+    /// Lets the hub tell which cluster the credentials lead to.
     pub(super) fn identification() -> Self {
         Self::new(&["get"], "", "namespaces", None).named("kube-system")
     }

@@ -1,6 +1,8 @@
 //! Calls to one cluster. Every write is conditional, is reported, and is skipped in a dry run.
 
-use fedhub_fleet::{ApiError, Client, PatchKind, Resource};
+use std::time::Duration;
+
+use fedhub_fleet::{ApiError, Client, PatchKind, Registration, Resource};
 use serde_json::{Value, json};
 use url::form_urlencoded::Serializer;
 
@@ -10,6 +12,8 @@ use crate::Progress;
 use crate::hub::ATTEMPTS;
 
 const PAGE: &str = "250";
+/// How long a cluster has to say which one it is.
+const IDENTIFY: Duration = Duration::from_secs(30);
 
 /// What to do to an object, as it was just read.
 pub(super) enum Edit {
@@ -60,6 +64,18 @@ impl Remote {
     ) -> Result<Option<Item>> {
         let body = self.read(&resource.object(namespace, name)).await?;
         Ok(body.map(|body| Item { resource, body }))
+    }
+
+    /// The cluster's UID, in the form of the one in `registration`; `None` if it may not be read.
+    pub async fn identify(&self, registration: &Registration) -> Result<Option<String>> {
+        match registration.ask(&self.client, IDENTIFY).await {
+            Ok(uid) => Ok(Some(uid)),
+            Err(error) if matches!(error.code(), Some(403 | 404)) => Ok(None),
+            Err(error) => {
+                let action = "read which cluster it is".to_owned();
+                Err(Error::call(&self.name, action, &error, false))
+            }
+        }
     }
 
     /// What the cluster has now under the name of `item`.

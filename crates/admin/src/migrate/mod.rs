@@ -6,6 +6,7 @@ mod copies;
 mod gitops;
 mod lock;
 mod report;
+mod settings;
 mod steps;
 mod stored;
 mod text;
@@ -68,7 +69,7 @@ impl Migrate {
         reader: &fedhub_fleet::Client,
     ) -> Result<Takeover, MigrateError> {
         let namespace = &self.namespace;
-        let snapshot = Snapshot::take(reader, namespace, &self.plugins).await?;
+        let mut snapshot = Snapshot::take(reader, namespace, &self.plugins).await?;
         let mut report = MigrationReport {
             namespace: namespace.clone(),
             ..MigrationReport::default()
@@ -87,7 +88,12 @@ impl Migrate {
         let crds = crds.await?;
         report.warnings.extend(gitops::crd_warnings(&crds));
         let is_locked = lock::is_held(client, namespace).await?;
-        let steps = steps::remaining(parts, is_locked, crds);
+        // A config that was never KubeFed's means what fedhub takes it to mean.
+        let settings = match !parts.is_empty() || settings::has_kubefed_crd(&crds) {
+            true => settings::remaining(client, &mut snapshot).await?,
+            false => Vec::new(),
+        };
+        let steps = steps::remaining(parts, is_locked, settings, crds);
         report.steps = steps.iter().map(Step::describe).collect();
 
         stored::examine(reader, &snapshot, &mut report).await?;

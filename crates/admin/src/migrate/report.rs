@@ -32,6 +32,7 @@ pub(super) enum HubAction {
     ScaleDown,
     AwaitLock,
     Delete,
+    Keep,
     Upgrade,
 }
 

@@ -14,6 +14,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use super::report::{HubAction, HubStep};
+use super::settings::Setting;
 use super::{MigrateError, lock};
 use crate::Error;
 use crate::hub::found;
@@ -35,6 +36,7 @@ pub(super) enum Step {
     ScaleDown(Box<Part>),
     AwaitLock,
     Delete(Box<Part>),
+    Keep(Box<Setting>),
     Upgrade(Box<OutdatedCrd>),
 }
 
@@ -65,7 +67,12 @@ pub(super) async fn kubefed_parts(
 }
 
 /// The steps that have yet to be taken, in order.
-pub(super) fn remaining(parts: Vec<Part>, is_locked: bool, crds: Vec<OutdatedCrd>) -> Vec<Step> {
+pub(super) fn remaining(
+    parts: Vec<Part>,
+    is_locked: bool,
+    settings: Vec<Setting>,
+    crds: Vec<OutdatedCrd>,
+) -> Vec<Step> {
     let (deployments, webhooks): (Vec<_>, Vec<_>) =
         (parts.into_iter().map(Box::new)).partition(|part| part.object.namespace().is_some());
     let running = deployments.into_iter().filter(|part| part.replicas() > 0);
@@ -75,6 +82,8 @@ pub(super) fn remaining(parts: Vec<Part>, is_locked: bool, crds: Vec<OutdatedCrd
         steps.push(Step::AwaitLock);
     }
     steps.extend(webhooks.into_iter().map(Step::Delete));
+    // Before the CRDs, whose defaults would fill in what KubeFed left out.
+    steps.extend(settings.into_iter().map(Box::new).map(Step::Keep));
     steps.extend(crds.into_iter().map(Box::new).map(Step::Upgrade));
     steps
 }
@@ -85,6 +94,7 @@ impl Step {
             Self::ScaleDown(part) => (HubAction::ScaleDown, part.name.clone()),
             Self::AwaitLock => (HubAction::AwaitLock, KubeFedLock::NAME.to_owned()),
             Self::Delete(part) => (HubAction::Delete, part.name.clone()),
+            Self::Keep(setting) => (HubAction::Keep, setting.label.clone()),
             Self::Upgrade(crd) => (HubAction::Upgrade, crd_name(crd)),
         };
         HubStep { action, object }
@@ -96,6 +106,7 @@ impl Step {
             Self::ScaleDown(part) => part.scale_down(true).await,
             Self::AwaitLock => Ok(()),
             Self::Delete(part) => part.delete(true).await,
+            Self::Keep(setting) => setting.write(true).await,
             Self::Upgrade(crd) => crd.rehearse(client).await,
         }
     }
@@ -110,6 +121,7 @@ impl Step {
             Self::ScaleDown(part) => part.scale_down(false).await?,
             Self::AwaitLock => lock::await_lapse(client, namespace, patience).await?,
             Self::Delete(part) => part.delete(false).await?,
+            Self::Keep(setting) => setting.write(false).await?,
             Self::Upgrade(crd) => crd.upgrade(client).await?,
         }
         Ok(())

@@ -63,6 +63,7 @@ impl Display for HubStep {
             HubAction::ScaleDown => write!(out, "scale {object} to 0"),
             HubAction::AwaitLock => write!(out, "wait until the lock {object} has lapsed"),
             HubAction::Delete => write!(out, "delete {object}"),
+            HubAction::Keep => write!(out, "keep {object} as KubeFed had it, safe from pruning"),
             HubAction::Upgrade => write!(out, "upgrade {object}"),
         }
     }

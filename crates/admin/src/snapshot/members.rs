@@ -196,5 +196,5 @@ fn access(view: &View, record: &Record, plugins: &PluginPolicy) -> Result<Access
         .map_err(|error| AccessError::new(format!("the KubeFedCluster is invalid: {error}")))?;
     let secret = view.record(&kinds::SECRET, &cluster.spec.secret_ref.name);
     let secret = secret.and_then(|secret| secret.parse::<Secret>().ok());
-    Access::resolve(&cluster.spec, secret.as_ref(), plugins)
+    Access::of(&cluster, secret.as_ref(), plugins)
 }

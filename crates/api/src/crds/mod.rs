@@ -16,8 +16,9 @@ use crate::operations::{
 };
 use crate::{FederatedTypeConfig, KubeFedCluster, KubeFedConfig, ReplicaSchedulingPreference};
 
-/// Deleting a CRD deletes every object of its kind, so Helm, Argo CD and Flux are told never to.
-const NEVER_PRUNE: [(&str, &str); 3] = [
+/// The annotations that tell Helm, Argo CD and Flux never to prune an object. Every CRD has them,
+/// since deleting one deletes every object of its kind.
+pub const NEVER_PRUNE: [(&str, &str); 3] = [
     (
         "argocd.argoproj.io/sync-options",
         "Prune=false,Delete=false",

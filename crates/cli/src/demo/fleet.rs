@@ -106,11 +106,15 @@ impl Fleet {
             let labels = [("region", *region), ("env", *env)];
             let join = Join {
                 name: name.to_owned(),
-                context: member_context(&kubeconfig, name).await?,
+                context: Some(member_context(&kubeconfig, name).await?),
                 host_name: hub::NAME.to_owned(),
                 secret_name: None,
                 labels: labels.map(|(key, value)| (key.into(), value.into())).into(),
-                credentials: Credentials::Kubeconfig,
+                credentials: CredentialFlags {
+                    use_kubeconfig: Some(true),
+                    ..CredentialFlags::default()
+                },
+                rebuilt: false,
                 error_on_existing: true,
             };
             join.run(&installed).await?;

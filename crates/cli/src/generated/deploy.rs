@@ -24,16 +24,19 @@ pub(super) fn files() -> Vec<(String, String)> {
         ("rbac/hub.yaml".into(), yaml(&rbac::hub_objects())),
         ("rbac/tenants.yaml".into(), yaml(&rbac::tenant_objects())),
     ]);
+    // Without the CRDs, so that `kubectl delete -k` takes no federated object along.
+    let names = config.iter().map(|(name, _)| name);
+    let resources: Vec<_> = names.filter(|name| !name.starts_with("crds/")).collect();
     let kustomization = json!({
         "apiVersion": "kustomize.config.k8s.io/v1beta1",
         "kind": "Kustomization",
-        "resources": config.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+        "resources": resources,
     });
     config.push(("kustomization.yaml".into(), yaml(&[kustomization])));
 
     let chart = [
         ("rules.yaml".into(), yaml(&[rbac::rules()])),
-        ("settings.yaml".into(), yaml(&[chart_settings(&settings)])),
+        ("settings.yaml".into(), yaml(&[chart_settings(&install)])),
     ];
     let folders = [
         ("config", config),
@@ -46,11 +49,13 @@ pub(super) fn files() -> Vec<(String, String)> {
         .collect()
 }
 
-fn chart_settings(settings: &[Value]) -> Value {
+fn chart_settings(install: &Install) -> Value {
+    let settings = install.settings();
     let of_kind = |kind| settings.iter().filter(move |object| object["kind"] == kind);
     json!({
         "config": of_kind("KubeFedConfig").next(),
         "types": of_kind("FederatedTypeConfig").collect::<Vec<_>>(),
+        "pause": install.pause(),
         "neverPrune": Install::crds()[0].annotations(),
     })
 }

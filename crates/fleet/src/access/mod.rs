@@ -9,7 +9,7 @@ mod policy;
 
 use std::fmt;
 
-use fedhub_api::{KubeFedClusterSpec, TlsValidation};
+use fedhub_api::{KubeFedCluster, KubeFedClusterSpec, TlsValidation};
 use http::{HeaderValue, Uri};
 use k8s_openapi::api::core::v1::Secret;
 use rustls::pki_types::pem::PemObject;
@@ -17,6 +17,7 @@ use rustls::pki_types::{CertificateDer, ServerName};
 
 pub(crate) use self::policy::PluginCommand;
 pub use self::policy::{PluginPolicy, PluginRule, PluginRuleError};
+use crate::Registration;
 
 /// The Secret's keys, in order of precedence. Cluster API writes `value`.
 const SECRET_KEYS: [&str; 3] = ["token", "kubeconfig", "value"];
@@ -44,6 +45,8 @@ pub struct Access {
     pub(crate) checks: TlsChecks,
     pub(crate) identity: Option<Identity>,
     pub(crate) bearer: Option<Bearer>,
+    /// The cluster that it must lead to.
+    pub(crate) registration: Option<Registration>,
 }
 
 /// Which checks the server's certificate has to pass.
@@ -81,6 +84,17 @@ struct Offer {
 }
 
 impl Access {
+    /// The way into a member, whose probes pass only if it leads to the cluster on record.
+    pub fn of(
+        cluster: &KubeFedCluster,
+        secret: Option<&Secret>,
+        plugins: &PluginPolicy,
+    ) -> Result<Self, AccessError> {
+        let mut access = Self::resolve(&cluster.spec, secret, plugins)?;
+        access.registration = Some(Registration::of(cluster));
+        Ok(access)
+    }
+
     /// Vets a cluster's spec and its Secret, if that exists. The spec's fields win over a
     /// kubeconfig's.
     pub fn resolve(
@@ -149,6 +163,7 @@ impl Access {
             checks,
             identity: offer.identity,
             bearer: offer.bearer,
+            registration: None,
         })
     }
 }

@@ -69,6 +69,22 @@ impl Client {
         Self::with_limits(access, Limits::MEMBER)
     }
 
+    /// A client for a member that nothing probes, once it is shown to lead to the cluster on record.
+    pub async fn checked(access: &Access) -> Result<Self, AccessError> {
+        let client = Self::for_member(access)?;
+        let Some(registration) = access.registration.as_ref().filter(|it| it.uid.is_some()) else {
+            return Ok(client);
+        };
+        let refusal = match registration.ask(&client, Limits::MEMBER.call).await {
+            Ok(found) => registration.refuse(&found),
+            Err(error) => Some(registration.unknown(&error)),
+        };
+        match refusal {
+            Some(health) => Err(AccessError::new(health.message)),
+            None => Ok(client),
+        }
+    }
+
     pub(crate) fn with_limits(access: &Access, limits: Limits) -> Result<Self, AccessError> {
         let plugin = match &access.bearer {
             Some(Bearer::Plugin(command)) => Some(Plugin::new(command, access, limits.plugin)),

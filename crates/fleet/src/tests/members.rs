@@ -9,7 +9,7 @@ use super::mock::{Mock, Reply, Seen, reply};
 use super::{BRIEF, resolve, soon};
 use crate::{AccessError, ApiError, Fleet, Health, HealthReason, Member, ProbeSettings};
 
-const EAGER: ProbeSettings = ProbeSettings {
+pub(super) const EAGER: ProbeSettings = ProbeSettings {
     period: Duration::from_millis(10),
     timeout: Duration::from_secs(20),
     failure_threshold: 3,
@@ -36,7 +36,7 @@ fn healthy(seen: &Seen) -> Option<Reply> {
     }
 }
 
-async fn health_when(member: &Member, wanted: impl Fn(&Health) -> bool) -> Health {
+pub(super) async fn health_when(member: &Member, wanted: impl Fn(&Health) -> bool) -> Health {
     let mut health = member.health();
     let found = soon(health.wait_for(|health| health.as_ref().is_some_and(&wanted))).await;
     found.unwrap().clone().unwrap()

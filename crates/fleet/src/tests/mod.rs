@@ -7,6 +7,7 @@ mod errors;
 mod members;
 mod mock;
 mod plugins;
+mod registration;
 mod watches;
 
 use std::time::Duration;

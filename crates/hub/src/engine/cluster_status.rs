@@ -49,9 +49,12 @@ impl Engine {
     }
 
     pub(super) fn reconcile_cluster(&mut self, key: &ObjectKey, now: Instant) -> Option<HubWrite> {
+        if let Some(write) = self.record_cluster(&key.name) {
+            return Some(write);
+        }
         let record = self.view.record(&kinds::CLUSTER, &key.name)?;
         let book = self.ledger.books.get(&key.name)?;
-        let health = book.health.as_ref()?;
+        let health = &self.shown_health(&key.name)?;
         let stored = record.parse::<Value>().ok()?["status"].take();
         let stored: KubeFedClusterStatus = serde_json::from_value(stored).unwrap_or_default();
 
@@ -97,7 +100,9 @@ impl Engine {
 
         // KubeFed's CRD drops the counts, so those that have been sent are taken as stored.
         let state = self.clusters.get_mut(&key.name)?;
+        status.cluster_uid.clone_from(&state.identity.uid);
         let mut expected = stored.clone();
+        expected.cluster_uid = stored.cluster_uid.clone().or(state.uid_sent.clone());
         expected.stray_copies = stored.stray_copies.or(state.strays_sent);
         expected.capacity = stored.capacity.or(state.extras_sent.0);
         expected.held_removals = stored.held_removals.or(state.extras_sent.1);
@@ -110,6 +115,7 @@ impl Engine {
             return None;
         }
         state.strays_sent = status.stray_copies;
+        state.uid_sent.clone_from(&status.cluster_uid);
         state.extras_sent = (status.capacity, status.held_removals);
         Some(HubWrite::status(
             &kinds::CLUSTER,
@@ -155,6 +161,9 @@ fn transition(stored: &KubeFedClusterStatus, health: &Health) -> Option<Notice> 
     match health.reason {
         HealthReason::Ready => before.map(|_| Notice::normal("ClusterReady", message)),
         HealthReason::ConfigMalformed => Some(Notice::warning("MalformedClusterConfig", message)),
+        HealthReason::IdentityMismatch | HealthReason::AlreadyJoined => {
+            Some(Notice::warning(&health.reason.to_string(), message))
+        }
         _ => Some(Notice::warning("RetrievingClusterHealthFailed", message)),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fedhub_api::{ClusterCapacity, KubeFedCluster};
 use fedhub_fleet::{Access, AccessError, Health, Member, ProbeSettings};
 use fedhub_plan::{Cluster, Name, Outage, Readiness, whole_seconds};
-use fedhub_view::{Record, Settings, View, kinds};
+use fedhub_view::{Settings, View, kinds};
 use futures::Stream;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
@@ -21,6 +21,7 @@ use crate::queue::Priority;
 #[derive(Default)]
 pub(super) struct ClusterState {
     pub secret: String,
+    pub identity: super::identities::Identity,
     /// When its client was made, until its first probe has ended.
     connected_at: Option<Instant>,
     pub renewal: super::tokens::RenewalState,
@@ -28,6 +29,8 @@ pub(super) struct ClusterState {
     pub strays_sent: Option<i64>,
     /// The same for the capacity and the count of held removals.
     pub extras_sent: (Option<ClusterCapacity>, Option<i64>),
+    /// The same for the cluster's UID.
+    pub uid_sent: Option<String>,
     pub survey: super::surveys::Survey,
 }
 
@@ -48,11 +51,13 @@ impl Engine {
             .map(|key| &key.name);
         let names: BTreeSet<_> = stored.chain(self.clusters.keys()).cloned().collect();
         names.iter().for_each(|name| self.connect(name));
+        self.assign_names();
         self.assess_outages();
     }
 
     pub(super) fn sync_cluster(&mut self, name: &Name) {
         self.connect(name);
+        self.assign_names();
         self.assess_outages();
         self.dirty.mark_all(self.view.source_keys(), Priority::Bulk);
     }
@@ -76,14 +81,22 @@ impl Engine {
             self.ledger.books.remove(name);
             return self.drop_lookouts_without_client(name);
         };
-        let (secret, access) = self.access(record);
+        let parsed = (record.parse::<KubeFedCluster>())
+            .map_err(|error| AccessError::new(format!("the KubeFedCluster is invalid: {error}")));
+        let access = (parsed.as_ref().map_err(Clone::clone)).and_then(|it| self.access(it));
         let state = self.clusters.entry(name.clone()).or_default();
-        state.secret = secret;
+        state.secret.clear();
+        if let Ok(cluster) = parsed {
+            state.identity.read(&cluster);
+            state.secret = cluster.spec.secret_ref.name;
+        }
         let book = (self.ledger.books.entry(name.clone())).or_insert_with(|| Book::new(name));
         if let Some(member) = self.fleet.ensure(name, access, probe_settings(settings)) {
             state.connected_at = Some(Instant::now());
+            state.identity.contact = None;
             if let Some(client) = member.client() {
-                client.set_monitor(self.metrics.monitor(name, &self.leadership.mandate));
+                let writes = state.identity.writes.clone();
+                client.set_monitor(self.metrics.monitor(name, &self.leadership.mandate, writes));
             }
             let probes = self.inbox.subscribe(health_events(name, member));
             book.connect(member.client().cloned(), probes);
@@ -105,22 +118,18 @@ impl Engine {
         );
     }
 
-    /// The name of the cluster's Secret, and the way in that the two give.
-    fn access(&self, record: &Record) -> (String, Result<Access, AccessError>) {
-        let spec = match record.parse::<KubeFedCluster>() {
-            Ok(cluster) => cluster.spec,
-            Err(error) => {
-                let cause = format!("the KubeFedCluster is invalid: {error}");
-                return (String::new(), Err(AccessError::new(cause)));
-            }
-        };
-        let secret = (self.view.record(&kinds::SECRET, &spec.secret_ref.name))
-            .and_then(|secret| secret.parse::<Secret>().ok());
-        let access = Access::resolve(&spec, secret.as_ref(), &self.plugins);
-        (spec.secret_ref.name, access)
+    fn access(&self, cluster: &KubeFedCluster) -> Result<Access, AccessError> {
+        let secret = (self
+            .view
+            .record(&kinds::SECRET, &cluster.spec.secret_ref.name))
+        .and_then(|secret| secret.parse::<Secret>().ok());
+        Access::of(cluster, secret.as_ref(), &self.plugins)
     }
 
     pub(super) fn on_health(&mut self, name: &Name, health: Health) {
+        let Some(health) = self.vet_health(name, health) else {
+            return;
+        };
         let (Some(book), Some(cluster)) = (
             self.ledger.books.get_mut(name),
             self.view.fleet.get_mut(name),

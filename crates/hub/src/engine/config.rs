@@ -3,10 +3,11 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use fedhub_api::keys::{CONFIG_NAME, HUB_ANNOTATION};
+use fedhub_api::keys::{CONFIG_NAME, HUB_ANNOTATION, PAUSE_NOTE_ANNOTATION, PAUSED_ANNOTATION};
 use fedhub_fleet::ApiError;
 use fedhub_plan::{Kind, Name};
 use fedhub_view::{Meta, kinds};
+use serde_json::json;
 use tokio::time::Instant;
 
 use super::Engine;
@@ -26,6 +27,10 @@ pub(super) struct ConfigState {
     /// The identity to record if the KubeFedConfig lacks one or loses it.
     identity: Option<Name>,
     seeking_identity: bool,
+    /// The UID of the last KubeFedConfig that the hub worked by.
+    uid: Option<Name>,
+    /// The UID of a new one, and whether the hub has objects, once the search has ended.
+    search: Option<(Name, Option<bool>)>,
     logged: Option<Readiness>,
 }
 
@@ -67,10 +72,11 @@ impl Engine {
     pub(super) fn sync_configuration(&mut self) {
         self.read_election_timing();
         self.config.problem = self.view.reload_settings().err();
+        let config = self.view.record_key(&kinds::CONFIG, CONFIG_NAME);
         if let Some(settings) = self.view.settings() {
             self.config.identity = Some(settings.identity.clone());
+            self.config.uid = self.view.meta(&config).map(|meta| meta.uid.clone());
         }
-        let config = self.view.record_key(&kinds::CONFIG, CONFIG_NAME);
         self.dirty.mark(&config, Priority::Fresh);
         self.watch_hub(&kinds::PREFERENCE);
         self.watch_deployables();
@@ -82,9 +88,12 @@ impl Engine {
     }
 
     pub(super) fn reconcile_identity(&mut self) -> Option<HubWrite> {
-        let meta = &self.view.record(&kinds::CONFIG, CONFIG_NAME)?.meta;
+        let config = self.view.record(&kinds::CONFIG, CONFIG_NAME)?;
+        let meta = &config.meta;
         if (meta.annotation(HUB_ANNOTATION)).is_some_and(|identity| !identity.is_empty()) {
-            return None;
+            let is_resumed = meta.annotation(PAUSE_NOTE_ANNOTATION).is_some() && !meta.is_paused();
+            return is_resumed
+                .then(|| HubWrite::annotation(&kinds::CONFIG, meta, PAUSE_NOTE_ANNOTATION, None));
         }
         if self.config.identity.is_none() && !self.config.seeking_identity {
             self.config.seeking_identity = true;
@@ -101,13 +110,39 @@ impl Engine {
                 }))
             });
         }
-        let identity = Some(self.config.identity.as_deref()?);
-        Some(HubWrite::annotation(
-            &kinds::CONFIG,
-            meta,
-            HUB_ANNOTATION,
-            identity,
-        ))
+        let mut annotations = json!({HUB_ANNOTATION: self.config.identity.as_deref()?});
+        if self.may_need_pause(config, self.config.uid.as_ref()) {
+            if (self.config.search.as_ref()).is_none_or(|(uid, _)| *uid != meta.uid) {
+                self.config.search = Some((meta.uid.clone(), None));
+                self.inbox.spawn(self.search_for_objects(config));
+            }
+            if self.config.search.as_ref()?.1? {
+                let note = fedhub_view::pause_note(&self.view.system_namespace);
+                annotations[PAUSED_ANNOTATION] = "true".into();
+                annotations[PAUSE_NOTE_ANNOTATION] = note.into();
+            }
+        }
+        Some(HubWrite::annotations(&kinds::CONFIG, meta, annotations))
+    }
+
+    pub(super) fn on_objects_found(&mut self, config: Name, found: Result<bool, ApiError>) {
+        if (self.config.search.take_if(|(uid, _)| *uid == config)).is_none() {
+            return;
+        }
+        let key = self.view.record_key(&kinds::CONFIG, CONFIG_NAME);
+        match found {
+            Ok(found) => {
+                if found {
+                    tracing::warn!("{}", fedhub_view::pause_note(&self.view.system_namespace));
+                }
+                self.config.search = Some((config, Some(found)));
+                self.dirty.mark(&key, Priority::Fresh);
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot tell whether the hub has federated objects");
+                self.timers.wake(&key, Instant::now() + IDENTITY_RETRY);
+            }
+        }
     }
 
     /// The namespace's UID outlives the KubeFedConfig, so making that again strands no copy. A hub

@@ -9,8 +9,10 @@ mod deployables;
 mod dirty;
 mod dispatch;
 mod history;
+mod identities;
 mod leadership;
 mod leisure;
+mod new_config;
 mod outlook;
 mod owner;
 mod pacing;
@@ -203,6 +205,7 @@ impl Engine {
             Event::Written(written) => self.on_written(*written),
             Event::Confirmed(confirmations) => self.on_confirmed(confirmations),
             Event::NamespaceUid(uid) => self.on_namespace_uid(uid),
+            Event::ObjectsFound(config, found) => self.on_objects_found(config, found),
             Event::Renewed(cluster, granted) => self.on_renewed(&cluster, granted),
             Event::Mandate => {}
             Event::Asked(question) => self.answer(question),

@@ -41,7 +41,7 @@ impl Engine {
             let member = MemberOutlook {
                 cluster: cluster.clone(),
                 client: (self.ledger.books.get(name)).and_then(|book| book.client().cloned()),
-                paused: is_paused(&kinds::CLUSTER, name) || is_paused(&kinds::CONFIG, CONFIG_NAME),
+                paused: cluster.paused || is_paused(&kinds::CONFIG, CONFIG_NAME),
             };
             (name.clone(), member)
         });

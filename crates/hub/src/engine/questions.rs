@@ -31,7 +31,7 @@ impl Engine {
         (metrics.kubefed_running).set(self.leadership.is_kubefed_running().into());
         for (name, book) in members() {
             let depth = if leads { book.depth() } else { 0 };
-            metrics.show_member(name, book.health.as_ref(), depth);
+            metrics.show_member(name, self.shown_health(name).as_ref(), depth);
         }
         for found in self.view.types().filter(|found| found.idle.is_none()) {
             let running = books.values().flat_map(|book| book.running());

@@ -1,5 +1,6 @@
 //! Keeping members' short-lived tokens fresh.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use fedhub_fleet::ApiError;
@@ -31,6 +32,9 @@ impl Engine {
         let Some(state) = self.clusters.get_mut(&cluster.name) else {
             return;
         };
+        if !state.identity.writes.load(Ordering::SeqCst) {
+            return;
+        }
         let member = self
             .ledger
             .books

@@ -64,6 +64,9 @@ impl Draft<'_> {
         let is_split = preference.is_some() || leftover.is_some();
         self.apply_moves(own, is_split);
         let max_clusters = self.input.blueprint.constraints.max_clusters;
+        if is_split || max_clusters.is_some() {
+            self.drop_second_names();
+        }
         if self.input.deletion.is_some() {
             // A member that is down and was never given a copy must not hold up the deletion.
             let unused = self.cases.iter_mut().filter(|case| !case.may_hold());
@@ -81,6 +84,20 @@ impl Draft<'_> {
         };
         self.follow();
         Ok(())
+    }
+
+    /// A cluster that is selected under two names takes one share, or one place.
+    fn drop_second_names(&mut self) {
+        let selected = || self.cases.iter().filter(|case| case.choice.is_selected());
+        let firsts = selected().filter_map(|case| case.cluster.first_name.clone());
+        let doubled = firsts.filter(|first| selected().any(|case| case.cluster.name == *first));
+        for first in doubled.collect::<Vec<_>>() {
+            for case in &mut self.cases {
+                if case.choice.is_selected() && case.cluster.first_name.as_ref() == Some(&first) {
+                    case.choice = Choice::NotChosen;
+                }
+            }
+        }
     }
 
     fn stored(&self) -> Option<&ScheduleStatus> {

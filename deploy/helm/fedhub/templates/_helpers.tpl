@@ -29,3 +29,32 @@ subjects:
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
 {{- end }}
 {{- end }}
+
+{{/* Why a new KubeFedConfig starts paused, if it does. `fedhub install` goes by the same rule. */}}
+{{- define "fedhub.pauseNote" -}}
+{{- $namespace := .Release.Namespace }}
+{{- $api := "core.kubefed.io/v1beta1" }}
+{{- $crdApi := "apiextensions.k8s.io/v1" }}
+{{- $seesCluster := lookup $crdApi "CustomResourceDefinition" "" "kubefedconfigs.core.kubefed.io" }}
+{{- if and .Values.createSettings $seesCluster (not (lookup $api "KubeFedConfig" $namespace "kubefed")) }}
+  {{- $defaults := .Files.Get "files/settings.yaml" | fromYaml }}
+  {{- $stored := (lookup $api "FederatedTypeConfig" $namespace "").items | default list }}
+  {{- $isConfined := eq .Values.scope "Namespaced" }}
+  {{- $hasObjects := false }}
+  {{- /* Beside another hub, the objects that are there before a first installation are its own. */}}
+  {{- if or $stored $isConfined (not (lookup $api "KubeFedConfig" "" "").items) }}
+    {{- $types := list (dict "group" "core.hybridapp.io" "version" "v1alpha1" "kind" "Deployable" "pluralName" "deployables" "scope" "Namespaced") }}
+    {{- range concat $stored $defaults.types }}
+      {{- $types = append $types .spec.federatedType }}
+    {{- end }}
+    {{- range uniq $types }}
+      {{- if and (not $hasObjects) (or (not $isConfined) (eq .scope "Namespaced")) (lookup $crdApi "CustomResourceDefinition" "" (printf "%s.%s" .pluralName .group)) }}
+        {{- $hasObjects = not (empty (lookup (printf "%s/%s" .group .version) .kind (ternary $namespace "" $isConfined) "").items) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- if $hasObjects }}
+    {{- get $defaults.pause "fedhub.io/paused-because" | replace $defaults.config.metadata.namespace $namespace }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -48,6 +48,9 @@ spec:
         - {{ print "--allow-credential-plugin=" . | replace "$" "$$" | toJson }}
         {{- end }}
         {{- range .Values.extraArgs }}
+        {{- if eq . "--leader-elect=false" }}
+          {{- fail "--leader-elect=false would let two Pods write at once, as even one replica has two during an update; take it out of extraArgs" }}
+        {{- end }}
         - {{ toJson . }}
         {{- end }}
         env:

@@ -25,6 +25,11 @@ sync. There they are plain objects that are never pruned.
       {{- if $seesCluster }}
         {{- /* The default policy deletes an object of the same name first. */}}
         {{- $annotations = dict "helm.sh/hook" "pre-install,pre-upgrade" "helm.sh/hook-weight" (toString $weight) "helm.sh/hook-delete-policy" "hook-failed" }}
+        {{- if eq .kind "KubeFedConfig" }}
+          {{- with include "fedhub.pauseNote" $ }}
+            {{- $annotations = merge $annotations (dict "fedhub.io/paused-because" .) $defaults.pause }}
+          {{- end }}
+        {{- end }}
       {{- end }}
       {{- $_ := set $object "metadata" (dict "name" .metadata.name "namespace" $namespace "annotations" $annotations) }}
 ---

@@ -1,21 +1,24 @@
 //! `fedhub join`.
 
 mod checks;
+mod credentials;
 mod journal;
 mod objects;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fedhub_api::GoDuration;
 use fedhub_api::keys::PAUSED_ANNOTATION;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+pub use self::credentials::CredentialFlags;
+use self::credentials::Credentials;
 use self::journal::Journal;
 use self::objects::Token;
 use super::account::{self, Account};
-use super::hub::{cluster_uid, secret_name};
+use super::hub::secret_name;
 use super::item::{Item, core};
 use super::liveness::{Answer, is_paused, until};
 use super::mark::{self, Mark};
@@ -30,43 +33,20 @@ const MEMBER_PATIENCE: Duration = Duration::from_secs(30);
 pub struct Join {
     /// The name of its KubeFedCluster.
     pub name: String,
-    /// The user's way into it.
-    pub context: MemberContext,
+    /// The user's way into it. Only a member that keeps its stored credentials can do without.
+    pub context: Option<MemberContext>,
     /// The hub's name, as part of the ServiceAccount's. A member keeps the account that it has.
     pub host_name: String,
     /// The name of its Secret on the hub.
     pub secret_name: Option<String>,
     /// Labels to add to the KubeFedCluster.
     pub labels: BTreeMap<String, String>,
-    /// How the hub is to sign in.
-    pub credentials: Credentials,
+    /// What to change in how the hub signs in.
+    pub credentials: CredentialFlags,
+    /// Accept that the member is now another cluster than the one on record.
+    pub rebuilt: bool,
     /// Refuse to update objects that an earlier run did not make.
     pub error_on_existing: bool,
-}
-
-/// How the hub signs in to a member.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Credentials {
-    /// As the context's user.
-    Kubeconfig,
-    /// As a ServiceAccount made for it.
-    ServiceAccount {
-        /// Grant only what the enabled types and scheduling need.
-        least_privilege: bool,
-        /// With that, also what a NodeReload needs.
-        node_reloads: bool,
-        /// The life of its tokens, which otherwise do not expire.
-        token_ttl: Option<GoDuration>,
-    },
-}
-
-impl Credentials {
-    fn token_ttl(self) -> Option<GoDuration> {
-        match self {
-            Self::ServiceAccount { token_ttl, .. } => token_ttl,
-            Self::Kubeconfig => None,
-        }
-    }
 }
 
 /// What joining would create. A Secret for a token is empty, since only the member can issue one.
@@ -81,6 +61,8 @@ pub struct Manifests {
 struct Joining<'a> {
     join: &'a Join,
     hub: &'a Hub,
+    context: &'a MemberContext,
+    credentials: Credentials,
     member: Remote,
     uid: Option<String>,
     mark: Mark,
@@ -91,6 +73,9 @@ struct Joining<'a> {
 impl Join {
     /// Joins, and waits until the member is ready. A failure takes back what this run wrote.
     pub async fn run(&self, hub: &Hub) -> Result<()> {
+        if let Some(cluster) = self.keeps_credentials(hub)? {
+            return self.update(hub, cluster).await;
+        }
         let joining = Joining::prepare(self, hub).await?;
         joining.check_existing().await?;
         let mut journal = Journal::new(&joining.mark);
@@ -109,6 +94,9 @@ impl Join {
 
     /// The objects of both sides. It reads both clusters and writes to neither.
     pub async fn manifests(&self, hub: &Hub) -> Result<Manifests> {
+        if self.keeps_credentials(hub)?.is_some() {
+            return Err(Error::KeepsKubeconfig(self.name.clone()));
+        }
         let joining = Joining::prepare(self, hub).await?;
         let marked = |item: &Item| joining.mark.put_on(item.fresh()).body;
         let mut member: Vec<_> = joining.member_objects().iter().map(marked).collect();
@@ -127,7 +115,8 @@ impl Join {
 impl<'a> Joining<'a> {
     async fn prepare(join: &'a Join, hub: &'a Hub) -> Result<Self> {
         let (name, namespace) = (&join.name, hub.namespace());
-        let member = hub.enter_as_user(name, &join.context)?;
+        let context = (join.context.as_ref()).ok_or_else(|| Error::NoContext(name.clone()))?;
+        let member = hub.enter_as_user(name, context)?;
         let existing = hub.cluster(name);
         let mut account = Account::new(namespace, name, &join.host_name);
         if let Some(recorded) = existing.and_then(|cluster| cluster.annotation(mark::ACCOUNT)) {
@@ -139,7 +128,12 @@ impl<'a> Joining<'a> {
             (None, None) => None,
         };
         let joining = Self {
-            uid: cluster_uid(&member).await?,
+            uid: join.check_identity(hub, &member).await?,
+            credentials: join
+                .credentials
+                .settle(hub, name, &member, &account)
+                .await?,
+            context,
             mark: hub.mark(name).await?,
             secret_name: secret_name.unwrap_or_else(|| format!("{name}-credentials")),
             join,
@@ -147,7 +141,6 @@ impl<'a> Joining<'a> {
             member,
             account,
         };
-        joining.check_identity().await?;
         joining.check_credentials()?;
         Ok(joining)
     }
@@ -177,7 +170,7 @@ impl<'a> Joining<'a> {
         journal.write(&hub.remote, &secret).await?;
         journal.write(&hub.remote, &cluster).await?;
         match waits {
-            true => self.await_ready(&cluster).await,
+            true => await_ready(hub, &self.member, &cluster).await,
             false => Ok(()),
         }
     }
@@ -194,7 +187,7 @@ impl<'a> Joining<'a> {
     }
 
     async fn token(&self) -> Result<Token> {
-        let (text, expires) = match self.join.credentials.token_ttl() {
+        let (text, expires) = match self.credentials.token_ttl() {
             Some(ttl) => {
                 let path = format!("{}/token", self.account.service_account().path());
                 let request = json!({"spec": {"expirationSeconds": ttl.get().as_secs()}});
@@ -220,28 +213,6 @@ impl<'a> Joining<'a> {
         };
         let text = text.ok_or_else(|| Error::NoToken(self.join.name.clone()))?;
         Ok(Token { text, expires })
-    }
-
-    async fn await_ready(&self, cluster: &Item) -> Result<()> {
-        let (hub, name) = (self.hub, &self.join.name);
-        let is_ready = |cluster: &Item| cluster.condition("Ready")["status"] == "True";
-        let answer = hub.await_answer(&[cluster], is_ready).await?;
-        match (answer, hub.remote.current(cluster).await?) {
-            (_, Some(now)) if is_ready(&now) => self.member.say("ready"),
-            (Answer::NoHub, _) => self
-                .member
-                .say("ready from here; no hub is running to confirm it"),
-            (_, now) => {
-                let cause = now
-                    .as_ref()
-                    .and_then(|now| now.condition("Ready")["message"].as_str());
-                let cause = cause.map_or("the hub has not probed it".to_owned(), |cause| {
-                    format!("the hub says: {cause}")
-                });
-                return Err(Error::NotReady(name.clone(), cause));
-            }
-        }
-        Ok(())
     }
 
     /// Deletes what an earlier run with other flags made, now that nothing uses it.
@@ -273,6 +244,26 @@ impl<'a> Joining<'a> {
         }
         Ok(())
     }
+}
+
+async fn await_ready(hub: &Hub, member: &Remote, cluster: &Item) -> Result<()> {
+    let name = &member.name;
+    let is_ready = |cluster: &Item| cluster.condition("Ready")["status"] == "True";
+    let answer = hub.await_answer(&[cluster], is_ready).await?;
+    match (answer, hub.remote.current(cluster).await?) {
+        (_, Some(now)) if is_ready(&now) => member.say("ready"),
+        (Answer::NoHub, _) => member.say("ready from here; no hub is running to confirm it"),
+        (_, now) => {
+            let cause = now
+                .as_ref()
+                .and_then(|now| now.condition("Ready")["message"].as_str());
+            let cause = cause.map_or("the hub has not probed it".to_owned(), |cause| {
+                format!("the hub says: {cause}")
+            });
+            return Err(Error::NotReady(name.clone(), cause));
+        }
+    }
+    Ok(())
 }
 
 /// The member's Secret, unless someone else supplies it, as Cluster API does.

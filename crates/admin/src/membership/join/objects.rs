@@ -1,10 +1,14 @@
 //! The objects that make a cluster a member, on both sides.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use fedhub_api::keys::{TOKEN_ACCOUNT_ANNOTATION, TOKEN_EXPIRES_ANNOTATION, TOKEN_TTL_ANNOTATION};
+use fedhub_api::keys::{
+    CLUSTER_UID_ANNOTATION, TOKEN_ACCOUNT_ANNOTATION, TOKEN_EXPIRES_ANNOTATION,
+    TOKEN_TTL_ANNOTATION,
+};
 use serde_json::{Value, json};
 
-use super::{Credentials, Joining};
+use super::Joining;
+use super::credentials::{Credentials, Limits};
 use crate::membership::item::{Item, core, kubefed};
 use crate::membership::permissions::{self, Permission};
 use crate::membership::{Result, mark};
@@ -31,11 +35,11 @@ impl Joining<'_> {
 
     /// What the member gets, apart from the namespace.
     pub(super) fn member_objects(&self) -> Vec<Item> {
-        let Credentials::ServiceAccount {
+        let Credentials::ServiceAccount(Limits {
             least_privilege,
             node_reloads,
             token_ttl,
-        } = self.join.credentials
+        }) = self.credentials
         else {
             return Vec::new();
         };
@@ -67,7 +71,7 @@ impl Joining<'_> {
     /// Whether the member's address goes into the Secret, because a KubeFedCluster has no field
     /// for a TLS server name and is no place for a proxy's password.
     pub(super) fn needs_kubeconfig(&self) -> bool {
-        let cluster = &self.join.context.cluster;
+        let cluster = &self.context.cluster;
         cluster
             .tls_server_name
             .as_ref()
@@ -80,12 +84,12 @@ impl Joining<'_> {
 
     /// The hub's Secret, which is empty if it is to hold a token and there is none yet.
     pub(super) fn secret(&self, token: Option<&Token>) -> Result<Item> {
-        let context = &self.join.context;
+        let context = self.context;
         let kubeconfig = |user: Value| {
             let text = context.kubeconfig(&self.join.name, user)?.to_string();
             Result::Ok(json!({"token": null, "kubeconfig": BASE64_STANDARD.encode(text)}))
         };
-        let data = match (self.join.credentials, token) {
+        let data = match (self.credentials, token) {
             (Credentials::Kubeconfig, _) => kubeconfig(context.flat_user()?)?,
             (_, Some(token)) if self.needs_kubeconfig() => {
                 kubeconfig(json!({"token": token.text}))?
@@ -95,7 +99,7 @@ impl Joining<'_> {
             }
             (_, None) => json!({}),
         };
-        let (ttl, account) = (self.join.credentials.token_ttl(), &self.account);
+        let (ttl, account) = (self.credentials.token_ttl(), &self.account);
         let rest = json!({
             "metadata": {"annotations": {
                 TOKEN_ACCOUNT_ANNOTATION: ttl.map(|_| format!("{}/{}", account.namespace, account.name)),
@@ -114,8 +118,8 @@ impl Joining<'_> {
     }
 
     pub(super) fn cluster(&self) -> Result<Item> {
-        let (context, name) = (&self.join.context, &self.join.name);
-        let has_account = self.join.credentials != Credentials::Kubeconfig;
+        let (context, name) = (self.context, &self.join.name);
+        let has_account = self.credentials != Credentials::Kubeconfig;
         // What a kubeconfig in the Secret says is not repeated, so that replacing it is enough.
         let is_spelt_out = has_account && !self.needs_kubeconfig();
         let is_insecure = context.cluster.insecure_skip_tls_verify == Some(true);
@@ -123,7 +127,8 @@ impl Joining<'_> {
             "metadata": {
                 "labels": self.join.labels,
                 "annotations": {
-                    mark::CLUSTER_UID: self.uid,
+                    CLUSTER_UID_ANNOTATION: self.uid,
+                    mark::LIMITS: self.credentials.record(),
                     mark::ACCOUNT: has_account.then_some(&self.account.name),
                 },
             },
