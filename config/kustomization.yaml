@@ -3,26 +3,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- crds/federatedtypeconfigs.core.kubefed.io.yaml
-- crds/kubefedclusters.core.kubefed.io.yaml
-- crds/kubefedconfigs.core.kubefed.io.yaml
-- crds/replicaschedulingpreferences.scheduling.kubefed.io.yaml
-- crds/clusteradoptions.coordination.ensure-stack.org.yaml
-- crds/deployables.core.hybridapp.io.yaml
-- crds/deployers.core.hybridapp.io.yaml
-- crds/evacuationplans.golem.spot-os.io.yaml
-- crds/nodereloads.clusterresources.instaclustr.com.yaml
-- crds/placementrules.core.hybridapp.io.yaml
-- crds/federatedclusterroles.types.kubefed.io.yaml
-- crds/federatedconfigmaps.types.kubefed.io.yaml
-- crds/federateddeployments.types.kubefed.io.yaml
-- crds/federatedingresses.types.kubefed.io.yaml
-- crds/federatedjobs.types.kubefed.io.yaml
-- crds/federatednamespaces.types.kubefed.io.yaml
-- crds/federatedreplicasets.types.kubefed.io.yaml
-- crds/federatedsecrets.types.kubefed.io.yaml
-- crds/federatedserviceaccounts.types.kubefed.io.yaml
-- crds/federatedservices.types.kubefed.io.yaml
 - defaults.yaml
 - rbac/hub.yaml
 - rbac/tenants.yaml

@@ -172,6 +172,9 @@ spec:
                 - memoryBytes
                 - nodes
                 type: object
+              clusterUID:
+                description: "Which cluster the member is: a copy of the annotation `fedhub.io/cluster-uid`, which is put back from here if it is lost."
+                type: string
               conditions:
                 default: []
                 description: The member's health. It gets writes only while `Ready` is true.

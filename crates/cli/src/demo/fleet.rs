@@ -1,7 +1,7 @@
 //! The demo's clusters, and joining the members to the hub.
 
 use fedhub_admin::Install;
-use fedhub_admin::membership::{self, Credentials, Join, Options};
+use fedhub_admin::membership::{self, CredentialFlags, Join, Options};
 use fedhub_fleet::PluginPolicy;
 use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Sandbox};
 use futures::{StreamExt, TryStreamExt, stream};

@@ -162,7 +162,7 @@ fn transition(stored: &KubeFedClusterStatus, health: &Health) -> Option<Notice> 
         HealthReason::Ready => before.map(|_| Notice::normal("ClusterReady", message)),
         HealthReason::ConfigMalformed => Some(Notice::warning("MalformedClusterConfig", message)),
         HealthReason::IdentityMismatch | HealthReason::AlreadyJoined => {
-            Some(Notice::warning(&health.reason.to_string(), message))
+            Some(Notice::warning(health.reason.to_string(), message))
         }
         _ => Some(Notice::warning("RetrievingClusterHealthFailed", message)),
     }

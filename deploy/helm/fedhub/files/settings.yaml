@@ -12,6 +12,12 @@ neverPrune:
   argocd.argoproj.io/sync-options: Prune=false,Delete=false
   helm.sh/resource-policy: keep
   kustomize.toolkit.fluxcd.io/prune: disabled
+pause:
+  fedhub.io/paused: "true"
+  fedhub.io/paused-because: >-
+    the hub had federated objects before this KubeFedConfig, so it starts paused;
+    see what waits with `fedhub status -A`, and resume with `kubectl -n
+    kube-federation-system annotate kubefedconfig kubefed fedhub.io/paused-`
 types:
 - apiVersion: core.kubefed.io/v1beta1
   kind: FederatedTypeConfig
