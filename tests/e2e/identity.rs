@@ -124,6 +124,16 @@ fn a_member_registered_by_hand_is_accepted_as_rebuilt_only_on_request() {
     let t = exclusive();
     let prices = price_list(&t.hub, "prices", &["birch"]).landed();
     let (birch, rebuilt) = (t.cluster("birch"), fresh_cluster());
+    // A new member whose first address was another's needs no such request.
+    let damson = t.hub.system().join("damson", &t.ash);
+    wait_reason(&damson, "ClusterAlreadyJoined");
+    t.hub.system().join("damson", &rebuilt);
+    wait_reason(&damson, "ClusterReady");
+    t.barrier_on(&[&t.ash]);
+    t.federated_namespace().wait_code("damson", "");
+    damson.delete();
+    (t.federated_namespace()).wait(|it| entry(it, "damson").is_null());
+
     let audit = rebuilt.audit();
     t.hub.system().join("birch", &rebuilt);
     let ready = wait_reason(&birch, "ClusterIdentityMismatch");

@@ -45,7 +45,8 @@ impl Identity {
 }
 
 impl Engine {
-    /// Tells each member's client and the planner whether it is its cluster's first name.
+    /// Tells each member's client and the planner whether it is its cluster's first name, and wakes
+    /// the members that have something to record.
     pub(super) fn assign_names(&mut self) {
         let mut firsts = HashMap::new();
         for (name, state) in &self.clusters {
@@ -76,21 +77,26 @@ impl Engine {
 
     /// The health to go by. `None` for a first contact, which counts only once it is stored.
     pub(super) fn vet_health(&mut self, name: &Name, mut health: Health) -> Option<Health> {
-        if health.reason == HealthReason::IdentityMismatch
-            && let Some(other) = (health.cluster_uid.as_ref()).and_then(|uid| self.name_of(uid))
-        {
-            health.message = format!(
-                "the address and credentials lead to the member {other}, not to {name}; correct them"
-            );
+        let mut is_first_contact = health.ready && self.clusters.get(name)?.identity.uid.is_none();
+        if health.reason == HealthReason::IdentityMismatch {
+            match (health.cluster_uid.as_ref()).and_then(|uid| self.name_of(uid)) {
+                Some(other) => {
+                    health.message = format!(
+                        "the address and credentials lead to the member {other}, not to {name}; correct them"
+                    );
+                }
+                // Nothing was written under a second name, so its address can still be corrected.
+                None => is_first_contact = self.view.fleet.get(name)?.first_name.is_some(),
+            }
         }
+        let found = health.cluster_uid.clone().filter(|_| is_first_contact);
         let identity = &mut self.clusters.get_mut(name)?.identity;
-        if !health.ready || identity.uid.is_some() {
-            return Some(health);
+        let had_contact = identity.contact.is_some();
+        identity.contact = found.map(|uid| (Instant::now(), uid));
+        if had_contact || is_first_contact {
+            self.assign_names();
         }
-        identity.contact = health.cluster_uid.map(|uid| (Instant::now(), uid));
-        let key = self.view.record_key(&kinds::CLUSTER, name);
-        self.dirty.mark(&key, Priority::Fresh);
-        None
+        (!is_first_contact).then_some(health)
     }
 
     /// The first name of the cluster with this UID.
@@ -106,8 +112,8 @@ impl Engine {
         let meta = &self.view.record(&kinds::CLUSTER, name)?.meta;
         let identity = &self.clusters.get(name)?.identity;
         let (uid, first_name) = match (&identity.uid, &identity.contact) {
-            (Some(uid), _) => (uid, self.view.fleet.get(name)?.first_name.as_ref()),
-            (None, Some((at, uid))) => {
+            (Some(uid), None) => (uid, self.view.fleet.get(name)?.first_name.as_ref()),
+            (_, Some((at, uid))) => {
                 // One at a time, so that the later of two names is stored as the second.
                 let mut contacts = (self.clusters.iter())
                     .filter_map(|(other, it)| Some((other, it.identity.contact.as_ref()?)));

@@ -86,16 +86,21 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// A cluster that is selected under two names takes one share, or one place.
+    /// Nothing is written under a second name, so it gets no new share or place while another
+    /// member can, and none beside its first name.
     fn drop_second_names(&mut self) {
-        let selected = || self.cases.iter().filter(|case| case.choice.is_selected());
-        let firsts = selected().filter_map(|case| case.cluster.first_name.clone());
-        let doubled = firsts.filter(|first| selected().any(|case| case.cluster.name == *first));
-        for first in doubled.collect::<Vec<_>>() {
-            for case in &mut self.cases {
-                if case.choice.is_selected() && case.cluster.first_name.as_ref() == Some(&first) {
-                    case.choice = Choice::NotChosen;
-                }
+        if !self.cases.iter().any(|it| it.cluster.first_name.is_some()) {
+            return;
+        }
+        let writable: Vec<Name> = (self.cases.iter())
+            .filter(|case| case.choice.is_selected() && case.cluster.first_name.is_none())
+            .map(|case| case.cluster.name.clone())
+            .collect();
+        for case in self.cases.iter_mut().filter(|it| it.choice.is_selected()) {
+            if let Some(first) = &case.cluster.first_name
+                && (writable.contains(first) || !(writable.is_empty() || case.may_hold()))
+            {
+                case.choice = Choice::NotChosen;
             }
         }
     }

@@ -141,6 +141,27 @@ fn a_preference_with_room_for_nothing_stops_nothing_and_is_not_ready() {
 }
 
 #[test]
+fn a_second_name_gets_a_share_only_in_place_of_its_first() {
+    for (has_copy, selected, expected) in [
+        (
+            false,
+            "{name: ash}, {name: birch}, {name: cedar}",
+            "ash=3 birch=3",
+        ),
+        (false, "{name: birch}, {name: cedar}", "birch=6"),
+        (true, "{name: birch}, {name: cedar}", "birch=3 cedar=3"),
+    ] {
+        let mut web = Simulation::new(&format!("placement: {{clusters: [{selected}]}}"));
+        if has_copy {
+            web.all_ready();
+        }
+        web.cluster("cedar").first_name = Some("ash".into());
+        web.prefer("{totalReplicas: 6, rebalance: true, intersectWithClusterSelector: true}");
+        assert_eq!(web.all_ready().replicas(), expected, "{selected}");
+    }
+}
+
+#[test]
 fn replicas_arrive_before_they_leave() {
     let mut web = split("{totalReplicas: 6, rebalance: true, clusters: {ash: {weight: 1}}}");
     assert_eq!(web.replicas(), "ash=6 birch=0 cedar=0");
