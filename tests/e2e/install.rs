@@ -48,6 +48,9 @@ fn the_kinds_work_at_once_and_a_second_install_writes_nothing() {
         INSTALLED,
         " created",
     );
+    let config = cluster.system().object("KubeFedConfig", "kubefed").get();
+    assert!(config["spec"]["syncController"]["adoptResources"].is_null());
+    assert!(config["metadata"]["annotations"].is_null());
     let listed = cluster
         .system()
         .kubectl(&["get", "fedhub,fdeploy", "-o=name"])

@@ -89,7 +89,7 @@ impl Migrate {
         report.warnings.extend(gitops::crd_warnings(&crds));
         let is_locked = lock::is_held(client, namespace).await?;
         // A config that was never KubeFed's means what fedhub takes it to mean.
-        let settings = match !parts.is_empty() || settings::has_kubefed_crd(&crds) {
+        let settings = match is_locked || !parts.is_empty() || settings::has_kubefed_crd(&crds) {
             true => settings::remaining(client, &mut snapshot).await?,
             false => Vec::new(),
         };

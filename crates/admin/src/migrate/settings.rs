@@ -33,7 +33,7 @@ pub(super) fn has_kubefed_crd(outdated: &[OutdatedCrd]) -> bool {
     })
 }
 
-/// KubeFed adopts unless its config says not to, and fedhub only if it says to.
+/// KubeFed overwrites what it adopts unless its config says not to, and fedhub only if it says to.
 fn adoption(config: &Value) -> Option<Value> {
     let is_stated = config.pointer(ADOPTION).is_some_and(Value::is_string);
     (!is_stated).then(|| json!({"spec": {"syncController": {"adoptResources": "Enabled"}}}))

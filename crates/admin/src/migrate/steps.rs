@@ -82,7 +82,7 @@ pub(super) fn remaining(
         steps.push(Step::AwaitLock);
     }
     steps.extend(webhooks.into_iter().map(Step::Delete));
-    // Before the CRDs, whose defaults would fill in what KubeFed left out.
+    // Before the CRDs, by which a run that was interrupted tells that the settings are KubeFed's.
     steps.extend(settings.into_iter().map(Box::new).map(Step::Keep));
     steps.extend(crds.into_iter().map(Box::new).map(Step::Upgrade));
     steps
