@@ -32,6 +32,11 @@ impl View {
 
     /// Which of `grounds` and `cluster` is paused, in words.
     pub(crate) fn paused_by(&self, grounds: &[Ground<'_>], cluster: &str) -> Option<String> {
+        if let Some(first) = (self.fleet.get(cluster)).and_then(|it| it.first_name.as_ref()) {
+            return Some(format!(
+                "nothing is written under a second name of the member {first}"
+            ));
+        }
         let cluster = self.ground(&kinds::CLUSTER, cluster);
         let (kind, meta) = (grounds.iter().chain(&cluster)).find(|(_, meta)| meta.is_paused())?;
         let (kind, name) = (&kind.kind, &meta.name);

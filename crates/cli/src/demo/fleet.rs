@@ -1,7 +1,7 @@
 //! The demo's clusters, and joining the members to the hub.
 
 use fedhub_admin::Install;
-use fedhub_admin::membership::{self, Credentials, Join, Options};
+use fedhub_admin::membership::{self, CredentialFlags, Join, Options};
 use fedhub_fleet::PluginPolicy;
 use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Sandbox};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -106,11 +106,15 @@ impl Fleet {
             let labels = [("region", *region), ("env", *env)];
             let join = Join {
                 name: name.to_owned(),
-                context: member_context(&kubeconfig, name).await?,
+                context: Some(member_context(&kubeconfig, name).await?),
                 host_name: hub::NAME.to_owned(),
                 secret_name: None,
                 labels: labels.map(|(key, value)| (key.into(), value.into())).into(),
-                credentials: Credentials::Kubeconfig,
+                credentials: CredentialFlags {
+                    use_kubeconfig: Some(true),
+                    ..CredentialFlags::default()
+                },
+                rebuilt: false,
                 error_on_existing: true,
             };
             join.run(&installed).await?;

@@ -64,6 +64,9 @@ impl Draft<'_> {
         let is_split = preference.is_some() || leftover.is_some();
         self.apply_moves(own, is_split);
         let max_clusters = self.input.blueprint.constraints.max_clusters;
+        if is_split || max_clusters.is_some() {
+            self.drop_second_names();
+        }
         if self.input.deletion.is_some() {
             // A member that is down and was never given a copy must not hold up the deletion.
             let unused = self.cases.iter_mut().filter(|case| !case.may_hold());
@@ -81,6 +84,25 @@ impl Draft<'_> {
         };
         self.follow();
         Ok(())
+    }
+
+    /// Nothing is written under a second name, so it gets no new share or place while another
+    /// member can, and none beside its first name.
+    fn drop_second_names(&mut self) {
+        if !self.cases.iter().any(|it| it.cluster.first_name.is_some()) {
+            return;
+        }
+        let writable: Vec<Name> = (self.cases.iter())
+            .filter(|case| case.choice.is_selected() && case.cluster.first_name.is_none())
+            .map(|case| case.cluster.name.clone())
+            .collect();
+        for case in self.cases.iter_mut().filter(|it| it.choice.is_selected()) {
+            if let Some(first) = &case.cluster.first_name
+                && (writable.contains(first) || !(writable.is_empty() || case.may_hold()))
+            {
+                case.choice = Choice::NotChosen;
+            }
+        }
     }
 
     fn stored(&self) -> Option<&ScheduleStatus> {
