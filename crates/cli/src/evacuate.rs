@@ -1,7 +1,7 @@
 //! `fedhub evacuate`.
 
 use anyhow::ensure;
-use fedhub_admin::operations::{Evacuate, Proposal, Survey, plan_in};
+use fedhub_admin::operations::{Evacuate, Proposal, Staying, Survey, plan_in};
 use fedhub_admin::steering::Members;
 use fedhub_api::GoDuration;
 use fedhub_api::operations::{EvacuationPlan, EvacuationPlanSpec, MovePhase};
@@ -16,7 +16,8 @@ use crate::{output, screen};
 /// Move the workloads out of a cluster, with no downtime
 ///
 /// It cordons the cluster, chooses a destination for each federated workload by eligibility and
-/// free capacity, creates an EvacuationPlan and follows it. Each workload is healthy in its new
+/// free capacity, creates an EvacuationPlan and follows it. A workload stays within its own
+/// clusterSelector, and with the rest of its namespace where they fit. Each is healthy in its new
 /// cluster before it leaves the old one. With -f it runs a plan of your own instead, in the order
 /// that its map is written in.
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub struct Args {
     /// Uncordon the cluster, and bring back what was moved out of it
     #[arg(long, conflicts_with = "filename")]
     undo: bool,
-    /// Choose only among these clusters
+    /// Choose only among these clusters, even outside a workload's clusterSelector
     #[arg(long, value_name = "CLUSTER", value_delimiter = ',', conflicts_with_all = ["filename", "undo"])]
     to: Vec<String>,
     /// Move only this namespace's workloads; with -f, the namespace of a plan that names none
@@ -103,7 +104,8 @@ impl Args {
         };
         let (client, reader) = (connection.client().await?, connection.raw_client().await?);
         let propose = async || {
-            anyhow::Ok(evacuate.propose(&Survey::take(&reader, connection.namespace()).await?)?)
+            let survey = Survey::take(&reader, connection.namespace()).await?;
+            anyhow::Ok(evacuate.propose(&survey.with_deployables(&reader).await?)?)
         };
         let mut proposal = propose().await?;
         if !self.launch.dry_run && (self.partial || proposal.stuck.is_empty()) {
@@ -124,12 +126,10 @@ impl Args {
             plan,
             moves,
             stuck,
-            bound,
+            staying,
         } = proposal;
-        for workload in &bound {
-            output::warning(format_args!(
-                "{workload} stays: Jobs and DaemonSets belong to their cluster"
-            ));
+        for Staying { object, why } in &staying {
+            output::warning(format_args!("{object} stays: {why}"));
         }
         for (workload, why) in &stuck {
             output::warning(format_args!("{workload} cannot be moved: {why}"));

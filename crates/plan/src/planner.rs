@@ -22,8 +22,7 @@ type Halt = (&'static str, String);
 pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Timestamp) -> Plan {
     let mut draft = draft(input, fleet, seen, now);
     let decided = placement(input).and_then(|own| {
-        let message = "waiting to see what the clusters hold";
-        decide(&mut draft, own).map_err(|TooEarly| (reasons::SCHEDULING, message.to_owned()))
+        decide(&mut draft, own).map_err(|TooEarly| (reasons::SCHEDULING, draft.awaited()))
     });
     let (record, halted) = match decided {
         Ok(record) => (record, None),

@@ -34,7 +34,7 @@ impl Record {
                         Vec::from_iter(counts),
                     )
                 });
-                (&schedule.chosen, &schedule.moves, split)
+                (&schedule.chosen, &schedule.moves, &schedule.scale_to, split)
             })
         }
         fn given(rollout: Option<&RolloutStatus>) -> impl PartialEq {

@@ -81,6 +81,8 @@ pub struct Rendering {
     /// As text, which takes a tenth of the room. Most plans go by the hash alone.
     json: Box<str>,
     replicas: Option<i64>,
+    /// Whether it is a workload that gives no count, and lets the member have its own.
+    pub(crate) omits_replicas: bool,
     pub(crate) overridden: Vec<PointerBuf>,
     pub(crate) usual_facts: UsualFacts,
     hash: Digest,
@@ -98,6 +100,10 @@ impl Rendering {
         let mut rendering = Self {
             recipe: recipe.clone(),
             replicas: body["spec"]["replicas"].as_i64(),
+            omits_replicas: recipe.target.may_have_replicas()
+                && recipe.policy != DriftPolicy::Overwrite
+                && body["spec"]["template"].is_object()
+                && body["spec"]["replicas"].is_null(),
             hash: Digest::of_json(json.as_bytes()),
             json: json.as_str().into(),
             usual_facts: UsualFacts::default(),
@@ -148,7 +154,8 @@ impl Rendering {
         body
     }
 
-    pub(crate) fn replicas(&self) -> Option<i64> {
+    /// Its `spec.replicas`.
+    pub fn replicas(&self) -> Option<i64> {
         self.replicas
     }
 

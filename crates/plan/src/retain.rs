@@ -5,6 +5,7 @@ use json_patch::jsonptr::Pointer;
 use serde_json::Value;
 
 use crate::Rendering;
+use crate::fields::Owners;
 
 pub(crate) const REPLICAS: &str = "/spec/replicas";
 const CLUSTER_IPS: [&str; 2] = ["/spec/clusterIP", "/spec/clusterIPs"];
@@ -41,7 +42,12 @@ fn filled_in(resource: &str, live: &Value) -> &'static [&'static str] {
 impl Rendering {
     /// Whether an apply needs the live object, because some value of it beats the rendering's.
     pub fn needs_live(&self) -> bool {
-        self.kept_paths().next().is_some()
+        self.omits_replicas || self.kept_paths().next().is_some()
+    }
+
+    /// Whether the count of replicas is the member's to change.
+    pub fn leaves_replicas_to_member(&self) -> bool {
+        self.omits_replicas || self.keeps_replicas()
     }
 
     pub(crate) fn keeps_replicas(&self) -> bool {
@@ -72,6 +78,10 @@ impl Rendering {
         let mut body = self.body();
         for path in self.kept_paths() {
             carry(&mut body, live, path);
+        }
+        // A count that the hub once set stays until someone in the member sets another.
+        if self.omits_replicas && Owners::ours(live).field("spec").field("replicas").exists() {
+            carry(&mut body, live, REPLICAS);
         }
         body
     }

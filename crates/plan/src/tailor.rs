@@ -8,7 +8,7 @@ use fedhub_api::federated::{ClusterCode, FederatedStatus, RolloutStatus, Schedul
 use crate::blueprint::Rendered;
 use crate::render::Tuning;
 use crate::schedule::{Landing, landings, share_of};
-use crate::{Blueprint, Cluster, Fleet, Observed, Problem};
+use crate::{Blueprint, Cluster, Fleet, Observed, Problem, Rendering};
 
 /// Makes one object's renderings from its record.
 pub struct Tailor<'a> {
@@ -16,6 +16,7 @@ pub struct Tailor<'a> {
     fleet: &'a Fleet,
     split: Option<&'a Split>,
     landings: BTreeMap<&'a str, Landing<'a>>,
+    scale_to: Option<&'a BTreeMap<String, i64>>,
     rollout: Option<&'a RolloutStatus>,
 }
 
@@ -52,6 +53,7 @@ impl<'a> Tailor<'a> {
             fleet,
             split,
             landings: landings(moves, is_selected),
+            scale_to: schedule.map(|schedule| &schedule.scale_to),
             rollout: rollout.filter(|_| blueprint.revision().is_some()),
         }
     }
@@ -102,7 +104,11 @@ impl<'a> Tailor<'a> {
         let plain = revision.rendering(cluster)?;
         let is_current = std::ptr::eq(revision, self.blueprint);
         let landing = self.landings.get(&*cluster.name);
-        if is_current && self.split.is_none() && landing.is_none() {
+        let arriving = landing
+            .filter(|it| it.is_arriving)
+            .and_then(|it| it.replicas);
+        let set_once = arriving.or_else(|| self.scale_to?.get(&*cluster.name).copied());
+        if is_current && self.split.is_none() && landing.is_none() && set_once.is_none() {
             return Ok(plain);
         }
         // Counts are not part of a revision. One that the spec cannot give stays as it was.
@@ -112,18 +118,48 @@ impl<'a> Tailor<'a> {
         let replicas = match self.split {
             Some(split) if split.preference.is_some() => Some(share(split, &cluster.name)),
             Some(split) => Some(total(origins.iter().map(|name| share(split, name)))),
-            None if origins == own || origins.is_empty() => counted.replicas(),
-            None => (landing.and_then(|landing| landing.replicas)).or_else(|| self.sum(origins)),
+            None if set_once.is_some() => set_once,
+            None => match landing {
+                Some(landing) => self.after_moves(cluster, &counted, landing),
+                None => counted.replicas(),
+            },
         };
         let tuning = Tuning {
             replicas,
-            enforced: self.split.is_some()
-                || !counted.keeps_replicas()
-                || landing.is_some_and(|it| it.is_arriving && it.replicas.is_some()),
+            enforced: self.split.is_some() || !counted.keeps_replicas() || set_once.is_some(),
             split: self.split.map(|split| split.basis.as_str().into()),
             node: self.node(cluster),
         };
         Ok(self.blueprint.tuned(cluster, &plain, tuning))
+    }
+
+    /// The count of a cluster that moves have touched. `own` is what the spec gives it.
+    fn after_moves(
+        &self,
+        cluster: &Cluster,
+        own: &Rendering,
+        landing: &Landing<'_>,
+    ) -> Option<i64> {
+        let origins = &landing.origins[..];
+        if origins.is_empty() || origins == [&*cluster.name] {
+            return own.replicas();
+        }
+        if landing.is_measured && !own.keeps_replicas() {
+            // The member has been given the count, and an autoscaler may have changed it since.
+            if own.leaves_replicas_to_member() {
+                return None;
+            }
+            let mut renderings = origins.iter().filter_map(|name| self.by_spec(name).ok());
+            if !renderings.any(|it| it.leaves_replicas_to_member()) {
+                return self.sum(origins);
+            }
+        }
+        landing.replicas.or_else(|| self.sum(origins))
+    }
+
+    fn by_spec(&self, cluster: &str) -> Rendered {
+        let gone = Cluster::named(cluster);
+        (self.blueprint).rendering(self.fleet.get(cluster).unwrap_or(&gone))
     }
 
     fn node(&self, cluster: &Cluster) -> Option<String> {
@@ -132,13 +168,7 @@ impl<'a> Tailor<'a> {
 
     /// The replicas that the spec gives these clusters together; `None` if it counts none.
     fn sum(&self, clusters: &[&str]) -> Option<i64> {
-        let counts = clusters.iter().map(|name| {
-            let gone = Cluster::named(name);
-            let rendering = self
-                .blueprint
-                .rendering(self.fleet.get(*name).unwrap_or(&gone));
-            rendering.ok()?.replicas()
-        });
+        let counts = (clusters.iter()).map(|name| self.by_spec(name).ok()?.replicas());
         let counts: Vec<_> = counts.collect();
         let is_counted = counts.iter().any(Option::is_some)
             || (counts.len() > 1 && crate::health::is_scalable(self.blueprint.target()));

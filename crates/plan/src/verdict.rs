@@ -48,7 +48,11 @@ pub fn obstacle(
     }
     let fleet = Fleet::from([(cluster.name.clone(), cluster.clone())]);
     let mut draft = draft(input, &fleet, seen, now);
-    let choice = barrier(draft.cases.first()?, &mut draft.alarm)?;
+    // A copy that was there before a cordon stays, but takes no more replicas.
+    let constraints = &input.blueprint.constraints;
+    let cordon = constraints.untolerated(cluster, TaintEffect::NoSchedule, &mut draft.alarm);
+    let choice =
+        barrier(draft.cases.first()?, &mut draft.alarm).or(cordon.map(|_| Choice::Cordoned))?;
     Some(reason(
         input,
         &fleet,

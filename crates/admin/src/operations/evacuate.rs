@@ -1,12 +1,16 @@
 //! `fedhub evacuate`: an EvacuationPlan from a file, or for all that a cluster runs.
 
+use std::collections::BTreeMap;
+
 use fedhub_api::operations::{EvacuationPlan, EvacuationPlanSpec, Whereabouts};
 use fedhub_manifest::Object;
-use fedhub_plan::{Readiness, has_volume_claims};
+use fedhub_plan::{Cluster, Placement, Readiness, has_volume_claims};
 use fedhub_view::{FederatedObject, View};
 use json_patch::jsonptr::Token;
 
+use super::assign::{Candidate, assign};
 use super::room::{Demand, Rooms};
+use super::staying::{Staying, is_bound, staying};
 use super::{Survey, title};
 use crate::Error;
 
@@ -64,7 +68,7 @@ pub fn plan_in(object: &Object, default_namespace: &str) -> Result<EvacuationPla
 pub struct Evacuate {
     /// The member.
     pub cluster: String,
-    /// The only destinations to consider, unless it is empty.
+    /// The only destinations to consider. Without any, each workload's selector sets the limits.
     pub destinations: Vec<String>,
     /// Only the workloads of this namespace.
     pub only_namespace: Option<String>,
@@ -80,8 +84,8 @@ pub struct Proposal {
     pub moves: Vec<ProposedMove>,
     /// The workloads that cannot be moved, and why.
     pub stuck: Vec<(String, String)>,
-    /// The workloads that belong to their cluster, and are not moved.
-    pub bound: Vec<String>,
+    /// Everything else that the hub keeps in the cluster.
+    pub staying: Vec<Staying>,
 }
 
 /// One workload's part in a [`Proposal`].
@@ -114,19 +118,24 @@ impl Evacuate {
             plan,
             moves: Vec::new(),
             stuck: Vec::new(),
-            bound: Vec::new(),
+            staying: Vec::new(),
         };
 
-        let is_in_scope = |object: &&FederatedObject| {
-            self.only_namespace
-                .as_deref()
-                .is_none_or(|it| object.meta.namespace.as_deref() == Some(it))
-                && !object.meta.is_deleting()
+        let is_in_scope = |namespace: Option<&str>| {
+            (self.only_namespace.as_deref()).is_none_or(|only| namespace == Some(only))
         };
-        let objects = survey.objects().filter(is_in_scope);
-        match is_undo {
-            true => objects.for_each(|object| self.bring_back(view, object, &mut proposal)),
-            false => self.send_away(view, objects, &mut proposal),
+        let objects = || (survey.objects()).filter(|it| is_in_scope(it.meta.namespace.as_deref()));
+        let movable =
+            objects().filter(|it| it.federated_type.target.namespaced && !it.meta.is_deleting());
+        if is_undo {
+            movable.for_each(|object| self.bring_back(view, object, &mut proposal));
+        } else if let Some(cluster) = view.fleet.get(self.cluster.as_str()) {
+            self.send_away(view, cluster, movable, &mut proposal);
+            let moved = proposal.moves.iter().map(|it| it.workload.as_str());
+            let planned = moved.chain(proposal.stuck.iter().map(|(workload, _)| workload.as_str()));
+            let deployables = (survey.deployables.iter())
+                .filter(|it| is_in_scope(it.metadata.namespace.as_deref()));
+            proposal.staying = staying(cluster, objects(), deployables, &planned.collect());
         }
         for ProposedMove { workload, to, .. } in &proposal.moves {
             proposal.plan.spec.order.push(workload.clone());
@@ -150,41 +159,64 @@ impl Evacuate {
 
     fn send_away<'a>(
         &self,
-        view: &View,
+        view: &'a View,
+        cluster: &Cluster,
         objects: impl Iterator<Item = &'a FederatedObject>,
         proposal: &mut Proposal,
     ) {
-        let mut leaving = Vec::new();
-        for object in objects.filter(|object| object.blueprint.has_pods()) {
-            let Some(entry) = Whereabouts::of(&object.status).holder(&self.cluster) else {
+        let mut candidates = Vec::new();
+        for object in objects.filter(|object| object.blueprint.has_pods() && !is_bound(object)) {
+            if Whereabouts::of(&object.status)
+                .holder(&self.cluster)
+                .is_none()
+            {
                 continue;
-            };
-            match &*object.federated_type.target.resource {
-                "daemonsets.apps" | "jobs.batch" => proposal.bound.push(title(object)),
-                _ => {
-                    let here = view.fleet.get(self.cluster.as_str());
-                    let rendering = here.and_then(|it| object.blueprint.rendering(it).ok());
-                    let demand = rendering.map(|it| Demand::of(&it.body(), entry.replicas));
-                    leaving.push((demand.unwrap_or_default(), object));
-                }
             }
-        }
-        // The largest are the hardest to fit.
-        leaving.sort_by_key(|(demand, _)| std::cmp::Reverse(*demand));
-        let mut rooms = Rooms::of(&view.fleet);
-        for (demand, object) in leaving {
-            let chosen = self
-                .check_data(view, object)
-                .and_then(|()| rooms.take(demand, &self.eligible(view, object)?));
-            match chosen {
-                Ok((to, why)) => proposal.moves.push(ProposedMove {
-                    workload: title(object),
-                    to,
-                    why,
-                }),
+            match self.candidate(view, cluster, object) {
+                Ok(candidate) => candidates.push(candidate),
                 Err(why) => proposal.stuck.push((title(object), why)),
             }
         }
+        for (candidate, destination) in assign(&candidates, &Rooms::of(&view.fleet)) {
+            let workload = candidate.title.clone();
+            match destination {
+                Ok((to, mut why)) => {
+                    if candidate.eligible.get(to) == Some(&false) {
+                        why.push_str("; outside its own placement");
+                    }
+                    let to = to.to_owned();
+                    proposal.moves.push(ProposedMove { workload, to, why });
+                }
+                Err(why) => proposal.stuck.push((workload, why)),
+            }
+        }
+    }
+
+    fn candidate<'a>(
+        &self,
+        view: &'a View,
+        cluster: &Cluster,
+        object: &'a FederatedObject,
+    ) -> Result<Candidate<'a>, String> {
+        self.check_data(view, object)?;
+        let running = Whereabouts::of(&object.status).replicas_in(&self.cluster);
+        let rendering = view.rendering(object, cluster).ok();
+        let is_uncounted = (rendering.as_ref())
+            .is_some_and(|it| it.leaves_replicas_to_member() && it.replicas().is_none());
+        if is_uncounted
+            && cluster.is_down()
+            && running.is_none()
+            && object.status.replicas.is_some()
+        {
+            return Err("its count of replicas there is unknown; give one with an override of /spec/replicas".to_owned());
+        }
+        let demand = rendering.map(|it| Demand::of(&it.body(), running));
+        Ok(Candidate {
+            title: title(object),
+            namespace: object.meta.namespace.as_deref().unwrap_or_default(),
+            demand: demand.unwrap_or_default(),
+            eligible: self.eligible(view, object)?,
+        })
     }
 
     fn check_data(&self, view: &View, object: &FederatedObject) -> Result<(), String> {
@@ -198,17 +230,17 @@ impl Evacuate {
         Ok(())
     }
 
-    /// The clusters that could take it, or why there is none.
+    /// The clusters that could take it and whether its placement selects each, or why there is none.
     fn eligible<'a>(
         &self,
         view: &'a View,
         object: &FederatedObject,
-    ) -> Result<Vec<&'a str>, String> {
+    ) -> Result<BTreeMap<&'a str, bool>, String> {
         let is_offered = |name: &str| {
             name != self.cluster
                 && (self.destinations.is_empty() || self.destinations.iter().any(|it| it == name))
         };
-        let (mut eligible, mut objections) = (Vec::new(), Vec::new());
+        let (mut eligible, mut objections) = (BTreeMap::new(), Vec::new());
         for (name, cluster) in view.fleet.iter().filter(|(name, _)| is_offered(name)) {
             let verdict = match () {
                 () if cluster.readiness != Readiness::Ready => Err("it is not ready".to_owned()),
@@ -220,8 +252,10 @@ impl Evacuate {
                 }
                 () => view.can_receive(object, cluster),
             };
-            match verdict {
-                Ok(()) => eligible.push(&**name),
+            match verdict.and_then(|()| self.check_selector(object, cluster)) {
+                Ok(is_selected) => {
+                    eligible.insert(&**name, is_selected);
+                }
                 Err(why) => objections.push(format!("{name}: {why}")),
             }
         }
@@ -233,5 +267,21 @@ impl Evacuate {
                 objections.join("; ")
             ))),
         }
+    }
+
+    /// Whether its placement selects `cluster`. A selector says where the workload may run, so only
+    /// `--to` overrules it. A list says only where it does run, and may name no other cluster.
+    fn check_selector(&self, object: &FederatedObject, cluster: &Cluster) -> Result<bool, String> {
+        let own = object.blueprint.placement()?;
+        // A preference supersedes the selector.
+        let split = (object.status.schedule.as_ref()).and_then(|it| it.split.as_ref());
+        let mut shares = split.iter().flat_map(|split| &split.clusters);
+        let is_selected = own.choose(cluster).is_selected()
+            || shares.any(|share| share.name == *cluster.name && share.target > 0);
+        if !is_selected && matches!(own, Placement::Matching(_)) && self.destinations.is_empty() {
+            let cause = own.explain(cluster);
+            return Err(format!("{cause}, so only --to sends it there"));
+        }
+        Ok(is_selected)
     }
 }

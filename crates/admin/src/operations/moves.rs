@@ -38,7 +38,8 @@ impl Survey {
     /// The workloads that have moves, in one namespace or in all.
     pub fn moved(&self, namespace: Option<&str>) -> impl Iterator<Item = Moved<'_>> {
         let is_in_scope = move |object: &&FederatedObject| {
-            namespace.is_none_or(|it| object.meta.namespace.as_deref() == Some(it))
+            object.federated_type.target.namespaced
+                && namespace.is_none_or(|it| object.meta.namespace.as_deref() == Some(it))
         };
         self.objects().filter(is_in_scope).filter_map(Moved::of)
     }

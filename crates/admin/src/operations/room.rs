@@ -1,6 +1,7 @@
-//! Choosing destinations by their free capacity.
+//! What workloads request, and what clusters have free.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use fedhub_fleet::quantity;
 use fedhub_plan::Fleet;
@@ -42,27 +43,32 @@ impl Demand {
             memory_bytes: total("memory", 1.0),
         }
     }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            cpu_millis: self.cpu_millis.saturating_add(other.cpu_millis),
+            memory_bytes: self.memory_bytes.saturating_add(other.memory_bytes),
+        }
+    }
+}
+
+impl fmt::Display for Demand {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cpus = self.cpu_millis as f64 / 1000.0;
+        let gibibytes = self.memory_bytes as f64 / f64::from(1 << 30);
+        write!(out, "{cpus:.1} CPUs and {gibibytes:.1} GiB")
+    }
 }
 
 /// What each cluster has free, less what the plan has already sent there.
+#[derive(Clone)]
 pub(super) struct Rooms(BTreeMap<String, Room>);
 
+#[derive(Clone, Default)]
 struct Room {
     /// `None` if it has not been measured.
     free: Option<Demand>,
     arrivals: usize,
-}
-
-impl Room {
-    /// How many times over it could take `demand`.
-    fn times(&self, demand: Demand) -> Option<f64> {
-        let free = self.free?;
-        let times = |free: i64, wanted: i64| free as f64 / wanted.max(1) as f64;
-        Some(
-            times(free.cpu_millis, demand.cpu_millis)
-                .min(times(free.memory_bytes, demand.memory_bytes)),
-        )
-    }
 }
 
 impl Rooms {
@@ -77,40 +83,32 @@ impl Rooms {
         Self(rooms.collect())
     }
 
-    /// Books the roomiest of the `eligible` clusters, and returns it with the reason. One that has
-    /// not been measured comes after all that are known to have room.
-    pub fn take(&mut self, demand: Demand, eligible: &[&str]) -> Result<(String, String), String> {
-        let rooms = self
-            .0
-            .iter_mut()
-            .filter(|(name, _)| eligible.contains(&name.as_str()));
-        let rank = |room: &Room| room.times(demand).unwrap_or(0.0);
-        let best = (rooms.filter(|(_, room)| room.times(demand).is_none_or(|times| times >= 1.0)))
-            .min_by(|(_, one), (_, other)| {
-                (rank(other).total_cmp(&rank(one))).then(one.arrivals.cmp(&other.arrivals))
-            });
-        let Some((name, room)) = best else {
-            return Err(format!(
-                "it requests {}, and no eligible cluster has that free",
-                words(demand)
-            ));
-        };
+    /// How many times over `cluster` could take `demand`; `None` if it has not been measured.
+    pub fn times(&self, cluster: &str, demand: Demand) -> Option<f64> {
+        let free = self.0.get(cluster)?.free?;
+        let times = |free: i64, wanted: i64| free as f64 / wanted.max(1) as f64;
+        Some(
+            times(free.cpu_millis, demand.cpu_millis)
+                .min(times(free.memory_bytes, demand.memory_bytes)),
+        )
+    }
+
+    /// How many workloads have been sent to `cluster`.
+    pub fn arrivals(&self, cluster: &str) -> usize {
+        self.0.get(cluster).map_or(0, |room| room.arrivals)
+    }
+
+    /// Sends a workload to `cluster`, and says what room that leaves.
+    pub fn book(&mut self, cluster: &str, demand: Demand) -> String {
+        let room = self.0.entry(cluster.to_owned()).or_default();
         room.arrivals += 1;
         let Some(free) = &mut room.free else {
-            return Ok((name.clone(), "its capacity is unknown".to_owned()));
+            return "its capacity is unknown".to_owned();
         };
         free.cpu_millis = free.cpu_millis.saturating_sub(demand.cpu_millis);
         free.memory_bytes = free.memory_bytes.saturating_sub(demand.memory_bytes);
-        Ok((name.clone(), format!("leaves {} free", words(*free))))
+        format!("leaves {free} free")
     }
-}
-
-fn words(amount: Demand) -> String {
-    let gibibytes = amount.memory_bytes as f64 / f64::from(1 << 30);
-    format!(
-        "{:.1} CPUs and {gibibytes:.1} GiB",
-        amount.cpu_millis as f64 / 1000.0
-    )
 }
 
 #[cfg(test)]
@@ -118,13 +116,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    fn cpus(count: i64) -> Demand {
-        Demand {
-            cpu_millis: count * 1000,
-            memory_bytes: 1 << 30,
-        }
-    }
 
     #[test]
     fn demand_is_requests_times_replicas() {
@@ -143,30 +134,5 @@ mod tests {
             }
         );
         assert_eq!(Demand::of(&workload, Some(4)).cpu_millis, 5000);
-    }
-
-    #[test]
-    fn each_booking_counts_for_the_next() {
-        let room = |free: Option<i64>| Room {
-            free: free.map(|count| Demand {
-                memory_bytes: 1 << 40,
-                ..cpus(count)
-            }),
-            arrivals: 0,
-        };
-        let rooms = [("a", Some(4)), ("b", Some(5)), ("c", None)];
-        let mut rooms = Rooms(
-            rooms
-                .map(|(name, free)| (name.to_owned(), room(free)))
-                .into(),
-        );
-        let chosen = [3, 3, 3, 2].map(|count| rooms.take(cpus(count), &["a", "b", "c"]).unwrap().0);
-        assert_eq!(chosen, ["b", "a", "c", "b"]);
-        assert!(
-            rooms
-                .take(cpus(2), &["a", "b"])
-                .unwrap_err()
-                .contains("2.0 CPUs")
-        );
     }
 }

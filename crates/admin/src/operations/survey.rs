@@ -2,17 +2,19 @@
 
 use fedhub_api::KubeFedCluster;
 use fedhub_api::federated::READY;
+use fedhub_api::operations::Deployable;
 use fedhub_fleet::Client;
 use fedhub_plan::{Kind, Name, Readiness};
 use fedhub_view::{FederatedObject, View, kinds};
 
 use crate::Error;
-use crate::snapshot::{Origin, SnapshotError};
+use crate::snapshot::{Origin, SnapshotError, list_if_served};
 use crate::types::Catalog;
 
 /// The hub's objects, with each member as ready as its status says.
 pub struct Survey {
     pub(super) view: View,
+    pub(super) deployables: Vec<Deployable>,
 }
 
 impl Survey {
@@ -30,7 +32,18 @@ impl Survey {
         for cluster in view.fleet.values_mut().filter(|it| down.contains(&it.name)) {
             cluster.readiness = Readiness::NotReady(String::new());
         }
-        Ok(Self { view })
+        let deployables = Vec::new();
+        Ok(Self { view, deployables })
+    }
+
+    /// Adds the Deployables, which an evacuation names and does not move.
+    pub async fn with_deployables(mut self, hub: &Client) -> Result<Self, SnapshotError> {
+        let is_namespaced = self.view.settings().is_some_and(|it| it.is_namespaced());
+        let within = is_namespaced.then_some(&*self.view.system_namespace);
+        let listed = list_if_served(hub, &kinds::DEPLOYABLE, within).await?;
+        let read = (listed.iter().flatten()).filter_map(|it| serde_json::from_str(it.get()).ok());
+        self.deployables = read.collect();
+        Ok(self)
     }
 
     /// The federated resource that has this name, or whose target has.
@@ -57,22 +70,16 @@ impl Survey {
             })
     }
 
-    /// The federated objects whose copies live in a namespace.
     pub(super) fn objects(&self) -> impl Iterator<Item = &FederatedObject> {
-        let objects = self
-            .view
-            .object_keys()
-            .filter_map(|key| self.view.object(key));
-        objects.filter(|object| object.federated_type.target.namespaced)
+        (self.view.object_keys()).filter_map(|key| self.view.object(key))
     }
 }
 
-/// The key that names an object in a plan.
+/// The key that names an object in a plan, or for a cluster-scoped one its kind and name.
 pub(super) fn title(object: &FederatedObject) -> String {
-    let (kind, meta) = (&object.federated_type.target.kind, &object.meta);
-    format!(
-        "{kind}/{}/{}",
-        meta.namespace.as_deref().unwrap_or_default(),
-        meta.name
-    )
+    let (kind, key) = (&object.blueprint.target().kind, object.blueprint.key());
+    match &key.namespace {
+        Some(namespace) => format!("{kind}/{namespace}/{}", key.name),
+        None => format!("{kind}/{}", key.name),
+    }
 }

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,13 @@ pub struct ScheduleStatus {
     /// The moves that this status takes into account.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub moves: Vec<Move>,
+    /// By cluster, a count that a move or its end sets once, where members keep their own. An
+    /// entry goes when the copy has the count.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub scale_to: BTreeMap<String, i64>,
+    /// By cluster, the last count of a member that keeps its own and is not ready.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub last_replicas: BTreeMap<String, i64>,
 }
 
 /// A workload's replicas, shared out.
@@ -72,9 +81,16 @@ pub struct Move {
     /// The `kubernetes.io/hostname` label of the node that its Pods must run on there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
-    /// For a workload with `retainReplicas`, the count to start with there.
+    /// Where members keep their own counts, the count to start with there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replicas: Option<i64>,
+    /// The replicas that it takes along, if the spec does not count them. They go back when the
+    /// move ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from_replicas: Option<i64>,
+    /// The replicas that the destination had before, if it had a copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to_replicas: Option<i64>,
     /// Whether it has been healthy there, so that the old copy may go.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub arrived: bool,

@@ -31,6 +31,19 @@ impl<'a> Whereabouts<'a> {
         self.holders().find(|entry| entry.name == cluster)
     }
 
+    /// The replicas that this cluster has, or had when it last answered.
+    pub fn replicas_in(self, cluster: &str) -> Option<i64> {
+        let last = || {
+            self.0
+                .schedule
+                .as_ref()?
+                .last_replicas
+                .get(cluster)
+                .copied()
+        };
+        self.0.cluster(cluster)?.replicas.or_else(last)
+    }
+
     /// The finished move that took it out of this cluster, unless a later one brought it back.
     pub fn departure_from(self, cluster: &str) -> Option<&'a Move> {
         let last = self

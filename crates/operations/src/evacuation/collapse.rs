@@ -32,16 +32,13 @@ fn merge_last(moves: &[Move], is_selected: impl Fn(&str) -> Option<bool>) -> Opt
     merged.from.clone_from(&first.from);
     let merged = if second.from == second.to {
         merged.replicas = first.replicas;
+        (merged.from_replicas, merged.to_replicas) = (first.from_replicas, first.to_replicas);
         Some(merged)
     } else if first.from == first.to || is_selected(&first.to)? || !is_new_to(&first.to) {
         return None;
     } else if second.to != first.from {
         Some(merged)
-    } else if second.node.is_none()
-        && second.replicas.is_none()
-        && is_selected(&first.from)?
-        && is_new_to(&first.from)
-    {
+    } else if second.node.is_none() && is_selected(&first.from)? && is_new_to(&first.from) {
         None
     } else {
         return None;

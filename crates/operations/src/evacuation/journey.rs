@@ -6,7 +6,7 @@ use fedhub_hub::Outlook;
 
 use super::agenda::Key;
 use super::workload::Workload;
-use super::{Evacuation, collapse};
+use super::{Evacuation, collapse, counts};
 use crate::api::Object;
 use crate::driver::Turn;
 use crate::snag::Snag;
@@ -115,7 +115,10 @@ impl<'a> Journey<'a> {
         if arrived == Some(true) {
             return Ok(leaving);
         }
-        self.workload.check_welcome(self.outlook, self.to).await?;
+        (self
+            .workload
+            .check_welcome(self.outlook, self.from, self.to))
+        .await?;
         if arrived.is_none() {
             self.depart().await?;
             return awaited(format!("waiting for the hub to add {}", self.to));
@@ -133,13 +136,8 @@ impl<'a> Journey<'a> {
                 format!("it is no longer in {}", self.from),
             ));
         }
-        let mut step = Move::default();
-        (step.from, step.to) = (self.from.to_owned(), self.to.to_owned());
+        let mut step = counts::new_move(self.outlook, &self.workload, self.from, self.to).await?;
         (step.node, step.plan) = (self.entry.node.clone(), Some(self.plan.clone()));
-        if self.workload.retains_replicas && self.from != self.to {
-            let running = |cluster| place.holder(cluster).and_then(|it| it.replicas);
-            step.replicas = running(self.from).map(|count| count + running(self.to).unwrap_or(0));
-        }
         // An earlier move out of here has lapsed, and must not come back to life beside this one.
         self.moves
             .retain(|earlier| earlier.from != self.from || place.moves().contains(earlier));
@@ -198,8 +196,14 @@ impl<'a> Journey<'a> {
         let Some(arrived) = self.own(&self.moves).map(|own| own.arrived) else {
             return Ok("its move has been cleared".to_owned());
         };
-        self.workload.check_welcome(self.outlook, self.to).await?;
+        (self
+            .workload
+            .check_welcome(self.outlook, self.from, self.to))
+        .await?;
         if arrived {
+            if let Some(own) = (self.position(&self.moves)).and_then(|it| self.moves.get_mut(it)) {
+                counts::refresh(self.outlook, &self.workload, own).await?;
+            }
             self.set_arrived(false).await?;
             return awaited(format!("waiting for the hub to add {}", self.to));
         }
@@ -251,7 +255,7 @@ impl<'a> Journey<'a> {
         let Some(index) = self.position(&self.moves).filter(|_| is_unfinished) else {
             return Ok(());
         };
-        self.moves.remove(index);
+        counts::remove(&mut self.moves, index);
         self.save().await
     }
 

@@ -4,6 +4,7 @@
 
 mod agenda;
 mod collapse;
+mod counts;
 mod journey;
 mod queue;
 mod route;

@@ -5,9 +5,9 @@ use fedhub_api::operations::{MoveStatus, Whereabouts};
 use fedhub_hub::Outlook;
 use fedhub_plan::has_volume_claims;
 
-use super::Evacuation;
 use super::agenda::Item;
 use super::workload::Workload;
+use super::{Evacuation, counts};
 use crate::api::Object;
 use crate::driver::Turn;
 use crate::nodes;
@@ -109,8 +109,11 @@ pub(super) async fn find(
             return Err(Snag::refused("AlreadyThere", message));
         }
     }
-    entry.from = Some(from);
-    workload.check_welcome(outlook, &to).await?;
+    entry.from = Some(from.clone());
+    workload.check_welcome(outlook, &from, &to).await?;
+    if !entry.undo && !is_under_way {
+        counts::new_move(outlook, &workload, &from, &to).await?;
+    }
     Ok(Route::Open)
 }
 

@@ -10,8 +10,8 @@ use fedhub_hub::Outlook;
 use fedhub_plan::{Kind, ObjectKey};
 use fedhub_view::{FederatedObject, FederatedType, View, kinds};
 use futures::future::try_join_all;
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use super::agenda::Key;
 use crate::api;
@@ -21,7 +21,6 @@ use crate::snag::{self, Snag};
 pub(super) struct Workload {
     view: View,
     key: ObjectKey,
-    pub retains_replicas: bool,
 }
 
 impl Workload {
@@ -96,11 +95,9 @@ impl Workload {
             .collect();
         view.add_type(type_.clone());
         store(&mut view, &type_.federated, json)?;
-        let whole: Value = serde_json::from_str(json.get()).unwrap_or_default();
         Ok(Self {
             view,
             key: ObjectKey::new(&type_.federated.resource, Some(&key.namespace), &key.name),
-            retains_replicas: whole["spec"]["retainReplicas"] == true,
         })
     }
 
@@ -123,9 +120,17 @@ impl Workload {
         }
     }
 
-    /// Fails if its namespace's placement, an exclusion or a taint keeps it out of `cluster`.
-    pub async fn check_welcome(&mut self, outlook: &Outlook, cluster: &str) -> Result<(), Snag> {
+    /// Fails if its namespace's placement, an exclusion or a taint keeps it from coming to `cluster`.
+    pub async fn check_welcome(
+        &mut self,
+        outlook: &Outlook,
+        from: &str,
+        cluster: &str,
+    ) -> Result<(), Snag> {
         snag::member(outlook, cluster)?;
+        if from == cluster {
+            return Ok(());
+        }
         // Read directly, since a plan may follow an uncordon faster than the hub's watch does.
         let registered = read(
             &outlook.hub,

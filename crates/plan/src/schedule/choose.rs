@@ -46,7 +46,9 @@ impl Draft<'_> {
         let mut candidates = Vec::new();
         for case in self.cases.iter().filter(|case| case.choice.is_selected()) {
             let name = &*case.cluster.name;
-            let was_chosen = (stored.as_ref()).map_or(case.may_hold(), |all| all.contains(name));
+            // An empty choice may have been made before the members were restored.
+            let was_chosen = (stored.as_ref().filter(|all| !all.is_empty()))
+                .map_or(case.may_hold(), |all| all.contains(name));
             let lost_at = (constraints.failover_after.filter(|_| was_chosen))
                 .and_then(|wait| case.cluster.lost_at(wait))
                 .filter(|_| case.may_fail_over(self.fleet));

@@ -1,6 +1,8 @@
 //! Which clusters get an object, and how many of its replicas.
 
 mod choose;
+mod counts;
+mod eligibility;
 mod fair;
 mod follow;
 mod kubefed;
@@ -8,10 +10,11 @@ mod leftover;
 mod moves;
 mod preference;
 mod split;
+mod unseen;
 
-use fedhub_api::TaintEffect;
 use fedhub_api::federated::ScheduleStatus;
 
+pub(crate) use self::eligibility::barrier;
 pub(crate) use self::moves::{Landing, landings};
 pub use self::preference::Preference;
 pub(crate) use self::split::share_of;
@@ -19,7 +22,7 @@ pub(crate) use self::split::share_of;
 pub(crate) use self::{fair::share_fairly, kubefed::share_as_kubefed, preference::Bid};
 use crate::clock::Alarm;
 use crate::decide::Case;
-use crate::{Choice, Fleet, Input, Name, NamespaceRule, Observations, Placement};
+use crate::{Choice, Fleet, Input, Name, Observations, Placement};
 
 /// A first decision needs to see what the members hold, and one has yet to answer.
 pub(crate) struct TooEarly;
@@ -41,8 +44,14 @@ pub(crate) struct Draft<'a> {
     pub pod_watches: Vec<(Name, String)>,
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
     pub fn schedule(&mut self, own: &Placement) -> Result<(), TooEarly> {
+        self.select(own)?;
+        self.enforce_eligibility();
+        Ok(())
+    }
+
+    fn select(&mut self, own: &Placement) -> Result<(), TooEarly> {
         let leftover = self.leftover_split()?;
         let preference = self.input.context.preference.and_then(Result::ok);
         for case in &mut self.cases {
@@ -72,15 +81,27 @@ impl Draft<'_> {
             }
             return Ok(());
         }
-        if let Some(max) = max_clusters.filter(|_| leftover.is_none()) {
+        let max_clusters = max_clusters.filter(|_| leftover.is_none());
+        self.record.split = leftover;
+        self.await_unseen_data()?;
+        if let Some(max) = max_clusters {
             self.choose(max)?;
         }
         self.record.split = match preference {
             Some(preference) => self.split(preference)?,
-            None => leftover.map(|split| self.finish_leftover(split)),
+            None => (self.record.split.take()).map(|split| self.finish_leftover(split)),
         };
+        if !is_split {
+            self.scale_for_moves();
+            self.remember_counts();
+        }
         self.follow();
         Ok(())
+    }
+
+    fn case(&self, cluster: &str) -> Option<&Case<'a>> {
+        let index = (self.cases).binary_search_by(|case| (*case.cluster.name).cmp(cluster));
+        self.cases.get(index.ok()?)
     }
 
     fn stored(&self) -> Option<&ScheduleStatus> {
@@ -93,35 +114,4 @@ impl Draft<'_> {
             |case: &&Case<'_>| case.choice.is_selected() || case.choice == Choice::Cordoned;
         self.cases.iter().filter(counts).any(Case::is_starting)
     }
-}
-
-/// What keeps the object out of a cluster, whoever wants it there.
-pub(crate) fn barrier(case: &Case<'_>, alarm: &mut Alarm) -> Option<Choice> {
-    let (input, cluster) = (case.input, case.cluster);
-    let constraints = &input.blueprint.constraints;
-    // A Namespace must be there for whatever in it tolerates the taint, and takes all that along.
-    let mut is_tainted = |effect| {
-        !input.blueprint.target().is_namespace()
-            && constraints.untolerated(cluster, effect, alarm).is_some()
-    };
-    if constraints.excluded.contains(&*cluster.name) {
-        Some(Choice::Excluded)
-    } else if !namespace_admits(case) {
-        Some(Choice::OutsideNamespace)
-    } else if is_tainted(TaintEffect::NoExecute) {
-        Some(Choice::Evicted)
-    } else {
-        (is_tainted(TaintEffect::NoSchedule) && !case.may_hold()).then_some(Choice::Cordoned)
-    }
-}
-
-fn namespace_admits(case: &Case<'_>) -> bool {
-    let NamespaceRule::Within(namespace) = case.input.namespace else {
-        return true;
-    };
-    let name = &*case.cluster.name;
-    let chosen = case.input.context.namespace_choice;
-    (namespace.placement()).is_ok_and(|placement| placement.choose(case.cluster).is_selected())
-        && !namespace.constraints.excluded.contains(name)
-        && chosen.is_none_or(|chosen| chosen.iter().any(|it| it == name))
 }

@@ -1,9 +1,10 @@
 //! Evacuations' moves, as changes to a placement.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fedhub_api::federated::Move;
 
+use super::counts::bounded;
 use super::{Draft, barrier};
 use crate::{Choice, Placement};
 
@@ -15,6 +16,10 @@ pub(crate) struct Landing<'a> {
     pub node: Option<&'a str>,
     /// The count to start with, where members keep their own.
     pub replicas: Option<i64>,
+    /// Whether that count was added up from what the clusters ran.
+    pub is_measured: bool,
+    /// What it ran when the workload began to leave.
+    pub own_replicas: Option<i64>,
     /// Whether the workload has gone from here.
     pub is_left: bool,
     /// Whether it is about to.
@@ -40,6 +45,7 @@ pub(crate) fn landings<'a>(
             let source = all.entry(from).or_insert_with(|| untouched(from));
             cargo.clone_from(&source.origins);
             source.is_leaving = !step.arrived;
+            source.own_replicas = bounded(step.from_replicas);
             if step.arrived {
                 *source = Landing {
                     is_left: true,
@@ -54,21 +60,29 @@ pub(crate) fn landings<'a>(
             landing.origins.push(from);
         }
         landing.node = step.node.as_deref().or(landing.node);
-        landing.replicas = step.replicas.or(landing.replicas);
+        if step.replicas.is_some() {
+            landing.replicas = bounded(step.replicas);
+            landing.is_measured = step.from_replicas.is_some();
+        }
         landing.is_left &= from == to;
         landing.is_arriving = !step.arrived && from != to;
     }
     all
 }
 
-impl Draft<'_> {
-    /// Records the moves that have not lapsed, and makes the choices follow them.
-    pub(super) fn apply_moves(&mut self, own: &Placement, is_split: bool) {
-        let all = self.input.context.moves.unwrap_or_default();
-        for (index, step) in all.iter().enumerate() {
-            let mut later = all.iter().skip(index + 1);
-            let is_passed_on =
-                later.any(|next| next.arrived && next.from == step.to && next.to != step.to);
+impl<'a> Draft<'a> {
+    /// The moves in the annotation. No evacuation moves a Namespace, or anything cluster-scoped.
+    pub(super) fn given_moves(&self) -> &'a [Move] {
+        match self.input.blueprint.key().namespace {
+            Some(_) => self.input.context.moves.unwrap_or_default(),
+            None => &[],
+        }
+    }
+
+    /// The moves that end in an eligible cluster, at once or through later moves that do.
+    fn landing_moves(&mut self) -> Vec<&'a Move> {
+        let (mut landing, mut passed_on) = (Vec::new(), BTreeSet::new());
+        for step in self.given_moves().iter().rev() {
             let destination = (self.cases.iter_mut()).find(|case| *case.cluster.name == step.to);
             let can_land = destination.is_some_and(|case| {
                 let barrier = barrier(case, &mut self.alarm);
@@ -76,6 +90,20 @@ impl Draft<'_> {
                 case.choice = barrier.filter(|_| case.may_hold()).unwrap_or(case.choice);
                 barrier.is_none()
             });
+            if can_land || passed_on.contains(&step.to) {
+                landing.push(step);
+                if step.arrived && step.from != step.to {
+                    passed_on.insert(&step.from);
+                }
+            }
+        }
+        landing.reverse();
+        landing
+    }
+
+    /// Records the moves that have not lapsed, and makes the choices follow them.
+    pub(super) fn apply_moves(&mut self, own: &Placement, is_split: bool) {
+        for step in self.landing_moves() {
             // A selector that stops matching the cluster that was left is no wish to end the move.
             let is_unwanted = matches!(own, Placement::Listed(names) if !names.contains(&step.from))
                 && step.arrived
@@ -85,7 +113,7 @@ impl Draft<'_> {
                     .moves
                     .iter()
                     .any(|earlier| earlier.to == step.from);
-            if (can_land || is_passed_on) && !is_unwanted {
+            if !is_unwanted {
                 self.record.moves.push(step.clone());
             }
         }

@@ -57,6 +57,8 @@ impl<'a> Draft<'a> {
         let is_same = stored.is_some_and(|it| it.preference.as_deref() == Some(preference.hash()));
         match (self.is_early(), stored) {
             (true, None) => return Err(TooEarly),
+            // The shares follow a move only in the plan that first sees it begin or end.
+            (true, _) if self.stored_moves() != self.record.moves => return Err(TooEarly),
             (true, Some(stored)) if is_same => {
                 let unused = self
                     .cases
@@ -78,7 +80,7 @@ impl<'a> Draft<'a> {
         if stored.is_none() {
             assume_missing_shares(&mut parts, preference.total());
         }
-        if schedule.is_some_and(|it| it.moves.len() > self.record.moves.len()) {
+        if (self.ended_moves().iter()).any(|step| step.from_replicas.is_none()) {
             forget_arrivals(&mut parts);
         }
         award(&mut parts, preference, input.blueprint.key());
@@ -124,6 +126,7 @@ impl<'a> Draft<'a> {
 
     /// A part for each selected cluster. One that is lost, or down with no share, is deselected.
     fn parts(&mut self, preference: &Preference, stored: Option<&'a Split>) -> Vec<Part<'a>> {
+        let moved = stored.map(|it| self.moved_targets(it)).unwrap_or_default();
         let (moves, mut cases) = (self.record.moves.clone(), std::mem::take(&mut self.cases));
         let own = self.input.blueprint.placement().ok();
         let landings = landings(&moves, |name| {
@@ -140,7 +143,8 @@ impl<'a> Draft<'a> {
             let cluster = case.cluster;
             let (name, landing) = (&*cluster.name, landings.get(&*cluster.name));
             let share = stored.and_then(|split| share_of(split, name));
-            let before = match (share, stored) {
+            let returning = (landing.filter(|it| it.is_leaving)).and_then(|it| it.own_replicas);
+            let mut before = match (share, stored) {
                 (Some(share), _) => Award {
                     plan: share.target,
                     overflow: share.replicas - share.target,
@@ -148,13 +152,18 @@ impl<'a> Draft<'a> {
                 // What a cluster ran when it was lost has been made up for elsewhere.
                 (None, Some(_)) => Award {
                     plan: 0,
-                    overflow: scale(case).map_or(0, |it| it.desired),
+                    overflow: scale(case).map(|it| it.desired).or(returning).unwrap_or(0),
                 },
                 (None, None) => Award {
                     plan: scale(case).map_or(0, |it| it.desired),
                     overflow: 0,
                 },
             };
+            let had = before.plan + before.overflow;
+            if let Some(&plan) = moved.get(name).filter(|_| case.can_take_a_copy()) {
+                let overflow = had - plan;
+                before = Award { plan, overflow };
+            }
             let may_move = || case.may_fail_over(self.fleet);
             let (role, mut note) = match () {
                 () if landing.is_some_and(|it| it.is_leaving) => {
@@ -202,7 +211,8 @@ impl<'a> Draft<'a> {
                 if (constraints.untolerated(cluster, TaintEffect::NoSchedule, &mut self.alarm))
                     .is_some()
                 {
-                    (bid.min, bid.max) = (bid.min.min(before.plan), bid.max.min(before.plan));
+                    let most = before.plan.min(had);
+                    (bid.min, bid.max) = (bid.min.min(most), bid.max.min(most));
                     note = note.or(Some("a NoSchedule taint keeps more away"));
                 }
             }
@@ -255,7 +265,7 @@ fn assume_missing_shares(parts: &mut [Part<'_>], total: i64) {
     }
 }
 
-/// When a move is undone, replicas count where they are ready and not where they were bound for.
+/// When a move without counts is undone, replicas count where they are ready and not where they were bound for.
 fn forget_arrivals(parts: &mut [Part<'_>]) {
     for part in parts {
         if let (Some(bid), Some(ready)) = (&mut part.bid, part.ready) {
