@@ -610,6 +610,12 @@ spec:
                     items:
                       type: string
                     type: array
+                  lastReplicas:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: By cluster, the last count of a member that keeps its own and is not ready.
+                    type: object
                   moves:
                     description: The moves that this status takes into account.
                     items:
@@ -623,6 +629,12 @@ spec:
                         from:
                           description: The cluster that it leaves.
                           type: string
+                        fromReplicas:
+                          description: >-
+                            The replicas that it takes along, if the spec does not count them. They go back
+                            when the move ends.
+                          format: int64
+                          type: integer
                         node:
                           description: The `kubernetes.io/hostname` label of the node that its Pods must run on there.
                           type: string
@@ -630,17 +642,29 @@ spec:
                           description: The EvacuationPlan that made it, as `namespace/name`.
                           type: string
                         replicas:
-                          description: For a workload with `retainReplicas`, the count to start with there.
+                          description: Where members keep their own counts, the count to start with there.
                           format: int64
                           type: integer
                         to:
                           description: The cluster that it goes to. For a move between nodes, the same as `from`.
                           type: string
+                        toReplicas:
+                          description: The replicas that the destination had before, if it had a copy.
+                          format: int64
+                          type: integer
                       required:
                       - from
                       - to
                       type: object
                     type: array
+                  scaleTo:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: >-
+                      By cluster, a count that a move or its end sets once, where members keep their
+                      own. An entry goes when the copy has the count.
+                    type: object
                   split:
                     description: The replica split, if a ReplicaSchedulingPreference has made one.
                     properties:

@@ -1,8 +1,10 @@
 //! ClusterAdoption, NodeReload and EvacuationPlan, and the verbs that go with them.
 
 mod adoption;
+mod capacity;
 mod evacuation;
 mod fleet;
+mod limits;
 mod refusals;
 mod reload;
 mod restored;

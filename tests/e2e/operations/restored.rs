@@ -1,5 +1,6 @@
-//! Unfinished operations that come back from a backup before what they name.
+//! Objects that come back from a backup before what they name, or while it is down.
 
+use super::capacity::autoscaled;
 use super::evacuation::plan;
 use super::fleet::{moves_of, replicas, workload};
 use super::reload::{is_cordoned, job, reboot, run};
@@ -131,4 +132,36 @@ fn restored_runs_wait_for_their_member_and_reload_no_node_twice() {
     job.patch("spec: {suspend: false}");
     ends(&working, "Completed");
     assert_eq!(jobs.list("Job"), [Value::Null; 0]);
+}
+
+#[test]
+fn a_member_that_is_down_keeps_its_data_through_a_restore_and_its_count_through_an_evacuation() {
+    let t = exclusive_with_pods();
+    let web = autoscaled(&t, "web", [Some(3), Some(2), None]);
+    web.wait_for("/status/readyReplicas", 5);
+    let claim = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    let placement = "{clusters: [{name: ash}], maxClusters: 1}";
+    let store = workload(&t, "store", placement, json!({ "volumes": claim }));
+    store.propagated();
+    store.patch("spec: {placement: {clusters: null, clusterSelector: {}}}");
+    store.propagated();
+
+    t.ash.stop();
+    web.wait_code("ash", "ClusterNotReady");
+    let [backup] = lose(&t, [&store]);
+    t.hub.create(backup);
+    says(&store, "waiting for ash, which cannot be read");
+    ends(
+        &plan(&t, "rescue", &[("web", "birch")], "from: ash"),
+        "Completed",
+    );
+    let rescued = t.birch.object("Deployment", "web").get();
+    assert_eq!(rescued["spec"]["replicas"], 5);
+
+    t.ash.resume();
+    store.wait_for("/status/schedule/chosen", json!(["ash"]));
+    t.barrier();
+    for member in [&t.birch, &t.cedar] {
+        assert!(!member.object("Deployment", "store").exists());
+    }
 }

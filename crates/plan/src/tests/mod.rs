@@ -2,12 +2,15 @@
 
 mod decisions;
 mod drift;
+mod eligibility;
 mod fuzz;
 mod health;
+mod moves;
 mod placement;
 mod properties;
 mod rendering;
 mod replicas;
+mod restores;
 mod rollouts;
 mod scheduling;
 mod simulation;

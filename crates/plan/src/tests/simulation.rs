@@ -23,6 +23,8 @@ pub(super) struct Simulation {
     pub now: Timestamp,
     history: Vec<Box<RawValue>>,
     outages: Outages,
+    /// Whether the hub has restarted, and so knows nothing of a member that is down.
+    has_restarted: bool,
     /// What each member really has, whether or not it can be seen.
     pub live: BTreeMap<String, Value>,
 }
@@ -49,6 +51,7 @@ impl Simulation {
             now: NOW,
             history: Vec::new(),
             outages: Outages::default(),
+            has_restarted: false,
             live: BTreeMap::new(),
         };
         simulation.edit(spec);
@@ -112,6 +115,7 @@ impl Simulation {
     /// Loses the status, as a restore does.
     pub fn forget(&mut self) -> &mut Self {
         self.world.record = FederatedStatus::default();
+        self.has_restarted = true;
         self
     }
 
@@ -147,6 +151,9 @@ impl Simulation {
         let world = &mut self.world;
         let tailor = Tailor::new(&world.blueprint, &world.fleet, &world.record);
         let shown = world.fleet.values().map(|cluster| {
+            if self.has_restarted && cluster.is_down() {
+                return (cluster.name.to_string(), Shown::Blind(Sight::Syncing));
+            }
             let rendering = tailor.rendering(cluster).ok();
             let copy = (self.live.get(&*cluster.name)).map(|live| {
                 Observed::of(live, &lens(world.blueprint.target()), rendering.as_deref())
@@ -187,7 +194,10 @@ impl Simulation {
         let old = self.live.remove(cluster).unwrap_or_default();
         match action {
             Action::Write(write) => {
-                let mut live = write.rendering.manifest(&write.marks, None);
+                let mut live = write.rendering.manifest(&write.marks, Some(&old));
+                if live["spec"]["replicas"].is_null() {
+                    live["spec"]["replicas"] = old["spec"]["replicas"].as_i64().unwrap_or(1).into();
+                }
                 let generation = old["metadata"]["generation"].as_i64().unwrap_or(0) + 1;
                 live["metadata"]["generation"] = generation.into();
                 live["metadata"]["uid"] = cluster.into();
