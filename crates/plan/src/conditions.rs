@@ -74,7 +74,12 @@ fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
     };
     if let Some((reason, message)) = &plan.halted {
         // A FederatedNamespace is often applied a moment after its contents.
-        let stalled = ![reasons::NAMESPACE_NOT_FEDERATED, reasons::SCHEDULING].contains(reason);
+        let stalled = ![
+            reasons::NAMESPACE_NOT_FEDERATED,
+            reasons::SCHEDULING,
+            reasons::WAITING_FOR_CLUSTER,
+        ]
+        .contains(reason);
         return (not_ready(reason, message.clone()), stalled);
     }
     if plan.deleting {

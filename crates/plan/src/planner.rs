@@ -21,9 +21,8 @@ type Halt = (&'static str, String);
 /// Decides what each member should do about one object.
 pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Timestamp) -> Plan {
     let mut draft = draft(input, fleet, seen, now);
-    let decided = placement(input).and_then(|own| {
-        decide(&mut draft, own).map_err(|TooEarly| (reasons::SCHEDULING, draft.awaited()))
-    });
+    let decided = placement(input)
+        .and_then(|own| decide(&mut draft, own).map_err(|TooEarly| draft.awaited()));
     let (record, halted) = match decided {
         Ok(record) => (record, None),
         Err(halt) => {

@@ -40,7 +40,7 @@ fn no_annotation_reaches_a_cluster_outside_the_namespace() {
 
 #[test]
 fn an_evacuation_stays_inside_the_selector_and_names_what_it_leaves() {
-    let t = shared();
+    let t = shared_with_pods();
     let selecting = |name, labels| {
         let placement = format!("clusterSelector: {{matchLabels: {{{labels}}}}}");
         workload(&t, name, &placement, json!({})).propagated();

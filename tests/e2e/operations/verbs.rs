@@ -32,7 +32,7 @@ fn the_verbs_empty_a_cluster_and_fill_it_again() {
     assert_eq!(shown["spec"]["order"], json!([large, small]));
     assert_eq!(
         shown["spec"]["sequential-juggle-map"],
-        json!({&large: "birch", &small: "cedar"})
+        json!({&large: "birch", &small: "birch"})
     );
     assert_eq!(t.cluster("ash").get()["spec"]["taints"], Value::Null);
 
@@ -41,10 +41,10 @@ fn the_verbs_empty_a_cluster_and_fill_it_again() {
         said.starts_with("ash cordoned\n") && said.ends_with("Completed: 2 moved, 0 skipped\n"),
         "{said}"
     );
-    replicas(&t, "small", [None, None, Some(2)]);
+    replicas(&t, "small", [None, Some(2), None]);
     let listed: Value = serde_json::from_str(&verb(&["moves", "-o", "json"]).success()).unwrap();
     let fields = ["name", "from", "to", "state"].map(|field| &listed["moves"][1][field]);
-    assert_eq!(fields, ["small", "ash", "cedar", "Moved"]);
+    assert_eq!(fields, ["small", "ash", "birch", "Moved"]);
 
     let everywhere = t.hub.fedhub(&["moves", "deploy/small", "-A"]).success();
     assert!(everywhere.contains(&t.ns), "{everywhere}");

@@ -37,6 +37,8 @@ pub mod reasons {
     pub const NO_ROOM: &str = "NoRoom";
     /// A decision is waiting for the hub to see more.
     pub const SCHEDULING: &str = "Scheduling";
+    /// It has no placement yet, and a cluster that cannot be read may hold its data.
+    pub const WAITING_FOR_CLUSTER: &str = "WaitingForCluster";
 }
 
 /// What is true of the copies in the members.

@@ -2,6 +2,8 @@
 //!
 //! An object that was restored without its status looks like a new one, so both wait.
 
+use fedhub_api::federated::reasons;
+
 use super::split::scale;
 use super::{Draft, TooEarly, barrier};
 use crate::clock::Alarm;
@@ -40,17 +42,19 @@ impl Draft<'_> {
         }
     }
 
-    /// What the status says after [`TooEarly`].
-    pub fn awaited(&self) -> String {
+    /// The reason and the message of the status after [`TooEarly`].
+    pub fn awaited(&self) -> (&'static str, String) {
         let down = self.unseen_data().filter(|case| case.is_lost());
         let names = some_of(down.map(|case| &case.cluster.name), 3, ", ");
         if names.is_empty() || self.has_decided() {
-            return "waiting to see what the clusters hold".to_owned();
+            let message = "waiting to see what the clusters hold";
+            return (reasons::SCHEDULING, message.to_owned());
         }
-        shorten(&format!(
+        let message = format!(
             "waiting for {names}, which cannot be read and may hold its data; \
              to place it anyway, use placement.excludeClusters or placement.allowDataLoss"
-        ))
+        );
+        (reasons::WAITING_FOR_CLUSTER, shorten(&message))
     }
 
     /// A decision for no cluster, as when the members are restored last, says nothing of them.

@@ -20,6 +20,7 @@ fn a_choice_waits_for_the_cluster_that_may_hold_the_data() {
         let mut web = in_ash(WITH_CLAIM);
         web.taint("ash", taints).stop("ash").forget();
         assert_eq!(web.wait(3600).holders(), ["ash"]);
+        assert!(!web.plan().is_premature());
         let ready = web.settle().condition("Ready").unwrap();
         assert_eq!(ready.status, "False");
         assert!(
