@@ -2,14 +2,17 @@
 
 mod decisions;
 mod drift;
+mod eligibility;
 mod fuzz;
 mod health;
+mod moves;
 mod placement;
 mod properties;
 mod removal_facts;
 mod removal_rule;
 mod rendering;
 mod replicas;
+mod restores;
 mod rollouts;
 mod scheduling;
 mod simulation;
