@@ -231,3 +231,23 @@ fn a_write_that_loses_a_race_changes_nothing() {
         "false"
     );
 }
+
+#[test]
+fn by_default_only_an_object_whose_values_stay_the_same_is_adopted() {
+    let t = shared();
+    let own = |price| json!({ "kind": "ConfigMap", "metadata": { "name": "prices" }, "data": { "apple": price } });
+    let (different, same) = (t.ash.create(own("9")), t.birch.create(own("3")));
+    let before = different.get();
+
+    let prices = price_list(&t.hub, "prices", &["ash", "birch"]);
+
+    let entry = prices.wait_code("ash", "AlreadyExists");
+    assert_says(&entry, "/data/apple");
+    assert_says(&entry, "spec.adopt");
+    same.wait(is_labelled);
+    t.barrier();
+    assert_eq!(different.get(), before);
+
+    prices.patch("spec: {adopt: true}").propagated();
+    assert_eq!(different.get()["data"]["apple"], "3");
+}

@@ -102,3 +102,23 @@ fn a_finished_job_is_not_run_again_and_an_unfinished_one_is() {
             .exists()
     );
 }
+
+#[test]
+fn a_job_that_goes_while_the_hub_is_down_is_not_created_again() {
+    let t = exclusive();
+    let tally = job(&t, "tally", &["ash", "birch"], json!({}));
+    let copy = tally.copy_at(&t.ash);
+
+    t.process.kill();
+    finish(&copy, "Complete");
+    copy.delete().disappears();
+    let audit = t.ash.audit();
+    t.process.restart(&[]);
+
+    let status = tally.wait(|it| entry(it, "ash")["finished"] == "Unknown");
+    assert_eq!(condition(&status, "Ready")["status"], "False");
+    t.process.restart(&[]);
+    t.barrier();
+    audit.assert_quiet();
+    assert!(!copy.exists());
+}

@@ -40,6 +40,7 @@ mod placement;
 mod preview;
 mod process;
 mod propagation;
+mod removals;
 mod restore;
 mod retention;
 mod sandbox;

@@ -1,6 +1,6 @@
 //! Where objects and replicas go, and how changes get there.
 
-mod brake;
+pub mod brake;
 mod choices;
 mod dependencies;
 mod failover;

@@ -28,10 +28,6 @@ const NAMESPACE: &str = "store";
 
 /// Stores each recorded object as it was, and returns it with a handle on it.
 fn load(cluster: &Kube, recording: &str) -> Vec<(Object, Value)> {
-    let agent = ureq::Agent::config_builder()
-        .proxy(None)
-        .build()
-        .new_agent();
     let store = |line: &str| {
         let mut recorded: Value = serde_json::from_str(line).unwrap();
         recorded["metadata"]
@@ -54,9 +50,7 @@ fn load(cluster: &Kube, recording: &str) -> Vec<(Object, Value)> {
         ];
         let key = String::from_iter(parts.into_iter().flatten().flat_map(|part| ["/", part]));
         let [key, value] = [key, recorded.to_string()].map(|it| BASE64_STANDARD.encode(it));
-        let put = agent.post(format!("{}/v3/kv/put", cluster.sandbox.etcd_url()));
-        put.send(json!({"key": key, "value": value}).to_string())
-            .unwrap();
+        cluster.etcd("put", json!({"key": key, "value": value}));
         assert_eq!(object.uid(), recorded["metadata"]["uid"], "{object:?}");
         (object, recorded)
     };

@@ -23,6 +23,8 @@ pub(crate) struct Gate<'a> {
     pub is_loading: bool,
     /// Why some of those that have copies cannot be.
     pub list_failure: Option<&'a str>,
+    /// Whether the source is gone from the API server, so that there is nothing of it to read.
+    pub is_tombstone: bool,
 }
 
 /// What the gate needs before it lets more through.
@@ -133,6 +135,7 @@ impl Gate<'_> {
         let clusters =
             (removals.iter()).filter_map(|it| self.view.ground(&kinds::CLUSTER, &it.cluster));
         let stamps = (grounds.iter().copied().chain(clusters))
+            .filter(|(_, meta)| !self.is_tombstone || meta.uid != source.meta().uid)
             .map(|(kind, meta)| (paths::hub_object(kind, meta), Premise::Stamp(meta.stamp())));
         let crd = self.view.record_key(&kinds::CRD, &source.kind().resource);
         let crd = (source.meta().is_deleting())

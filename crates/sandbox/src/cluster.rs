@@ -179,7 +179,7 @@ impl Cluster {
         }
         let command = self.folder.api_server(
             &self.programs.api_server,
-            &self.shared.etcd_port,
+            &self.shared.etcd.clients,
             &self.access,
             self.spec.audit,
         );

@@ -11,6 +11,7 @@ mod access;
 mod audit;
 mod cluster;
 mod error;
+mod etcd;
 mod nodes;
 mod port;
 mod probe;
@@ -28,9 +29,9 @@ pub use self::audit::{AuditLog, AuditMark, AuditedRequest};
 pub use self::cluster::{Cluster, ClusterSpec};
 use self::error::Attempt;
 pub use self::error::{Error, Result};
+use self::etcd::Etcd;
 pub use self::nodes::BROKEN_IMAGE_TAG;
 use self::port::Port;
-use self::probe::Probe;
 use self::process::Supervisor;
 pub use self::process::{Process, Signal};
 use self::tools::Programs;
@@ -45,8 +46,7 @@ pub struct Sandbox {
 /// What every cluster depends on.
 struct Shared {
     programs: Programs,
-    _etcd: Process,
-    etcd_port: Port,
+    etcd: Etcd,
     supervisor: Supervisor,
 }
 
@@ -56,17 +56,11 @@ impl Sandbox {
         install_tls_provider();
         let programs = Programs::find().await?;
         let supervisor = Supervisor::new().trying_to("set up a temporary folder")?;
-        let (etcd_port, peer_port) = (Port::reserve()?, Port::reserve()?);
-        let mut command =
-            servers::etcd(&programs.etcd, supervisor.folder(), &etcd_port, &peer_port);
-        let etcd = supervisor.spawn("etcd", &mut command)?;
-        let health = format!("http://{}/health", etcd_port.address);
-        Probe::default().wait(&health, &etcd).await?;
+        let etcd = Etcd::start(&programs.etcd, &supervisor).await?;
         Ok(Self {
             shared: Arc::new(Shared {
                 programs,
-                _etcd: etcd,
-                etcd_port,
+                etcd,
                 supervisor,
             }),
             contexts: Mutex::default(),
@@ -103,7 +97,17 @@ impl Sandbox {
 
     /// The address of etcd, in which each cluster has its objects under `/NAME`.
     pub fn etcd_url(&self) -> String {
-        format!("http://{}", self.shared.etcd_port.address)
+        format!("http://{}", self.shared.etcd.clients.address)
+    }
+
+    /// Saves etcd's data, in place of any earlier snapshot.
+    pub fn snapshot_etcd(&self) -> Result<()> {
+        self.shared.etcd.snapshot(&self.shared.supervisor)
+    }
+
+    /// Takes every cluster back to the snapshot, revisions and all. Stop their API servers first.
+    pub async fn restore_etcd(&self) -> Result<()> {
+        self.shared.etcd.restore(&self.shared.supervisor).await
     }
 
     /// Starts any program so that it ends with the sandbox, with its output in `NAME.log`.

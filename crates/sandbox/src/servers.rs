@@ -19,7 +19,7 @@ pub(crate) fn etcd(program: &Path, folder: &Path, clients: &Port, peers: &Port) 
     let [clients, peers] = [clients, peers].map(|port| format!("http://{}", port.address));
     let mut command = server(program, folder);
     command.args([
-        "--data-dir=etcd",
+        &format!("--data-dir={}", crate::etcd::DATA),
         "--unsafe-no-fsync",
         "--logger=zap",
         "--log-level=warn",

@@ -51,9 +51,9 @@ impl FederatedObject {
         }
     }
 
-    /// Takes in a later state of the same object, reading again only what has changed.
-    pub(crate) fn update(&mut self, parts: Parts<'_>) {
-        if parts.metadata.generation != self.meta.generation {
+    /// Takes in a later state of the same object, reading again only what may have changed.
+    pub(crate) fn update(&mut self, parts: Parts<'_>, may_be_restored: bool) {
+        if may_be_restored || parts.metadata.generation != self.meta.generation {
             self.blueprint = blueprint(&self.federated_type, &parts);
         }
         let digest = parts.status_digest();

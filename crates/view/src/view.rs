@@ -112,9 +112,12 @@ impl View {
             return Ok(None);
         }
         let edited = known.is_none_or(|known| known.authored() != parts.metadata.authored());
+        // Between two lists, a restore and an edit can give one generation another spec.
+        let may_be_restored = forced
+            && known.is_some_and(|it| it.resource_version != parts.metadata.resource_version);
         match (self.types.get(resource), self.objects.get_mut(&key)) {
             (Some(_), Some(object)) if object.meta.uid == parts.metadata.uid => {
-                object.update(parts)
+                object.update(parts, may_be_restored)
             }
             (Some(federated_type), _) => {
                 let object = FederatedObject::new(federated_type, parts);
@@ -125,7 +128,7 @@ impl View {
                 self.records.insert(key.clone(), record);
             }
         }
-        if edited {
+        if edited || may_be_restored {
             self.link_history(&key);
             self.read_preference(&key);
         }

@@ -21,6 +21,12 @@ pub fn start_cluster(spec: ClusterSpec) -> Kube {
     start_cluster_in(sandbox(), spec)
 }
 
+/// A new API server with an etcd to itself, which the test may restore.
+pub fn cluster_with_own_etcd() -> Kube {
+    let sandbox = Box::leak(Box::new(or_explain(block_on(Sandbox::start()))));
+    start_cluster_in(sandbox, ClusterSpec::new(unique("fresh")))
+}
+
 /// The client that the hub itself would use.
 pub async fn fleet_client(kubeconfig: Value) -> fedhub_fleet::Client {
     let kubeconfig = serde_json::from_value(kubeconfig).unwrap();
@@ -179,6 +185,18 @@ impl Kube {
     /// Leaves the API server accepting connections and answering nothing.
     pub fn freeze(&self) {
         or_explain(self.server.freeze());
+    }
+
+    /// Calls the key-value API of the cluster's etcd, behind the API server's back.
+    #[track_caller]
+    pub fn etcd(&self, method: &str, body: Value) -> Value {
+        let agent = ureq::Agent::config_builder()
+            .proxy(None)
+            .build()
+            .new_agent();
+        let call = agent.post(format!("{}/v3/kv/{method}", self.sandbox.etcd_url()));
+        let answer = call.send(body.to_string()).unwrap();
+        serde_json::from_reader(answer.into_body().into_reader()).unwrap()
     }
 
     pub(super) fn items(&self, path: &str) -> Result<Vec<Value>, Refusal> {

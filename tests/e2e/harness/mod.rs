@@ -60,7 +60,7 @@ pub use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 pub use self::audit::Audit;
-pub use self::cluster::{Kube, fleet_client, fresh_cluster, start_cluster};
+pub use self::cluster::{Kube, cluster_with_own_etcd, fleet_client, fresh_cluster, start_cluster};
 pub use self::command::{Output, fedhub, run, scratch_file};
 pub use self::hub::{HUB_USER, Hub};
 pub use self::object::{Document, Object, Refusal, backup_of, condition, entry};

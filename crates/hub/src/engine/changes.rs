@@ -9,6 +9,7 @@ use crate::queue::Priority;
 
 impl Engine {
     pub(super) fn on_hub_event(&mut self, id: &FeedId, event: WatchEvent) {
+        let event = self.keep_tombstone(id, event);
         let update = self.feeds.apply(id, event, &mut self.view);
         if leadership::is_lock_feed(id) {
             return self.on_lock_event();

@@ -23,6 +23,7 @@ mod questions;
 mod source_secrets;
 mod surveys;
 mod tokens;
+mod tombstones;
 mod types;
 mod waking;
 mod writing;
@@ -79,6 +80,8 @@ pub(crate) struct Engine {
 
     feeds: Feeds,
     view: View,
+    /// The objects in the view that the API server no longer has.
+    tombstones: HashMap<ObjectKey, serde_json::Value>,
     config: config::ConfigState,
     types: types::TypeStates,
     deployables: deployables::Deployables,
@@ -129,6 +132,7 @@ impl Engine {
             braking: braking::Braking::new(removal_limit),
             feeds: Feeds::default(),
             view: View::watched(namespace),
+            tombstones: HashMap::new(),
             config: config::ConfigState::default(),
             types: types::TypeStates::default(),
             deployables,

@@ -23,6 +23,7 @@ impl Engine {
         priority: Priority,
         now: Instant,
     ) -> Option<HubWrite> {
+        self.expire_tombstone(key);
         self.sync_claims(key);
         self.wake_preference_of(key);
         let source = source::stored(&self.view, key)?;
@@ -197,6 +198,7 @@ impl Engine {
             is_gathering: self.braking.gathers_until.is_some(),
             is_loading: self.is_loading,
             list_failure: self.list_failure.as_deref(),
+            is_tombstone: self.tombstones.contains_key(key),
         };
         let wants = gate.screen(source, &mut plan, self.owners.get(key)?.finding.as_ref());
 

@@ -18,6 +18,7 @@ impl Engine {
         rank: Priority,
         now: Instant,
     ) {
+        let write = write.and_then(|write| self.write_to_tombstone(key, write, rank));
         if let Some(retry_at) = self.reporter.submit(key, write, rank, now) {
             self.timers.wake(key, retry_at);
         }

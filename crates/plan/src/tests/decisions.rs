@@ -130,6 +130,7 @@ fn a_down_cluster_blocks_a_deletion_only_if_it_may_hold_a_copy() {
 fn a_cluster_registered_twice_does_not_lose_the_copy_under_its_other_name() {
     let mut world = World::new("ConfigMap", IN_ASH);
     world.holds("birch", "metadata: {uid: in-ash}");
+    world.recorded("[{name: birch}]");
     assert_eq!(
         world
             .shows("ash", Shown::Blind(Sight::Syncing))
@@ -137,7 +138,7 @@ fn a_cluster_registered_twice_does_not_lose_the_copy_under_its_other_name() {
         "wait"
     );
     assert_eq!(world.holds("ash", "{}").outcome("birch"), "gone");
-    assert_eq!(world.recorded("[{name: birch}]").outcome("birch"), "gone");
+    assert_eq!(world.recorded("[]").outcome("birch"), "gone");
 }
 
 #[test]

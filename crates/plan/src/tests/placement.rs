@@ -103,7 +103,8 @@ fn the_namespace_narrows_the_placement_and_its_absence_halts() {
     world.namespace = Some(blueprint("Namespace", &narrow));
     world.holds("birch", "{}").recorded("[{name: birch}]");
     assert_eq!(selected(&world), "ash cedar");
-    assert_eq!(world.outcome("birch"), "delete");
+    assert_eq!(world.outcome("birch"), "WaitingForRemoval");
+    assert_eq!(world.holds("cedar", "{}").outcome("birch"), "delete");
 
     world.namespace = None;
     assert_eq!(world.plan().halted.unwrap().0, "NamespaceNotFederated");

@@ -111,7 +111,7 @@ proptest! {
                 "preconditions": {"uid": format!("in-{name}"), "resourceVersion": "7"},
             });
             // The last copy waits for another, and any copy to see whether a selected cluster shares it.
-            let has_a_copy = |it: &Member| it.selected && it.ready && it.blind.is_none();
+            let has_a_copy = |it: &Member| it.selected && it.blind.is_none();
             let is_moving = members.iter().any(|it| it.selected && it.ready) && !members.iter().any(has_a_copy);
             let is_put_off = !deleting && (is_moving || is_starting);
             prop_assert_eq!(options, (is_ours && is_unwanted && !is_put_off).then_some(pinned));

@@ -60,7 +60,7 @@ fn an_edit_that_looks_like_a_mistake_is_held_and_named() {
         ),
         ("", Some("does not say `clusters: []`")),
         (
-            "clusters: [{name: cedar}], excludeClusters: [cedar]",
+            "clusters: [{name: cedar}], excludeClusters: [{name: cedar}]",
             Some("selects no cluster"),
         ),
         ("clusters: []", None),

@@ -38,6 +38,9 @@ conditions:
     );
     let mut record = settled().record;
     assert!(record.placement_hash.take().is_some());
+    for entry in &mut record.clusters {
+        assert!(entry.fingerprint.take().is_some());
+    }
     assert_eq!(json!(record), expected);
 }
 
@@ -73,7 +76,9 @@ fn fields_that_a_crd_prunes_are_not_written_for_their_own_sake() {
     for condition in &mut world.record.conditions {
         (condition.message, condition.observed_generation) = (None, None);
     }
-    (world.record.clusters.iter_mut()).for_each(|entry| entry.health = None);
+    for entry in &mut world.record.clusters {
+        (entry.health, entry.fingerprint) = (None, None);
+    }
     world.record.placement_hash = None;
     assert_eq!(status_of(&world.plan(), 3, &world.record, true, NOW), None);
     assert!(status_of(&world.plan(), 3, &world.record, false, NOW).is_some());

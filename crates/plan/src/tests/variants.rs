@@ -265,7 +265,7 @@ overrides:
 fn a_source_fills_in_under_the_template_and_is_never_written() {
     let spec = "{source: {name: web}, placement: {clusters: [{name: ash}]}, template: {stringData: {b: own}}}";
     let mut world = World::new("Secret", spec);
-    world.holds("birch", "{}");
+    world.holds("birch", "{}").recorded("[{name: birch}]");
     assert_eq!(
         [world.outcome("ash"), world.outcome("birch")],
         ["SourceUnavailable"; 2]
@@ -288,6 +288,6 @@ fn a_source_fills_in_under_the_template_and_is_never_written() {
     );
     assert_eq!(
         world.holds("birch", &source("another")).outcome("birch"),
-        "nothing"
+        "gone"
     );
 }
