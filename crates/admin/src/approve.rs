@@ -55,6 +55,9 @@ pub struct Held {
     pub namespace: Option<String>,
     /// The object's name.
     pub name: String,
+    /// Whether it is an update of the copy that is held, and no removal.
+    #[serde(rename = "update", skip_serializing_if = "std::ops::Not::not")]
+    pub is_update: bool,
 }
 
 /// What an approval came to.
@@ -158,6 +161,7 @@ impl Approve {
                     kind: kind.kind.clone(),
                     namespace: object.namespace(),
                     name: object.name_any(),
+                    is_update: self.holds_update(&object),
                 };
                 let api = api(client, &kind, held.namespace.as_deref());
                 let namespace_generation = generations.get(&held.namespace).copied().flatten();
@@ -234,6 +238,19 @@ impl Approve {
 
     fn is_held(&self, object: &Federated) -> bool {
         self.held_copies(object) > 0
+    }
+
+    fn holds_update(&self, object: &Federated) -> bool {
+        let Some(status) = &object.status else {
+            return false;
+        };
+        let code = ClusterCode::UpdateHeld;
+        let mut entries = status.clusters.iter().flatten();
+        let mut deployers = status.per_deployer_status.iter().flat_map(BTreeMap::values);
+        entries.any(|it| it.name == self.cluster && it.status.as_ref() == Some(&code))
+            || deployers.any(|it| {
+                it.cluster.as_ref() == Some(&self.cluster) && it.reason == Some(code.to_string())
+            })
     }
 
     fn held_copies(&self, object: &Federated) -> usize {

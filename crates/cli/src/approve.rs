@@ -51,7 +51,11 @@ impl Args {
             return Ok(());
         }
         let approving = approve.run(&client, |held| {
-            output::line(format_args!("{done} removal from {cluster}: {held}"));
+            let change = match held.is_update {
+                true => "update in",
+                false => "removal from",
+            };
+            output::line(format_args!("{done} {change} {cluster}: {held}"));
         });
         let approved = approving.await?;
         warn_of_unseen(cluster, approved);

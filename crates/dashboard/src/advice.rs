@@ -9,9 +9,10 @@ use fedhub_plan::Name;
 
 use crate::model::{Command, Identity, Member, Resource};
 
-/// The two codes of a copy whose cause lies with its cluster.
+/// The codes of a copy whose cause lies with its cluster.
 pub(crate) const NOT_READY: &str = "ClusterNotReady";
 pub(crate) const REMOVAL_HELD: &str = "RemovalHeld";
+pub(crate) const UPDATE_HELD: &str = "UpdateHeld";
 
 /// Writes commands for the hub in one system namespace.
 #[derive(Clone)]
@@ -84,6 +85,10 @@ impl Adviser {
                 self.fedhub("List the held removals", &["approve", cluster, "--dry-run"]),
                 self.fedhub("Delete all those copies", &["approve", cluster]),
             ],
+            UPDATE_HELD => vec![
+                self.fedhub("See what would be rolled back", &["diff", "--live"]),
+                self.fedhub("Roll those copies back", &["approve", cluster]),
+            ],
             FAILOVER_SUSPENDED => {
                 vec![self.fedhub("If it is really down, fail over", &["failover", cluster])]
             }
@@ -118,9 +123,11 @@ impl Adviser {
         } else if let Some(reason @ NAMESPACE_NOT_FEDERATED) = resource.reason.as_deref() {
             commands.extend(self.resource_problem(reason, object));
         }
-        let mut copies = resource.copies.iter();
-        if let Some(held) = copies.find(|copy| copy.reason.as_deref() == Some(REMOVAL_HELD)) {
-            commands.extend(self.cluster_problem(REMOVAL_HELD, &held.cluster));
+        for reason in [REMOVAL_HELD, UPDATE_HELD] {
+            let mut copies = resource.copies.iter();
+            if let Some(held) = copies.find(|copy| copy.reason.as_deref() == Some(reason)) {
+                commands.extend(self.cluster_problem(reason, &held.cluster));
+            }
         }
         commands.push(self.explain(object));
         commands.push(describe(

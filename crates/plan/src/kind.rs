@@ -71,18 +71,6 @@ impl Kind {
         self.is_namespace() || self.is(CRDS)
     }
 
-    /// Whether deleting any of its objects can destroy data.
-    pub(crate) fn is_data(&self) -> bool {
-        [
-            CRDS,
-            crate::pods::CLAIMS,
-            "persistentvolumes",
-            "volumesnapshots.snapshot.storage.k8s.io",
-            "volumesnapshotcontents.snapshot.storage.k8s.io",
-        ]
-        .contains(&&*self.resource)
-    }
-
     pub(crate) fn is_custom(&self) -> bool {
         self.group.contains('.') && !self.group.ends_with(".k8s.io")
     }

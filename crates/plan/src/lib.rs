@@ -73,12 +73,12 @@ pub use self::observed::{
 };
 pub use self::placement::Placement;
 pub use self::planner::{Selection, plan, plan_copy};
-pub use self::pods::{CLAIMS, HOSTNAME_LABEL, has_volume_claims};
+pub use self::pods::{CLAIMS, HOSTNAME_LABEL};
 pub use self::record::Record;
 pub use self::removal::doubt::mistake;
 pub use self::removal::{
     Budget, Cause, Contents, Data, Decision, InnerCopy, Loss, Ownership, Permit, Policy, Removal,
-    Wanted, braked_in,
+    Wanted, braked_in, is_data,
 };
 pub use self::render::{MARK_ANNOTATIONS, Marks, Rendering, SERVER_METADATA};
 pub use self::replace::Replacement;

@@ -80,6 +80,8 @@ pub struct Selection {
     pub is_edited: bool,
     /// What looks wrong with that placement.
     pub mistake: Option<String>,
+    /// Whether another object holds the placement, so that `is_edited` misses its edits.
+    pub is_indirect: bool,
 }
 
 /// The decision for one copy in one cluster, for a source that makes its own choice of clusters.
@@ -105,7 +107,7 @@ pub fn plan_copy(
         Ok(_) if choice.is_selected() => barrier().unwrap_or(choice),
         Ok(_) => choice,
     };
-    case.is_edited = selection.is_edited;
+    case.is_edited = selection.is_edited || (selection.is_indirect && selection.mistake.is_some());
     case.suspect(fleet, |_| selection.mistake);
     case.decide()
 }
@@ -191,7 +193,7 @@ fn decide(draft: &mut Draft<'_>, own: &Placement) -> Result<Record, TooEarly> {
     if input.deletion.is_some() {
         return Ok(Record::of(input.record));
     }
-    let selects_nothing = draft.cases.iter().all(Case::is_ruled_out);
+    let selects_nothing = draft.cases.iter().all(|case| case.is_ruled_out(own));
     for case in &mut draft.cases {
         let fleet = draft.fleet;
         case.suspect(fleet, |name| {

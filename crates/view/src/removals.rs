@@ -4,8 +4,8 @@
 use fedhub_api::federated::{ClusterCode, HoldReason};
 use fedhub_api::keys::{ORPHAN_ANNOTATION, SYNC_FINALIZER};
 use fedhub_plan::{
-    Brake, CLAIMS, CRDS, Contents, Loss, ObjectKey, Observations, Ownership, Plan, Policy, Removal,
-    Sight, State, Step, Wanted, braked_in,
+    Brake, CRDS, Contents, Loss, ObjectKey, Observations, Ownership, Plan, Policy, Removal, Sight,
+    State, Step, Wanted, braked_in, is_data,
 };
 use jiff::Timestamp;
 
@@ -138,7 +138,7 @@ impl Review<'_> {
                 Some(meta) if meta.annotation(ORPHAN_ANNOTATION) == Some("true") => {
                     ", which is to be orphaned"
                 }
-                Some(_) if *key.resource == *CLAIMS => "",
+                Some(_) if is_data(&key.resource) => "",
                 Some(_) => continue,
             };
             return Some(format!("it holds {}/{}{why}", key.resource, key.name));

@@ -94,6 +94,27 @@ fn a_removal_that_is_queued_is_called_off_when_another_owner_comes_to_want_the_c
 }
 
 #[test]
+fn a_typo_in_a_placement_rule_is_held() {
+    let t = shared();
+    let rule = t.hub.apply(
+        "{kind: PlacementRule, metadata: {name: rule}, spec: {targetLabels: {matchLabels: {region: us}}}}",
+    );
+    let placement = json!({"placementRef": {"name": "rule"}});
+    let app = deploy(&t.hub, "app", placement, note("one"), json!([]));
+    ready(&app);
+
+    rule.patch("spec: {targetLabels: {matchLabels: {region: su}}}");
+
+    assert_says(
+        &wait_entry(&app, "birch", "RemovalHeld"),
+        "selects no deployer",
+    );
+    assert_eq!(holders(&t), ["birch"]);
+    rule.patch("spec: {targetLabels: {matchLabels: {ring: late}}}");
+    wait_holders(&t, &["cedar"]);
+}
+
+#[test]
 fn a_slip_of_the_pen_deletes_nothing() {
     let t = shared();
     let app = deploy(&t.hub, "app", named(&["ash"]), note("one"), json!([]));

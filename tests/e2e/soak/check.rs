@@ -225,7 +225,10 @@ pub fn assert_silent(t: &Test) {
 fn clear_up(t: &Test, model: &Model) {
     let (round, objects) = (&model.round, federated(t));
     for member in t.members() {
-        let is_held = |object| entry(object, member.name())["status"] == "RemovalHeld";
+        let is_held = |object| {
+            let code = &entry(object, member.name())["status"];
+            code == "RemovalHeld" || code == "UpdateHeld"
+        };
         if round.has_restore && objects.values().any(is_held) {
             t.hub.fedhub(&["approve", member.name()]).success();
         }

@@ -7,8 +7,8 @@ use fedhub_api::ApiResource;
 use fedhub_api::federated::ClusterCode;
 use fedhub_fleet::Resource;
 use fedhub_plan::{
-    Brake, Cause, Choice, Cluster, Decision, Input, Kind, Name, NamespaceRule, ObjectKey, Policy,
-    Removal, Verdict,
+    Brake, Cause, Choice, Cluster, Decision, Input, Kind, Loss, Name, NamespaceRule, ObjectKey,
+    Policy, Removal, Verdict,
 };
 use fedhub_view::standing::Assessment;
 use fedhub_view::{FederatedObject, Ignored, Record, Unobserved, View, kinds};
@@ -218,8 +218,11 @@ fn fate(mut removal: Removal) -> String {
     if let Decision::NeedsApproval(_, problem) = removal.decide() {
         return format!("held: {}", problem.message);
     }
-    let end = match removal.policy {
-        Policy::Orphan => "the copy is to be released",
+    let end = match (removal.policy, &removal.loss) {
+        (Policy::Orphan, _) | (Policy::Delete, Loss::OthersObjects(_)) => {
+            "the copy is to be released"
+        }
+        (Policy::Delete, Loss::Unknown) => "the copy is to go if it holds only the hub's own",
         _ => "the copy is to go",
     };
     let cause = match removal.cause {

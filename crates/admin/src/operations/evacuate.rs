@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fedhub_api::operations::{EvacuationPlan, EvacuationPlanSpec, Whereabouts};
 use fedhub_manifest::Object;
-use fedhub_plan::{Cluster, Placement, Readiness, has_volume_claims};
+use fedhub_plan::{Cluster, Placement, Readiness};
 use fedhub_view::{FederatedObject, View};
 use json_patch::jsonptr::Token;
 
@@ -220,9 +220,8 @@ impl Evacuate {
     }
 
     fn check_data(&self, view: &View, object: &FederatedObject) -> Result<(), String> {
-        let rendering = (view.fleet.get(self.cluster.as_str()))
-            .and_then(|it| object.blueprint.rendering(it).ok());
-        let has_data = rendering.is_some_and(|it| has_volume_claims(&it.body()));
+        let origin = view.fleet.get(self.cluster.as_str());
+        let has_data = origin.is_some_and(|it| object.blueprint.may_have_claims(it));
         if has_data && self.settings.allow_data_loss != Some(true) {
             let cause = "it has volume claims, whose data would stay behind";
             return Err(format!("{cause}; --allow-data-loss moves it anyway"));

@@ -8,7 +8,7 @@ use fedhub_api::{ClusterCondition, FAILOVER_SUSPENDED, REMOVALS_HELD};
 use fedhub_plan::Name;
 
 use super::Sight;
-use crate::advice::{NOT_READY, REMOVAL_HELD};
+use crate::advice::{NOT_READY, REMOVAL_HELD, UPDATE_HELD};
 use crate::model::{
     CopyState, Example, Operation, Overview, Problem, Progress, Resource, ResourceState, Rollout,
     Severity,
@@ -20,7 +20,7 @@ const UNDER_WAY: usize = 10;
 
 /// The reasons that lie with a cluster. The others are grouped across clusters, so that one bad
 /// template is one problem too.
-const OF_CLUSTER: [&str; 2] = [NOT_READY, REMOVAL_HELD];
+const OF_CLUSTER: [&str; 3] = [NOT_READY, REMOVAL_HELD, UPDATE_HELD];
 
 /// A reason, and the cluster that it lies with.
 type Grouping = (Name, Option<Name>);
@@ -195,7 +195,7 @@ fn title(reason: &str, cluster: &str) -> String {
         NOT_READY => return format!("{cluster} is not ready"),
         REMOVAL_HELD => return format!("Removals from {cluster} are held"),
         FAILOVER_SUSPENDED => return format!("Failover from {cluster} is suspended"),
-        "UpdateHeld" => "Copies are newer than the hub's objects",
+        UPDATE_HELD => return format!("Copies in {cluster} are newer than the hub's objects"),
         "Degraded" => "Copies are failing",
         "Progressing" => "Copies are not ready yet",
         "Pending" => "Waiting for members to answer",

@@ -52,6 +52,11 @@ impl Engine {
         if let Some(change) = feed::store(&mut self.view, &key.resource, answer, has_same_version) {
             self.on_change(&change, written.priority);
         }
+        if is(key, &kinds::DEPLOYABLE)
+            && let Some(status) = written.write.stated()
+        {
+            self.view.remember_application_status(key, answer, status);
+        }
         let notices = std::mem::take(&mut written.write.notices);
         if let Some(owner) = self.owners.get_mut(key)
             && let Some(status) = written.write.stated()

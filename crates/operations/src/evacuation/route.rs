@@ -3,7 +3,6 @@
 use fedhub_api::federated::Move;
 use fedhub_api::operations::{MoveStatus, Whereabouts};
 use fedhub_hub::Outlook;
-use fedhub_plan::has_volume_claims;
 
 use super::agenda::Item;
 use super::workload::Workload;
@@ -71,12 +70,8 @@ pub(super) async fn find(
             "it has ended in {from} as {outcome}, and would only run again"
         )));
     }
-    let rendering =
-        (workload.view().fleet.get(from.as_str())).map(|it| object.blueprint.rendering(it));
-    let has_claims = rendering
-        .into_iter()
-        .flatten()
-        .any(|it| has_volume_claims(&it.body()));
+    let origin = workload.view().fleet.get(from.as_str());
+    let has_claims = origin.is_some_and(|it| object.blueprint.may_have_claims(it));
     if has_claims && spec.allow_data_loss != Some(true) {
         let message = "it has volume claims, whose data would stay behind; set spec.allowDataLoss to move it anyway";
         return Err(Snag::refused("HasVolumeClaims", message));

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::Blueprint;
-use crate::rollout::{Strategy, revision_of};
+use crate::rollout::Strategy;
 
 impl Blueprint {
     /// With `spec.rollout`, the revision that the spec describes, and its content.
@@ -22,20 +22,7 @@ impl Blueprint {
         self.strategy().map_or(0, |strategy| strategy.history_limit)
     }
 
-    /// Supplies the content of the stored revisions, the latest first. Each is known by the hash of
-    /// its content, so whoever can write a revision still cannot change what a cluster gets.
-    pub fn set_history<'a>(&mut self, contents: impl Iterator<Item = &'a RawValue>) {
-        let Some(own) = self.content_hash().map(str::to_owned) else {
-            return;
-        };
-        let named = |raw: &'a RawValue| {
-            let content = serde_json::from_str(raw.get()).ok()?;
-            Some((revision_of(&content), raw))
-        };
-        self.set_named_history(own, contents.filter_map(named));
-    }
-
-    /// The same for revisions with names of their own. `own` is that of the spec's revision.
+    /// Supplies the stored revisions by name, the latest first. `own` is the name of the spec's.
     pub fn set_named_history<'a>(
         &mut self,
         own: String,

@@ -204,6 +204,11 @@ impl Blueprint {
         self.with_dependencies
     }
 
+    /// Whether the copy for `cluster` has volume claims, or cannot be rendered to show that it has none.
+    pub fn may_have_claims(&self, cluster: &Cluster) -> bool {
+        !(self.rendering(cluster)).is_ok_and(|it| !crate::pods::has_volume_claims(&it.body()))
+    }
+
     /// Whether its template could have Pods.
     pub fn has_pods(&self) -> bool {
         !self.target().is("configmaps")

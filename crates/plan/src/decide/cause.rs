@@ -3,7 +3,7 @@
 use fedhub_api::federated::{ClusterCode, FederatedStatus, HoldReason};
 
 use super::Case;
-use crate::{Blueprint, Cause, Choice, Fleet, NamespaceRule, pods};
+use crate::{Blueprint, Cause, Choice, Fleet, NamespaceRule, Placement, pods};
 
 impl Case<'_> {
     pub(super) fn cause(&self) -> Cause {
@@ -14,13 +14,23 @@ impl Case<'_> {
             return Cause::DoubtfulEdit(mistake.clone());
         }
         match self.choice {
+            // A hold outlasts later edits. An older CRD may also have dropped its reason.
+            _ if self.is_held() => Cause::FleetChange,
             Choice::NotListed | Choice::Excluded => Cause::AuthorEdit,
             _ if self.is_deselected_by_edit() => Cause::AuthorEdit,
+            Choice::MovedAway if self.has_unforeseen_data() => Cause::FleetChange,
             Choice::MovedAway | Choice::Unavailable => Cause::Rescheduled,
             // Only a failover that was allowed to may lose data.
             Choice::NotChosen if !self.would_lose_data() => Cause::Rescheduled,
             _ => Cause::FleetChange,
         }
+    }
+
+    /// An evacuation asks about the claims that the template shows. Nobody has agreed to lose others.
+    fn has_unforeseen_data(&self) -> bool {
+        self.copy().is_some()
+            && self.would_lose_data()
+            && !self.input.blueprint.may_have_claims(self.cluster)
     }
 
     /// Whether the object's author, and no change to the cluster, made its labels or taints unfit.
@@ -29,7 +39,10 @@ impl Case<'_> {
         let recorded = self.recorded;
         match self.choice {
             _ if self.is_held() || self.held_for() == Some(HoldReason::NotCounted) => false,
-            Choice::NotMatched | Choice::Evicted | Choice::NotChosen if self.is_edited => true,
+            // Where the cluster changed too, either may be the cause.
+            Choice::NotMatched | Choice::Evicted | Choice::NotChosen if self.is_edited => {
+                !self.has_cluster_changed()
+            }
             // It only ever followed a workload there.
             Choice::NotMatched
                 if recorded.is_some_and(|entry| {
@@ -46,12 +59,14 @@ impl Case<'_> {
     }
 
     /// Whether the placement gives the cluster no copy, and will not by itself.
-    pub fn is_ruled_out(&self) -> bool {
+    /// What a move has made of `own`'s choice does not count.
+    pub fn is_ruled_out(&self, own: &Placement) -> bool {
         use Choice::{Evicted, Excluded, Kept, Needed, NotListed, NotMatched, OutsideNamespace};
         match self.choice {
             // A copy that is about to be evicted was selected until now.
             Evicted => self.may_hold(),
             NotListed | NotMatched | Excluded | OutsideNamespace | Needed | Kept => true,
+            Choice::MovedAway | Choice::MovedHere => !own.choose(self.cluster).is_selected(),
             _ => false,
         }
     }
@@ -96,8 +111,8 @@ impl Case<'_> {
 
 /// Whether an edit of `namespace` may be what dropped `cluster`.
 fn is_edited(namespace: &Blueprint, record: &FederatedStatus, cluster: &str) -> bool {
-    let held_for = record.cluster(cluster).and_then(|entry| entry.held_for);
-    held_for == Some(HoldReason::DoubtfulEdit)
+    // Without a copy of its own there, it keeps no record of the edit.
+    (record.cluster(cluster)).is_none_or(|entry| entry.held_for == Some(HoldReason::DoubtfulEdit))
         || record.placement_hash != Some(namespace.placement_hash.short())
 }
 

@@ -13,7 +13,7 @@ use crate::blueprint::Rendered;
 use crate::{
     Action, Choice, Cluster, Digest, Fleet, Input, Method, ObjectKey, Observation, Observations,
     Observed, Problem, Readiness, Removal, Rendering, Sight, State, Step, Tailor,
-    has_volume_claims,
+    pods::has_volume_claims,
 };
 
 /// What to request, and what to report meanwhile.
@@ -103,7 +103,10 @@ impl<'a> Case<'a> {
 
     /// Why else the record shows it as held.
     pub fn held_for(&self) -> Option<HoldReason> {
-        self.recorded?.held_for
+        let entry = self.recorded?;
+        // An older CRD drops the reason.
+        let is_update = entry.status == Some(ClusterCode::UpdateHeld);
+        entry.held_for.or(is_update.then_some(HoldReason::Newer))
     }
 
     /// Whether the cluster is to have a copy from now on.

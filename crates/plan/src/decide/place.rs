@@ -168,7 +168,9 @@ impl Case<'_> {
             }
         }
 
-        let is_stranger = facts.hub.is_none() && !(copy.is_labelled() && facts.from_kubefed);
+        // Only a replacement is checked for the values that it would change.
+        let is_stranger = self.adopts(copy).is_none()
+            || (facts.hub.is_none() && !(copy.is_labelled() && facts.from_kubefed));
         let replacement = match () {
             () if merge_only => None,
             () if overwrites => Some(Replacement::Overwrite),

@@ -6,14 +6,21 @@ use fedhub_api::federated::{ClusterCode, HoldReason};
 use super::Case;
 use crate::{Choice, Digest, Observed, Ownership, Sight, State};
 
-/// A fingerprint is a hash of which object this is, and then one of what was written to it.
+/// A fingerprint is a hash of which object this is, and then one of what was written to it. For a
+/// copy that may hold data, a hash of the cluster's labels and taints follows.
 const PART: usize = 8;
 
 impl Case<'_> {
     /// What the status is to remember of the copy.
     pub(super) fn fingerprint(&self) -> Option<String> {
         match self.copy() {
-            Some(copy) => Some(self.fingerprint_with(copy, copy.facts.hash)),
+            Some(copy) => {
+                let mut fingerprint = self.fingerprint_with(copy, copy.facts.hash);
+                if self.may_hold_data(copy) {
+                    fingerprint.push_str(&self.cluster_hash());
+                }
+                Some(fingerprint)
+            }
             // A Job that was seen to go is created again, even after a restart.
             None if self.seen.saw_it_go && matches!(self.seen.sight, Sight::Absent) => None,
             None => self.recorded?.fingerprint.clone(),
@@ -29,6 +36,19 @@ impl Case<'_> {
         format!("{identity:0PART$x}{content:0PART$x}")
     }
 
+    fn cluster_hash(&self) -> String {
+        let digest = Digest::of(&(&self.cluster.labels, &self.cluster.taints));
+        format!("{:0PART$x}", digest.number() >> 32)
+    }
+
+    /// Whether the record shows that the cluster had other labels or taints.
+    pub(super) fn has_cluster_changed(&self) -> bool {
+        let recorded = self
+            .recorded
+            .and_then(|entry| entry.fingerprint.as_ref()?.get(2 * PART..));
+        recorded.is_some_and(|hash| !hash.is_empty() && hash != self.cluster_hash())
+    }
+
     /// Whether the record is of this very object, under this registration of the cluster.
     /// `None` if the record does not say.
     pub(super) fn is_on_record(&self, copy: &Observed) -> Option<bool> {
@@ -38,8 +58,10 @@ impl Case<'_> {
 
     /// Whose `copy` is, for the purpose of removing it.
     pub(super) fn ownership(&self, copy: Option<&Observed>) -> Ownership {
-        // Whoever deletes an object means the copies that it selects.
-        if self.input.deletion.is_some() && self.selects_cluster() {
+        // Whoever deletes an object means the copies that it selects. But a restore can bring back
+        // one that was being deleted, and then the copies are its successor's.
+        let is_anothers = copy.is_some_and(|it| it.owner().is_some() && !self.is_owned(it));
+        if self.input.deletion.is_some() && self.selects_cluster() && !is_anothers {
             return Ownership::Ours;
         }
         match (copy, self.held_for()) {
@@ -106,8 +128,9 @@ impl Case<'_> {
         let (Some(owner), Some(_)) = (copy.owner(), copy.facts.hash) else {
             return false;
         };
-        let recorded = self.recorded.and_then(|entry| entry.fingerprint.clone());
-        let is_recorded_as = |hash| recorded == Some(self.fingerprint_with(copy, hash));
+        let recorded = self.recorded.and_then(|entry| entry.fingerprint.as_ref());
+        let is_recorded_as =
+            |hash| recorded.is_some_and(|it| it.starts_with(&self.fingerprint_with(copy, hash)));
         if self.seen.is_unreported {
             false
         } else if self.is_owned(copy) {

@@ -141,10 +141,18 @@ impl Case<'_> {
         has_data && !self.input.blueprint.constraints.allow_data_loss
     }
 
+    pub(super) fn may_hold_data(&self, copy: &Observed) -> bool {
+        let target = self.input.blueprint.target();
+        crate::is_data(&target.resource)
+            || copy.facts.makes_claims
+            || target.is_custom()
+            || self.input.context.deletes_contents
+    }
+
     /// By the kind and by what the member has. The template says nothing about the copy that exists.
     fn data(&self) -> Data {
         let target = self.input.blueprint.target();
-        if target.is_data() || self.policy() == Policy::DeleteContents {
+        if crate::is_data(&target.resource) || self.policy() == Policy::DeleteContents {
             return Data::Present;
         }
         if !target.is(pods::STATEFUL_SETS) && !target.is_custom() {

@@ -29,3 +29,15 @@ impl Contents {
         self.obstacle.is_none() && self.copies.iter().all(|copy| known.contains(copy))
     }
 }
+
+/// Whether deleting any object of this resource can destroy data.
+pub fn is_data(resource: &str) -> bool {
+    [
+        crate::CRDS,
+        crate::CLAIMS,
+        "persistentvolumes",
+        "volumesnapshots.snapshot.storage.k8s.io",
+        "volumesnapshotcontents.snapshot.storage.k8s.io",
+    ]
+    .contains(&resource)
+}

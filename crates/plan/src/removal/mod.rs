@@ -10,7 +10,7 @@ use std::sync::Arc;
 use fedhub_api::federated::{ClusterCode, HoldReason};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 
-pub use self::contents::{Contents, InnerCopy};
+pub use self::contents::{Contents, InnerCopy, is_data};
 pub use self::permit::Permit;
 use crate::{Name, Problem, Stake, State, Version};
 
@@ -309,7 +309,8 @@ impl Removal {
             }
             (_, Loss::OwnCopies(contents)) => Some(contents.clone()),
         };
-        if self.data == Data::Unknown && self.stake().is_some() && self.budget != Budget::Off {
+        let is_unasked = self.stake().is_some() || self.cause == Cause::Rescheduled;
+        if self.data == Data::Unknown && is_unasked && self.budget != Budget::Off {
             return Decision::Inspect;
         }
         let asked = self.options.as_ref().map_err(String::clone);

@@ -164,6 +164,7 @@ fn an_approval_lapses_in_a_cluster_that_is_selected_even_if_one_copy_there_is_un
                 choice: *choice,
                 is_edited: false,
                 mistake: None,
+                is_indirect: false,
             };
             plan_copy(&input, (&world.fleet, ash), selection, &world, NOW)
         };

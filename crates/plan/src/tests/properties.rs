@@ -98,7 +98,7 @@ proptest! {
                 && member.label == Some("true") && member.hub != Some("hub-2");
             let is_owned = member.owner == Some("owner-1") && member.recorded;
             let is_unwanted = match deleting {
-                true => is_owned || member.selected,
+                true => is_owned || (member.selected && member.owner.is_none_or(|it| it == "owner-1")),
                 false => is_owned && !member.selected && federated,
             };
             let step = plan.steps.iter().find(|step| &*step.cluster == name);

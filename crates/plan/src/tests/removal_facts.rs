@@ -184,6 +184,44 @@ fn a_cluster_that_is_registered_again_loses_nothing_without_approval() {
 }
 
 #[test]
+fn a_hold_outlasts_a_crd_that_drops_its_reason() {
+    let mut world = World::settled("ConfigMap", EU);
+    world.edit("placement: {clusters: [{name: ash}, {name: cdear}]}");
+    for entry in &mut world.store().record.clusters {
+        (entry.held_for, entry.fingerprint) = (None, None);
+    }
+    let mut removal = world.step("cedar").removal.unwrap();
+    removal.budget = Budget::Within;
+    assert!(matches!(removal.decide(), Decision::NeedsApproval(..)));
+}
+
+#[test]
+fn an_edit_does_not_vouch_for_a_relabelling_that_takes_data() {
+    let edited =
+        "placement: {clusterSelector: {matchLabels: {region: eu}}, tolerations: [{key: old}]}";
+    let mut world = World::settled("PersistentVolumeClaim", EU);
+    world.relabel("ash").edit(edited);
+    for _ in 0..2 {
+        assert_eq!(world.step("ash").removal.unwrap().cause, Cause::FleetChange);
+        world.store();
+    }
+
+    let mut world = World::settled("PersistentVolumeClaim", EU);
+    world.edit("placement: {clusterSelector: {matchLabels: {region: us}}}");
+    assert_eq!(world.step("ash").removal.unwrap().cause, Cause::AuthorEdit);
+}
+
+#[test]
+fn an_object_that_is_being_deleted_leaves_the_copies_of_another_of_its_name() {
+    let mut world = World::settled("ConfigMap", EU);
+    world.holds("ash", "metadata: {annotations: {fedhub.io/owner: later}}");
+    assert_eq!(world.deleted("{}").outcome("cedar"), "delete");
+    assert_eq!(world.store().outcome("ash"), "RemovalHeld");
+    world.approved = vec!["ash"];
+    assert_eq!(world.outcome("ash"), "delete");
+}
+
+#[test]
 fn a_job_that_vanished_unseen_is_not_created_again() {
     let mut world = World::settled("Job", EU);
     world.shows("ash", Shown::Blind(Sight::Absent)).store();

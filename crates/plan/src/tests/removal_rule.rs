@@ -93,7 +93,9 @@ fn a_copy_is_deleted_or_released_exactly_when_every_fact_allows_it() {
         let is_small = it.budget == Budget::Within && !it.is_braked && it.data != Data::Present;
         let is_allowed =
             it.is_approved || (it.ownership == Ownership::Ours && (!is_braking || is_small));
-        let is_data_known = it.is_approved || !is_braking || it.data == Data::None;
+        let is_rescheduled = it.cause == Cause::Rescheduled && it.budget != Budget::Off;
+        let is_data_known = (it.is_approved || !is_braking || it.data == Data::None)
+            && !(is_rescheduled && it.data == Data::Unknown);
         let takes_nothing = matches!(it.loss, Loss::Dependents | Loss::OwnCopies(_));
         let takes_others = matches!(it.loss, Loss::OthersObjects(_));
         let (may_delete, may_release) = match it.policy {

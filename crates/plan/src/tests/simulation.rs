@@ -242,3 +242,20 @@ fn image_of(live: &Value) -> &str {
         .as_str()
         .unwrap()
 }
+
+impl Blueprint {
+    /// Supplies stored revisions, each named by the hash of its content as the view does.
+    pub(super) fn set_history<'a>(
+        &mut self,
+        contents: impl Iterator<Item = &'a serde_json::value::RawValue>,
+    ) {
+        let Some(own) = self.content_hash().map(str::to_owned) else {
+            return;
+        };
+        let named = |raw: &'a serde_json::value::RawValue| {
+            let content = serde_json::from_str(raw.get()).ok()?;
+            Some((crate::rollout::revision_of(&content), raw))
+        };
+        self.set_named_history(own, contents.filter_map(named));
+    }
+}

@@ -111,6 +111,7 @@ mod tests {
                 meta: Default::default(),
                 spec: Ok(serde_json::from_value(spec).unwrap()),
                 status: Default::default(),
+                status_digest: fedhub_plan::Digest::of(&()),
                 layout: Default::default(),
             };
             assert_eq!(application.still_depends_on_maker_of(&record), stays);

@@ -27,10 +27,11 @@ use std::sync::{Arc, LazyLock};
 
 use fedhub_api::keys::CONFIG_NAME;
 use fedhub_api::operations::{CopyRecord, DeployableSpec, DeployableStatus, DeployerPhase};
-use fedhub_plan::{Blueprint, Cluster, Kind, Name, ObjectKey, Readiness, Rendering};
+use fedhub_plan::{Blueprint, Cluster, Digest, Kind, Name, ObjectKey, Readiness, Rendering};
 use k8s_openapi::api::core::v1::ObjectReference;
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 pub use self::lookouts::{Lookout, Sighting};
 use self::targets::{Deployer, Missing};
@@ -47,6 +48,8 @@ pub struct Application {
     spec: Result<DeployableSpec, String>,
     /// Its status, which is the record of where its copies may be.
     pub status: DeployableStatus,
+    /// Of the status as the server has it, which may be less than the hub wrote.
+    status_digest: Digest,
     layout: Layout,
 }
 
@@ -212,15 +215,44 @@ impl View {
         };
         let earlier = self.applications.remove(key);
         let object: Value = record.parse().unwrap_or_default();
+        let status_digest = Digest::of(&object["status"]);
+        let (status, layout) = match earlier {
+            Some(old)
+                if (&old.meta.uid, old.status_digest) == (&record.meta.uid, status_digest) =>
+            {
+                (old.status, old.layout)
+            }
+            _ => (
+                Deserialize::deserialize(&object["status"]).unwrap_or_default(),
+                earlier.map(|old| old.layout).unwrap_or_default(),
+            ),
+        };
         let application = Application {
             meta: record.meta.clone(),
             // serde's own text could quote a Secret's value.
             spec: Deserialize::deserialize(&object["spec"])
                 .map_err(|_| "the spec cannot be read".to_owned()),
-            status: Deserialize::deserialize(&object["status"]).unwrap_or_default(),
-            layout: earlier.map(|old| old.layout).unwrap_or_default(),
+            status,
+            status_digest,
+            layout,
         };
         self.applications.insert(key.clone(), application);
+    }
+
+    /// As [`Self::remember_status`], for a Deployable.
+    pub fn remember_application_status(
+        &mut self,
+        key: &ObjectKey,
+        echo: &RawValue,
+        status: DeployableStatus,
+    ) {
+        if let Some(application) = self.applications.get_mut(key)
+            && let Ok(echo) = serde_json::from_str::<Value>(echo.get())
+            && echo["metadata"]["uid"] == *application.meta.uid
+            && Digest::of(&echo["status"]) == application.status_digest
+        {
+            application.status = status;
+        }
     }
 
     /// A Deployable.

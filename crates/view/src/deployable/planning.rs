@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use fedhub_api::federated::{ClusterCode, ClusterStatus, FederatedStatus, reasons};
+use fedhub_api::operations::DeployablePlacement;
 use fedhub_plan::{
     Action, Blueprint, Choice, Cluster, Context, Deletion, Digest, Input, Marks, NamespaceRule,
     ObjectKey, Observations, Placement, Plan, Record, Selection, Sight, State, Step,
@@ -140,9 +141,16 @@ impl Planner<'_> {
             choice,
             is_edited: self.is_edited,
             mistake: self.mistake(&cluster.name),
+            is_indirect: self
+                .placement()
+                .is_some_and(|it| it.placement_ref.is_some()),
         };
         let clusters = (&self.view.fleet, cluster);
         fedhub_plan::plan_copy(&input, clusters, selection, self.seen, self.now)
+    }
+
+    fn placement(&self) -> Option<&DeployablePlacement> {
+        self.application.spec.as_ref().ok()?.placement.as_ref()
     }
 
     /// What looks wrong with a placement that gives no deployer. One that names a missing deployer
@@ -151,14 +159,16 @@ impl Planner<'_> {
         if !self.application.layout.targets.is_empty() {
             return None;
         }
-        let placement = self.application.spec.as_ref().ok()?.placement.as_ref();
-        let by_rule = placement.is_some_and(|it| it.placement_ref.is_some());
-        if !by_rule && placement.is_some_and(|it| it.deployers.is_some()) {
+        self.application.spec.as_ref().ok()?;
+        let placement = self.placement();
+        if let Some(rule) = placement.and_then(|it| it.placement_ref.as_ref()) {
+            let name = rule.name.as_deref().unwrap_or_default();
+            return Some(format!("PlacementRule {name:?} selects no deployer"));
+        }
+        if placement.is_some_and(|it| it.deployers.is_some()) {
             return None;
         }
-        let selector = placement
-            .filter(|_| !by_rule)
-            .and_then(|it| it.deployer_labels.clone());
+        let selector = placement.and_then(|it| it.deployer_labels.clone());
         match selector.map(Placement::matching) {
             Some(Ok(selector)) => fedhub_plan::mistake(&selector, true, dropped, &self.view.fleet),
             _ => Some("placement selects no deployer, and does not say `deployers: []`".to_owned()),

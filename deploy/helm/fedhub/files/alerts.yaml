@@ -54,6 +54,13 @@ groups:
     annotations:
       summary: "{{ $value }} copies in {{ $labels.cluster }} show {{ $labels.state }}."
       description: "`kubectl get fedhub -A -o wide` shows the objects and the causes."
+  - alert: FedhubUpdatesHeld
+    expr: max by (namespace, cluster) (fedhub_member_copies{job="fedhub", state="UpdateHeld"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} copies in {{ $labels.cluster }} are newer than the hub's objects."
+      description: "`fedhub diff --live` shows what `fedhub approve {{ $labels.cluster }}` would change."
   - alert: FedhubRemovalsHeld
     expr: >-
       max by (namespace, cluster) (fedhub_member_copies{job="fedhub", state="RemovalHeld"}) > 0
