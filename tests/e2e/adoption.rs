@@ -40,7 +40,8 @@ fn an_adopted_object_gets_the_templates_content_and_keeps_its_labels() {
     let copy = t.ash.create(existing);
     let uid = copy.uid();
 
-    let kiosk = kiosk(&t, "kiosk", "Correct");
+    let spec = json!({ "template": deployment(), "adopt": true });
+    let kiosk = author(&t, "Deployment", "kiosk", spec).landed();
 
     let adopted = copy.get();
     assert_eq!(adopted["spec"], kiosk.copy_at(&t.birch).get()["spec"]);

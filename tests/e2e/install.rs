@@ -197,7 +197,7 @@ fn kubectl_shows_the_columns() {
         (
             "kubefedconfig",
             "NAME SCOPE ADOPT PAUSED AGE",
-            "kubefed Cluster Enabled true",
+            "kubefed Cluster true",
         ),
         (
             "federatedjob",

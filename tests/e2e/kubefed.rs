@@ -13,11 +13,11 @@ const ADDED: [(&str, &str); 4] = [
     ("", "default"),
     (
         "/properties",
-        "message strayCopies heldRemovals capacity replicas readyReplicas placementHash schedule rollout",
+        "message strayCopies heldRemovals capacity replicas readyReplicas placementHash schedule rollout released clusterUID",
     ),
     (
         "/properties/clusters/items/properties",
-        "message finished finishedSpec health healthMessage replicas readyReplicas neededBy kept movedHere deselectedByEdit",
+        "message finished finishedSpec health healthMessage replicas readyReplicas neededBy kept movedHere deselectedByEdit fingerprint heldFor",
     ),
     (
         "/properties/conditions/items/properties",
@@ -123,6 +123,17 @@ fn pruned_status_fields_do_not_make_the_hub_loop() {
     }
     assert!(home.get()["status"]["strayCopies"].is_null());
     assert_eq!(entry(&tally.get(), "home"), &json!({ "name": "home" }));
+
+    let note = shop.apply(
+        "{kind: Deployable, metadata: {name: note}, spec: {placement: {deployers: [{name: home}]},
+          hybridtemplates: [{template: {apiVersion: v1, kind: ConfigMap}}]}}",
+    );
+    note.wait_condition("Ready", "True");
+    hub.barrier_through("settled", &[("home", &hub)]);
+    let audit = shop.audit();
+    hub.barrier_through("settled", &[("home", &hub)]);
+    assert!(audit.writes_to("deployables", "note").is_empty());
+    assert!(note.get()["status"]["placementHash"].is_null());
 }
 
 /// For some seconds after a CRD's upgrade, a watch can still be served by the old schema.

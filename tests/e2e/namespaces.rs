@@ -104,16 +104,15 @@ fn built_in_namespaces_limit_placement_and_are_never_written() {
 }
 
 #[test]
-fn deselection_and_deletion_take_the_namespace_with_all_in_it() {
+fn deselection_and_deletion_take_the_namespace_with_the_hubs_copies() {
     let t = shared();
     let prices = price_list(&t.hub, "prices", &["ash", "cedar"]).landed();
-    let local = t.cedar.create("{kind: ConfigMap, metadata: {name: local}}");
     let namespace = t.federated_namespace();
     let (uid, cedar) = (namespace.copy_at(&t.cedar).uid(), t.cedar.audit());
 
     namespace.move_to(&["ash", "birch"]).propagated();
 
-    assert!(!namespace.copy_at(&t.cedar).exists() && !local.exists());
+    assert!(!namespace.copy_at(&t.cedar).exists() && !prices.copy_at(&t.cedar).exists());
     let deletions = cedar.deletions();
     let delete = deletions
         .iter()

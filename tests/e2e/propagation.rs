@@ -1,7 +1,8 @@
 //! How a template becomes a copy, and how many writes that takes.
 
 use fedhub_api::keys::{
-    HASH_ANNOTATION, HUB_ANNOTATION, MANAGED_LABEL, OWNER_ANNOTATION, SYNC_FINALIZER,
+    GENERATION_ANNOTATION, HASH_ANNOTATION, HUB_ANNOTATION, MANAGED_LABEL, OWNER_ANNOTATION,
+    SYNC_FINALIZER,
 };
 
 use crate::copies::{
@@ -67,7 +68,13 @@ fn a_copy_has_the_templates_metadata_and_the_hubs_marks() {
     keys.sort();
     assert_eq!(
         keys,
-        [HASH_ANNOTATION, HUB_ANNOTATION, OWNER_ANNOTATION, "inner"]
+        [
+            GENERATION_ANNOTATION,
+            HASH_ANNOTATION,
+            HUB_ANNOTATION,
+            OWNER_ANNOTATION,
+            "inner"
+        ]
     );
     assert_eq!(annotations[OWNER_ANNOTATION], prices.uid());
     assert_eq!(metadata["finalizers"], Value::Null);

@@ -79,7 +79,12 @@ fn a_removal_after_a_restore_waits_for_an_approval_that_is_good_once() {
 
     restore(&t, &prices, &old);
 
+    prices.wait_code("ash", "UpdateHeld");
+    assert_eq!(prices.copy_at(&t.ash).get()["data"]["apple"], "4");
+    let approved = t.hub.fedhub(&["approve", "ash"]).success();
+    assert!(approved.contains("approved update in ash"), "{approved}");
     prices.copy_at(&t.ash).wait_for(PRICE, "3");
+    prices.wait(|it| it["metadata"]["annotations"][APPROVAL_ANNOTATION].is_null());
     assert_says(
         &prices.wait_code("birch", "RemovalHeld"),
         "fedhub approve birch",
@@ -103,6 +108,20 @@ fn a_removal_after_a_restore_waits_for_an_approval_that_is_good_once() {
     eventually("the approval to be removed", approval, Value::is_null);
     prices.wait_code("cedar", "RemovalHeld");
     assert!(prices.copy_at(&t.cedar).exists());
+}
+
+#[test]
+fn an_object_that_is_made_anew_updates_the_copies_that_another_left() {
+    let t = exclusive();
+    let prices = price_list(&t.hub, "prices", &["ash"]);
+    prices.reprice("4").propagated();
+    t.process.kill();
+    prices.erase();
+    t.process.restart(&[]);
+
+    price_list(&t.hub, "prices", &["ash"]).propagated();
+
+    assert_eq!(prices.copy_at(&t.ash).get()["data"]["apple"], "3");
 }
 
 #[test]

@@ -16,7 +16,16 @@ fn status_is_sorted_and_gives_each_failure_in_the_servers_words() {
     let t = shared();
     let prices = price_list(&t.hub, "prices", &["cedar", "ash", "birch"]);
 
-    let done = prices.propagated();
+    let mut done = prices.propagated();
+    for entry in done["status"]["clusters"].as_array_mut().unwrap() {
+        assert!(
+            entry
+                .as_object_mut()
+                .unwrap()
+                .remove("fingerprint")
+                .is_some()
+        );
+    }
     assert_eq!(
         done["status"]["clusters"],
         json!(["ash", "birch", "cedar"].map(|name| json!({"name": name, "health": "Healthy"})))

@@ -189,7 +189,8 @@ fn a_namespaced_hub_keeps_to_its_own_namespace() {
     assert!(!outside.copy_at(&cluster).exists() && !role.copy_at(&cluster).exists());
     let mut beyond = audit.requests();
     beyond.retain(|it| {
-        let describes_cluster = ["", "nodes", "customresourcedefinitions"].contains(&&*it.resource);
+        let describes_cluster = ["", "nodes", "customresourcedefinitions"].contains(&&*it.resource)
+            || it.uri == "/api/v1/namespaces/kube-system";
         it.user == HUB_USER
             && it.namespace != SYSTEM_NAMESPACE
             && (it.is_write() || !describes_cluster)

@@ -46,6 +46,8 @@ pub struct Context<'a> {
     pub namespace_record: Option<&'a FederatedStatus>,
     /// The UIDs of the other hub objects that are concerned with its copies.
     pub other_owners: Vec<&'a str>,
+    /// Whether it is known to come from its author, and not from a backup.
+    pub is_new: bool,
     /// For a Namespace or a CRD, whether its copies go with whatever is in them.
     pub deletes_contents: bool,
     /// Whether its deletion would leave its copies behind.
@@ -70,6 +72,7 @@ impl Default for Context<'_> {
             shelters_orphans: false,
             namespace_record: None,
             other_owners: Vec::new(),
+            is_new: false,
             deletes_contents: false,
             orphans: false,
             paused: false,

@@ -35,6 +35,7 @@ impl View {
                 && (self.contents(&meta.name)).any(|it| it.blueprint.orphans_on_deselect()),
             namespace_record: self.namespace_record(object.blueprint.key()),
             other_owners: self.other_owners(meta, object.blueprint.key()),
+            is_new: meta.is_new,
             deletes_contents: meta.annotation(keys::DELETE_CONTENTS_ANNOTATION) == Some("true"),
             orphans: meta.annotation(keys::ORPHAN_ANNOTATION) == Some("true"),
             paused: object.blueprint.revision().is_some()

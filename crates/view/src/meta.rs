@@ -31,6 +31,9 @@ pub struct Meta {
     pub finalizers: Vec<String>,
     /// When its deletion was asked for.
     pub deletion_timestamp: Option<Timestamp>,
+    /// Whether the view first saw it without the hub's finalizer, which one from a backup has.
+    #[serde(skip)]
+    pub(crate) is_new: bool,
 }
 
 /// Whether this value of `fedhub.io/paused` pauses. A stop button errs towards stopping.

@@ -105,12 +105,16 @@ impl View {
         json: &RawValue,
         forced: bool,
     ) -> serde_json::Result<Option<Change>> {
-        let parts: Parts<'_> = serde_json::from_str(json.get())?;
+        let mut parts: Parts<'_> = serde_json::from_str(json.get())?;
         let key = parts.metadata.key(resource);
         let known = self.meta(&key);
         if !forced && known.is_some_and(|known| parts.metadata.is_superseded_by(known)) {
             return Ok(None);
         }
+        parts.metadata.is_new = match known.filter(|known| known.uid == parts.metadata.uid) {
+            Some(known) => known.is_new,
+            None => !parts.metadata.has_finalizer(keys::SYNC_FINALIZER),
+        };
         let edited = known.is_none_or(|known| known.authored() != parts.metadata.authored());
         // Between two lists, a restore and an edit can give one generation another spec.
         let may_be_restored = forced

@@ -67,8 +67,8 @@ fn it_works_with_its_own_rights_and_says_when_its_server_is_lost() {
 
     let local = Dashboard::start(&system, &[]);
     system.stop();
-    let kept = local.wait("/resources", "", |it| it["stale"] == true);
+    let kept = local.wait("/resources", &local.token, |it| it["stale"] == true);
     assert_eq!(each(&kept["items"], "name"), ["shop"]);
     system.resume();
-    local.wait("/status", "", |it| it["connection"] == "Live");
+    local.wait("/status", &local.token, |it| it["connection"] == "Live");
 }

@@ -116,7 +116,7 @@ fn a_hub_that_is_its_own_member_keeps_its_namespaces() {
     let app = t.app();
     let (federated, copy) = t.config_map(&app, &t.hub, "prices");
     let said = t.verb("unjoin", &t.hub, &["--remove"]);
-    assert_has(&said.stderr, "it is the hub's own");
+    assert_has(&said.stderr, "stays: nothing shows that the hub created it");
     said.success();
     assert!(federated.exists() && !copy.exists());
     assert_released(&t.hub.object("Namespace", &app.ns));

@@ -37,7 +37,8 @@ fn prefer_replicas(shop: &Kube) -> [Object; 2] {
 
 /// The member is reached, through a credential plugin, as someone who may only read ConfigMaps.
 fn what_a_member_withholds_is_unchecked(kubefed: &KubeFed) {
-    let rules = "[{apiGroups: [''], resources: [configmaps], verbs: [get, list]}]";
+    let rules = "[{apiGroups: [''], resources: [configmaps], verbs: [get, list]},
+        {apiGroups: [''], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}]";
     let (mut kubeconfig, token) = limited_login(&kubefed.system, rules);
     let api_version = "client.authentication.k8s.io/v1";
     let status = json!({ "token": token });

@@ -144,6 +144,14 @@ fn editing_a_deployables_template_does_not_take_a_relabelling_past_the_brake() {
 
     edited.iter().for_each(|it| wait_copy_held(it, "ash"));
     assert_nothing_deleted(&audits);
+    let preview = t.hub.fedhub(&["diff", "--live", "-o", "json"]).stdout;
+    let changes = &serde_json::from_str::<Value>(&preview).unwrap()["changes"];
+    let said = |it: &Value| format!("{} {} {}", it["action"], it["cluster"], it["name"]);
+    let said = Vec::from_iter(changes.as_array().unwrap().iter().map(said));
+    assert_eq!(
+        said,
+        ["one", "three", "two"].map(|it| format!(r#""remove" "ash" "{it}""#))
+    );
     say(&t, "approve ash");
     for name in names {
         t.ash.object("ConfigMap", name).disappears();

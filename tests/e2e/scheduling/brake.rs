@@ -300,6 +300,8 @@ fn a_member_that_is_registered_again_without_its_labels_loses_nothing() {
     }
     t.hub.system().join("ash", &t.ash);
 
-    wait_held(&t, "ash", &lists);
+    for list in &lists {
+        assert_eq!(list.wait_code("ash", "RemovalHeld")["heldFor"], "NoRecord");
+    }
     assert_nothing_deleted(&audits);
 }

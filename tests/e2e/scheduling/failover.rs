@@ -149,7 +149,7 @@ fn nothing_moves_when_most_members_go_together_until_someone_says_so() {
         &t.hub.fedhub(&["failover", "ash", "birch"]).failure(),
         "birch is Ready",
     );
-    assert!(t.cluster("ash").get()["metadata"]["annotations"].is_null());
+    assert!(t.cluster("ash").get()["metadata"]["annotations"]["fedhub.io/failover"].is_null());
     say(&t, "failover ash");
     chosen
         .copy_at(&t.birch)

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use fedhub_api::keys::SOURCE_LABEL;
+use fedhub_api::operations::Deployable;
 use fedhub_fleet::Client;
 use fedhub_plan::{Kind, Name};
 use fedhub_view::{Meta, kinds};
@@ -36,9 +37,11 @@ impl<'a> Origin<'a> {
         self.hub.is_some()
     }
 
-    /// Whether the hub is known to have objects of `kind`.
-    pub async fn has_any(&mut self, kind: &Kind) -> bool {
-        matches!(self.list(kind, None).await, Ok(Some(items)) if !items.is_empty())
+    /// The Deployables that the hub is known to have.
+    pub async fn deployables(&mut self) -> Vec<Deployable> {
+        let items = self.list(&kinds::DEPLOYABLE, None).await.ok().flatten();
+        let items = items.iter().flatten();
+        (items.filter_map(|item| serde_json::from_str(item.get()).ok())).collect()
     }
 
     pub(super) async fn list(

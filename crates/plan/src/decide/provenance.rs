@@ -137,6 +137,9 @@ impl Case<'_> {
             // A source Secret, a cluster's labels, a split and a rollout change no generation.
             copy.facts.generation == Some(self.input.generation)
                 && is_recorded_as(Some(rendering.hash()))
+        } else if self.input.context.is_new && recorded.is_none() {
+            // Its author has just created it, over the copies that an earlier one left.
+            false
         } else {
             !self.input.context.other_owners.contains(&owner) && !is_recorded_as(copy.facts.hash)
         }

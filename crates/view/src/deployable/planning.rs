@@ -133,6 +133,7 @@ impl Planner<'_> {
             context: Context {
                 namespace_choice,
                 namespace_record: self.view.namespace_record(blueprint.key()),
+                is_new: meta.is_new,
                 other_owners: self.view.other_owners(meta, blueprint.key()),
                 ..Context::default()
             },

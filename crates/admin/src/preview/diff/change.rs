@@ -2,8 +2,8 @@
 
 use fedhub_api::federated::ClusterCode;
 use fedhub_plan::{
-    Action, Difference, Digest, Method, Name, ObjectKey, Plan, Policy, Problem, Rendering, State,
-    Step, between,
+    Action, Difference, Digest, Kind, Method, Name, ObjectKey, Plan, Policy, Problem, Rendering,
+    State, Step, between,
 };
 use fedhub_view::FederatedObject;
 use serde::Serialize;
@@ -41,7 +41,7 @@ pub struct Change {
     #[serde(skip)]
     pub(super) key: ObjectKey,
     #[serde(skip)]
-    content: Option<Digest>,
+    pub(super) content: Option<Digest>,
 }
 
 /// What the hub would do to a copy.
@@ -61,6 +61,23 @@ pub enum Verb {
 }
 
 impl Change {
+    pub(super) fn new(cluster: &Name, target: &Kind, key: ObjectKey, action: Verb) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            api_version: target.api_version(),
+            kind: target.kind.clone(),
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            action,
+            held: false,
+            code: None,
+            message: None,
+            differences: Vec::new(),
+            key,
+            content: None,
+        }
+    }
+
     /// `None` if the step leaves nothing to be desired. Differences are for the caller to add.
     pub(super) fn of(object: &FederatedObject, step: &Step, hold: Option<Problem>) -> Option<Self> {
         let (action, content, hold) = match (&step.action, &step.state) {
@@ -92,18 +109,11 @@ impl Change {
             _ => None,
         };
         Some(Self {
-            cluster: step.cluster.clone(),
-            api_version: target.api_version(),
-            kind: target.kind.clone(),
-            namespace: step.object.namespace.clone(),
-            name: step.object.name.clone(),
-            action,
             held: hold.is_some() && action != Verb::Fail,
             code: hold.as_ref().map(|problem| problem.code.clone()),
             message: hold.map(|problem| problem.message).or(note),
-            differences: Vec::new(),
-            key: step.object.clone(),
             content,
+            ..Self::new(&step.cluster, target, step.object.clone(), action)
         })
     }
 

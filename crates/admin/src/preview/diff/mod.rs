@@ -2,6 +2,7 @@
 
 mod assumed;
 mod change;
+mod deployables;
 mod live;
 
 use std::collections::{BTreeSet, HashMap};
@@ -44,7 +45,7 @@ impl Preview<'_> {
         if live.is_some() {
             origin.load_credentials(&mut before.view).await?;
         }
-        let has_deployables = origin.has_any(&kinds::DEPLOYABLE).await;
+        let deployables = origin.deployables().await;
         let (mut after, in_files) = self.apply(origin, report).await?;
         let has_files = !self.objects.is_empty();
         if in_files.is_empty() && (has_files || live.is_none()) {
@@ -58,7 +59,7 @@ impl Preview<'_> {
                     .object(key)
                     .is_some_and(|it| it.blueprint.target().is_namespace())
         };
-        if has_deployables && (!has_files || in_files.iter().any(moves_others)) {
+        if !deployables.is_empty() && in_files.iter().any(moves_others) {
             report(Progress::Warning(
                 "the hub has Deployables, whose copies are left out here".to_owned(),
             ));
@@ -97,6 +98,9 @@ impl Preview<'_> {
             let concerned = has_files.then(|| concerned.cloned().collect());
             let snapshot = Snapshot::foresee(before, after, plugins, removal_limit).await;
             diff.check_live(&snapshot, concerned.as_ref()).await;
+            for deployable in deployables.iter().filter(|_| !has_files) {
+                (diff.changes).extend(deployables::held_copies(&snapshot.view, deployable));
+            }
         }
         (diff.changes).sort_by(|a, b| (&a.cluster, &a.key).cmp(&(&b.cluster, &b.key)));
         Ok(diff)
