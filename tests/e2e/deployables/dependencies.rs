@@ -129,7 +129,7 @@ fn a_member_cannot_send_another_more_than_data_unless_the_consumer_names_it() {
     shop.patch(
         "spec: {acceptedOutputs: [{kind: Job, name: seed}, {kind: ServiceAccount, outputOf: cache}]}",
     );
-    shop.wait(|_| t.ash.object("Job", "seed").exists());
+    t.ash.object("Job", "seed").appears();
     assert_eq!(copied(), ["address", "login", "seed"]);
 }
 

@@ -110,8 +110,8 @@ fn a_typo_in_a_placement_rule_is_held() {
         "selects no deployer",
     );
     assert_eq!(holders(&t), ["birch"]);
-    rule.patch("spec: {targetLabels: {matchLabels: {ring: late}}}");
-    wait_holders(&t, &["cedar"]);
+    rule.patch("spec: {targetLabels: {matchLabels: {region: eu}}}");
+    wait_holders(&t, &["ash", "cedar"]);
 }
 
 #[test]

@@ -185,8 +185,6 @@ impl Planner<'_> {
                 entry.status = own.held.then_some(ClusterCode::RemovalHeld);
                 (entry.held_for, entry.deselected_by_edit) = (own.held_for, own.deselected_by_edit);
                 entry.fingerprint.clone_from(&own.fingerprint);
-                // Its entry is stored before the copy is written, and says only that.
-                entry.status.get_or_insert(ClusterCode::PlacementUnknown);
                 entry.finished.clone_from(&own.finished);
                 entry.finished_spec.clone_from(&own.finished_spec);
                 true
@@ -194,6 +192,8 @@ impl Planner<'_> {
             // A cordon does not keep a new dependency from an application that is there already.
             None => choice.is_selected() && self.application.recorded(cluster).next().is_some(),
         };
+        // An entry comes before the copy is written, so it does not say that there has been one.
+        entry.status.get_or_insert(ClusterCode::PlacementUnknown);
         let mut record = FederatedStatus::default();
         record.observed_generation = self.application.status.observed_generation;
         (record.placement_hash).clone_from(&self.application.status.placement_hash);
