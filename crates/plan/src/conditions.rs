@@ -1,8 +1,8 @@
 //! What a status's entries add up to.
 
 use fedhub_api::federated::{
-    ClusterCode, ClusterStatus, FederatedStatus, Health, PROPAGATION, READY, RECONCILING,
-    RolloutPhase, STALLED, reasons,
+    ClusterCode, ClusterStatus, FederatedStatus, Health, HoldReason, PROPAGATION, READY,
+    RECONCILING, RolloutPhase, STALLED, reasons,
 };
 
 use crate::text::some_of;
@@ -131,6 +131,16 @@ fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
             not_ready(reasons::NO_CLUSTERS_SELECTED, message),
             !plan.outside_namespace && !is_down,
         );
+    }
+    // The copy that its author meant to keep is no longer updated.
+    let is_doubted = |entry: &&ClusterStatus| {
+        entry.held_for == Some(HoldReason::DoubtfulEdit)
+            && entry.status == Some(ClusterCode::RemovalHeld)
+    };
+    let doubted = Vec::from_iter(clusters.iter().filter(is_doubted));
+    if !doubted.is_empty() {
+        let reason = ClusterCode::RemovalHeld.to_string();
+        return (not_ready(&reason, causes(&doubted)), true);
     }
     if plan.has_no_room {
         let summary =

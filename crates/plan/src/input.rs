@@ -42,6 +42,8 @@ pub struct Context<'a> {
     pub namespace_choice: Option<&'a [String]>,
     /// For a FederatedNamespace, whether something in it leaves copies behind.
     pub shelters_orphans: bool,
+    /// For a Namespace that chooses its clusters, whether an object in it has data.
+    pub contains_data: bool,
     /// The status of its FederatedNamespace.
     pub namespace_record: Option<&'a FederatedStatus>,
     /// The UIDs of the other hub objects that are concerned with its copies.
@@ -70,6 +72,7 @@ impl Default for Context<'_> {
             leaders: Vec::new(),
             namespace_choice: None,
             shelters_orphans: false,
+            contains_data: false,
             namespace_record: None,
             other_owners: Vec::new(),
             is_new: false,

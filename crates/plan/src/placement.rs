@@ -6,7 +6,7 @@ use kube::core::{Expression, SelectorExt};
 
 use crate::names::{is_label_key, is_label_value};
 use crate::text::some_of;
-use crate::{Choice, Cluster};
+use crate::{Choice, Cluster, Fleet};
 
 /// A checked list or selector of clusters.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +34,11 @@ impl Placement {
     /// The clusters that `selector` matches, or what is wrong with it.
     pub fn matching(selector: LabelSelector) -> Result<Self, String> {
         terms(selector).map(Self::Matching)
+    }
+
+    /// Whether it names a cluster that is not a member, which may be a typo for one that is.
+    pub(crate) fn has_unknown_name(&self, fleet: &Fleet) -> bool {
+        self.names().any(|name| !fleet.contains_key(name.as_str()))
     }
 
     /// [`Self::choose`] in words, naming the term that decided.

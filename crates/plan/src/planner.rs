@@ -193,13 +193,6 @@ fn decide(draft: &mut Draft<'_>, own: &Placement) -> Result<Record, TooEarly> {
     if input.deletion.is_some() {
         return Ok(Record::of(input.record));
     }
-    let selects_nothing = draft.cases.iter().all(|case| case.is_ruled_out(own));
-    for case in &mut draft.cases {
-        let fleet = draft.fleet;
-        case.suspect(fleet, |name| {
-            crate::mistake(own, selects_nothing, name, fleet)
-        });
-    }
     let schedule =
         Some(std::mem::take(&mut draft.record)).filter(|it| *it != ScheduleStatus::default());
     let rollout = match (input.blueprint.strategy(), &input.record.rollout) {

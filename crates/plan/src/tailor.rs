@@ -43,9 +43,11 @@ impl<'a> Tailor<'a> {
         // Under `maxClusters` a destination takes the place of the cluster that was left.
         let is_selected = |name: &str| match (split, blueprint.placement()) {
             (Some(_), _) => true,
-            (None, Ok(own)) if blueprint.constraints.max_clusters.is_none() => fleet
-                .get(name)
-                .is_none_or(|it| own.choose(it).is_selected()),
+            (None, Ok(own)) if blueprint.constraints.max_clusters.is_none() => {
+                let was_left = moves.iter().any(|step| step.from == name);
+                (fleet.get(name)).is_none_or(|it| own.choose(it).is_selected())
+                    || (was_left && own.has_unknown_name(fleet))
+            }
             _ => false,
         };
         Self {

@@ -33,6 +33,9 @@ impl View {
             namespace_choice,
             shelters_orphans: is_namespace
                 && (self.contents(&meta.name)).any(|it| it.blueprint.orphans_on_deselect()),
+            contains_data: is_namespace
+                && object.blueprint.has_max_clusters()
+                && (self.contents(&meta.name)).any(|it| it.blueprint.may_have_data(&self.fleet)),
             namespace_record: self.namespace_record(object.blueprint.key()),
             other_owners: self.other_owners(meta, object.blueprint.key()),
             is_new: meta.is_new,

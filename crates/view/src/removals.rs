@@ -4,8 +4,8 @@
 use fedhub_api::federated::{ClusterCode, HoldReason};
 use fedhub_api::keys::{ORPHAN_ANNOTATION, SYNC_FINALIZER};
 use fedhub_plan::{
-    Brake, CRDS, Contents, Loss, ObjectKey, Observations, Ownership, Plan, Policy, Removal, Sight,
-    State, Step, Wanted, braked_in, is_data,
+    Brake, CRDS, Cause, Contents, Loss, ObjectKey, Observations, Ownership, Plan, Policy, Removal,
+    Sight, State, Step, Wanted, braked_in, is_data,
 };
 use jiff::Timestamp;
 
@@ -81,7 +81,7 @@ impl Review<'_> {
                 removal.wanted = Wanted::No;
                 if has_contents
                     && removal.policy != Policy::Orphan
-                    && let Some(state) = self.await_contents(owner, step, removal.is_approved)
+                    && let Some(state) = self.await_contents(owner, step, &removal)
                 {
                     removal.wanted = Wanted::ForNow(state);
                     waits_on_contents = true;
@@ -148,7 +148,8 @@ impl Review<'_> {
 
     /// What a Namespace or a CRD shows while deleting it would delete a copy that is paused or held.
     /// One that is only deselected waits for each copy to leave by its own removal.
-    fn await_contents(&self, owner: &Meta, step: &Step, is_approved: bool) -> Option<State> {
+    fn await_contents(&self, owner: &Meta, step: &Step, removal: &Removal) -> Option<State> {
+        let is_approved = removal.is_approved;
         let (view, name) = (self.view, &step.object.name);
         let is_namespace = *step.object.resource != *CRDS;
         let federated: Vec<_> = match is_namespace {
@@ -163,6 +164,7 @@ impl Review<'_> {
             owner,
             cluster: &step.cluster,
             is_approved,
+            is_rescheduled: removal.cause == Cause::Rescheduled,
             is_braked: !is_approved && self.brake.engaged().contains(&step.cluster),
         };
         let federated = (federated.into_iter()).filter_map(|it| self.await_object(&container, it));
@@ -219,6 +221,9 @@ struct Container<'a> {
     owner: &'a Meta,
     cluster: &'a str,
     is_approved: bool,
+    /// Shown as held, such a Namespace would look like one whose change was undone, and be chosen
+    /// again.
+    is_rescheduled: bool,
     is_braked: bool,
 }
 
@@ -234,7 +239,8 @@ impl Container<'_> {
 
     fn await_leaving(&self, what: &str, inside: &Meta, is_held: bool) -> Option<State> {
         let is_deleted = self.owner.is_deleting();
-        if (is_held && !self.is_approved) || (self.is_braked && !is_deleted) {
+        let is_held = (is_held && !self.is_approved) || (self.is_braked && !is_deleted);
+        if is_held && !self.is_rescheduled {
             let message = braked_in(self.cluster);
             return Some(State::blocked(ClusterCode::RemovalHeld, message));
         }

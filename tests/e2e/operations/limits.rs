@@ -73,3 +73,19 @@ fn an_evacuation_stays_inside_the_selector_and_names_what_it_leaves() {
     assert_eq!(destinations(&["--partial"])[2], Value::Null);
     assert_eq!(destinations(&["--to", "ash"]), json!(["ash", "ash", "ash"]));
 }
+
+#[test]
+fn an_evacuation_leaves_a_workload_that_is_not_the_hubs() {
+    let t = shared_with_pods();
+    let mut own = crate::copies::deployment();
+    (own["kind"], own["metadata"]) = ("Deployment".into(), json!({"name": "envd"}));
+    t.birch.create(own);
+    workload(&t, "envd", "clusters: [{name: birch}]", json!({}))
+        .wait_code("birch", "AlreadyExists");
+
+    let args = ["evacuate", "birch", "-n", &t.ns, "--to", "ash", "--dry-run"];
+    let said = t.hub.fedhub(&args);
+
+    let said = said.stdout + &said.stderr;
+    assert!(said.contains("is not the hub's"), "{said}");
+}

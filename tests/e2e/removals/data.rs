@@ -3,7 +3,7 @@
 use super::{local_claim, wait_released};
 use crate::harness::*;
 use crate::scheduling::brake::{LOW_LIMIT, lists, wait_clear, wait_held};
-use crate::scheduling::kit::{Scheduled, outwait_removals, say, workload};
+use crate::scheduling::kit::{Scheduled, outwait_removals, prefer, say, workload};
 use crate::stock::{
     CustomType, Federated, assert_nothing_deleted, assert_says, reroute_hub, wait_controller,
 };
@@ -182,4 +182,58 @@ fn a_deployables_leftover_is_judged_by_what_the_member_has() {
 
     wait_copy_held(&database, "ash");
     assert_nothing_deleted(&audits);
+}
+
+#[test]
+fn a_namespace_with_data_keeps_its_one_cluster_through_a_mistyped_label() {
+    let t = exclusive();
+    say(&t, "enable statefulsets.apps");
+    let name = format!("{}-one", t.ns);
+    let spec = "placement: {clusterSelector: {matchLabels: {ring: early}}, maxClusters: 1}";
+    let namespace = t.hub.create_namespace(&name).apply(json!({
+        "kind": "FederatedNamespace",
+        "metadata": { "name": name },
+        "spec": spec.into_value(),
+    }));
+    let chosen = namespace.propagated()["status"]["schedule"]["chosen"].take();
+    let cluster = chosen[0].as_str().unwrap();
+    let claims = json!({ "template": { "spec": { "volumeClaimTemplates": claim_templates() } } });
+    let database = workload(&namespace.kube, "FederatedStatefulSet", "db", claims).landed();
+
+    t.cluster(cluster).label("ring", "erly");
+    wait_held(&t, cluster, std::slice::from_ref(&database));
+    outwait_removals(&t);
+    assert_eq!(database.holders(&t), [cluster]);
+
+    t.cluster(cluster).label("ring", "early");
+    wait_clear(&t, cluster);
+    database.propagated();
+    assert_eq!(
+        namespace.propagated()["status"]["schedule"]["chosen"],
+        chosen
+    );
+    assert_eq!(database.holders(&t), [cluster]);
+}
+
+#[test]
+fn a_split_database_keeps_its_shares_through_a_mistyped_label() {
+    let t = exclusive();
+    say(&t, "enable statefulsets.apps");
+    let split =
+        "{targetKind: FederatedStatefulSet, totalReplicas: 4, intersectWithClusterSelector: true}";
+    prefer(&t.hub, "db", split);
+    let mut spec = EARLY.into_value();
+    spec["template"] = json!({ "spec": { "volumeClaimTemplates": claim_templates() } });
+    let database = workload(&t.hub, "FederatedStatefulSet", "db", spec).landed();
+    database.wait_across(&t, "/spec/replicas", json!([2, 2, null]));
+    let audits = t.members().map(Kube::audit);
+
+    t.cluster("ash").label("ring", "erly");
+    wait_held(&t, "ash", std::slice::from_ref(&database));
+    t.cluster("ash").label("ring", "early");
+    wait_clear(&t, "ash");
+
+    database.propagated();
+    t.barrier();
+    audits.iter().for_each(Audit::assert_quiet);
 }

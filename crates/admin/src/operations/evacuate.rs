@@ -166,10 +166,8 @@ impl Evacuate {
     ) {
         let mut candidates = Vec::new();
         for object in objects.filter(|object| object.blueprint.has_pods() && !is_bound(object)) {
-            if Whereabouts::of(&object.status)
-                .holder(&self.cluster)
-                .is_none()
-            {
+            let place = Whereabouts::of(&object.status);
+            if place.holder(&self.cluster).is_none() || place.is_blocked_in(&self.cluster) {
                 continue;
             }
             match self.candidate(view, cluster, object) {

@@ -48,6 +48,8 @@ pub(super) fn staying<'a>(
             continue;
         } else if entry.status == Some(ClusterCode::RemovalHeld) {
             "its removal is held"
+        } else if Whereabouts::of(&object.status).is_blocked_in(&cluster.name) {
+            "the cluster's object of that name is not the hub's"
         } else if object.meta.is_deleting()
             || (Whereabouts::of(&object.status).holder(&cluster.name)).is_none()
         {

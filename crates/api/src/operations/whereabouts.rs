@@ -26,6 +26,16 @@ impl<'a> Whereabouts<'a> {
         })
     }
 
+    /// Whether the cluster's object of this name is not the hub's.
+    pub fn is_blocked_in(self, cluster: &str) -> bool {
+        use ClusterCode::{AlreadyExists, ManagedByOtherHub, ManagedLabelFalse};
+        let code = self.0.cluster(cluster).and_then(|it| it.status.as_ref());
+        matches!(
+            code,
+            Some(AlreadyExists | ManagedByOtherHub | ManagedLabelFalse)
+        )
+    }
+
     /// The entry of this cluster, if it is one of the holders.
     pub fn holder(self, cluster: &str) -> Option<&'a ClusterStatus> {
         self.holders().find(|entry| entry.name == cluster)

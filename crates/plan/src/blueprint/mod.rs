@@ -204,6 +204,14 @@ impl Blueprint {
         self.with_dependencies
     }
 
+    /// Whether deleting a copy in one of these clusters could delete data.
+    pub fn may_have_data(&self, fleet: &crate::Fleet) -> bool {
+        let target = self.target();
+        crate::is_data(&target.resource)
+            || (target.is(crate::pods::STATEFUL_SETS)
+                && fleet.values().any(|it| self.may_have_claims(it)))
+    }
+
     /// Whether the copy for `cluster` has volume claims, or cannot be rendered to show that it has none.
     pub fn may_have_claims(&self, cluster: &Cluster) -> bool {
         !(self.rendering(cluster)).is_ok_and(|it| !crate::pods::has_volume_claims(&it.body()))

@@ -6,8 +6,7 @@ use fedhub_api::federated::ClusterCode;
 
 use super::{Blind, Case, Outcome, look};
 use crate::{
-    Contents, Data, Deletion, Loss, Observed, Policy, Problem, Removal, Sight, Stake, State,
-    Wanted, pods,
+    Contents, Data, Deletion, Loss, Observed, Policy, Problem, Removal, Sight, State, Wanted, pods,
 };
 
 const GONE: Outcome = (None, State::Gone);
@@ -123,12 +122,17 @@ impl Case<'_> {
         Wanted::Unknown
     }
 
-    /// What the brake needs to know, if the copy is to be deleted although nobody asked for that.
-    pub fn stake(&self) -> Option<Stake> {
-        match self.withdraw() {
-            Withdrawal::Pending(removal) if !self.choice.is_selected() => removal.stake(),
-            _ => None,
+    /// Whether the cluster is no longer selected, but keeps its place and its share until a person
+    /// decides. A replacement would start without the data, and be deleted if the change is undone.
+    pub fn keeps_its_place(&self) -> bool {
+        if self.choice.is_selected() || !self.may_hold() {
+            return false;
         }
+        let Withdrawal::Pending(removal) = self.withdraw() else {
+            return false;
+        };
+        let is_doubted = !self.is_approved && self.mistake.is_some();
+        is_doubted || (removal.stake().is_some() && self.would_lose_data())
     }
 
     /// Whether data would go with the copy, and the placement does not allow that.
@@ -138,7 +142,8 @@ impl Case<'_> {
             Data::Unknown => is_stateful_set,
             known => known == Data::Present,
         };
-        has_data && !self.input.blueprint.constraints.allow_data_loss
+        (has_data || self.input.context.contains_data)
+            && !self.input.blueprint.constraints.allow_data_loss
     }
 
     pub(super) fn may_hold_data(&self, copy: &Observed) -> bool {

@@ -68,10 +68,8 @@ impl Draft<'_> {
             };
             candidates.push(Candidate::new(case, claim));
         }
-        // Data does not move, so a cluster keeps its place until the loss of that is approved.
         let seated = self.cases.iter().filter(|case| {
-            case.stake().is_some()
-                && case.would_lose_data()
+            case.keeps_its_place()
                 && (stored.as_ref()).is_none_or(|all| all.contains(&*case.cluster.name))
         });
         let seated: Vec<_> = seated.map(|case| case.cluster.name.to_string()).collect();

@@ -48,7 +48,20 @@ impl<'a> Draft<'a> {
     pub fn schedule(&mut self, own: &Placement) -> Result<(), TooEarly> {
         self.select(own)?;
         self.enforce_eligibility();
+        if self.input.deletion.is_none() {
+            self.note_mistakes(own);
+        }
         Ok(())
+    }
+
+    fn note_mistakes(&mut self, own: &Placement) {
+        let fleet = self.fleet;
+        let selects_nothing = self.cases.iter().all(|case| case.is_ruled_out(own));
+        for case in &mut self.cases {
+            case.suspect(fleet, |name| {
+                crate::mistake(own, selects_nothing, name, fleet)
+            });
+        }
     }
 
     fn select(&mut self, own: &Placement) -> Result<(), TooEarly> {
@@ -83,6 +96,9 @@ impl<'a> Draft<'a> {
                 case.choice = Choice::NotChosen;
             }
             return Ok(());
+        }
+        if is_split || max_clusters.is_some() {
+            self.note_mistakes(own);
         }
         let max_clusters = max_clusters.filter(|_| leftover.is_none());
         self.record.split = leftover;

@@ -104,10 +104,12 @@ impl<'a> Draft<'a> {
     /// Records the moves that have not lapsed, and makes the choices follow them.
     pub(super) fn apply_moves(&mut self, own: &Placement, is_split: bool) {
         for step in self.landing_moves() {
-            // A selector that stops matching the cluster that was left is no wish to end the move.
+            // A selector that stops matching the cluster that was left is no wish to end the move,
+            // and nor is a list with a name that may be a typo for it.
             let is_unwanted = matches!(own, Placement::Listed(names) if !names.contains(&step.from))
                 && step.arrived
                 && !is_split
+                && !own.has_unknown_name(self.fleet)
                 && !self
                     .record
                     .moves

@@ -32,7 +32,7 @@ struct Part<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Live,
-    /// It cannot be reached, and keeps its share.
+    /// It keeps its share, because it cannot be reached or a change looks like a mistake.
     Pinned,
     /// It keeps its replicas until an evacuation has brought them up elsewhere.
     Leaving,
@@ -139,10 +139,20 @@ impl<'a> Draft<'a> {
             .iter()
             .any(|it| it.choice.is_selected() && it.can_take_a_copy());
         let mut parts = Vec::new();
-        for case in cases.iter_mut().filter(|case| case.choice.is_selected()) {
+        for case in &mut cases {
             let cluster = case.cluster;
             let (name, landing) = (&*cluster.name, landings.get(&*cluster.name));
             let share = stored.and_then(|split| share_of(split, name));
+            let mut bid = preference.bid(name, landing.map_or(&[name], |it| &it.origins));
+            if let Some(share) = share
+                && let Some(note) = self.why_share_is_kept(case, preference, bid.is_some())
+            {
+                parts.push(Part::kept(name, bid, share, note));
+                continue;
+            }
+            if !case.choice.is_selected() {
+                continue;
+            }
             let returning = (landing.filter(|it| it.is_leaving)).and_then(|it| it.own_replicas);
             let mut before = match (share, stored) {
                 (Some(share), _) => Award {
@@ -200,9 +210,12 @@ impl<'a> Draft<'a> {
                     Some("it is not ready, and keeps its share until failoverAfter has passed"),
                 ),
             };
-            let mut bid = preference.bid(name, landing.map_or(&[name], |it| &it.origins));
             if let Some(bid) = &mut bid {
                 bid.current = before.plan;
+                // It has come back with the data, which the replicas that stood in for it lack.
+                if share.is_none() && landing.is_none() && before.overflow > 0 && !may_move() {
+                    bid.min = bid.min.max(before.overflow).min(bid.max);
+                }
                 bid.capacity = share.and_then(|share| share.capacity);
                 if role == Role::Live {
                     bid.capacity = self.capacity(case, bid.capacity);
@@ -229,6 +242,28 @@ impl<'a> Draft<'a> {
         }
         self.cases = cases;
         parts
+    }
+
+    /// Why a cluster that would lose its share does not, for now.
+    fn why_share_is_kept(
+        &self,
+        case: &Case<'_>,
+        preference: &Preference,
+        has_entry: bool,
+    ) -> Option<&'static str> {
+        if case.keeps_its_place() {
+            return Some("it keeps its share while its removal is held");
+        }
+        // One that covers no member at all has room for nothing, which also keeps every replica.
+        let is_dropped = !has_entry
+            && case.choice == Choice::Preferred
+            && self.fleet.keys().any(|name| preference.covers(name));
+        if is_dropped && (preference.names()).any(|name| !self.fleet.contains_key(name.as_str())) {
+            return Some(
+                "it keeps its share while the preference names a cluster that does not exist",
+            );
+        }
+        None
     }
 
     /// How many replicas a cluster has room for, if its Pods show a limit.
@@ -300,10 +335,32 @@ fn award(parts: &mut [Part<'_>], preference: &Preference, workload: &crate::Obje
     }
 }
 
-impl Part<'_> {
+impl<'a> Part<'a> {
+    fn kept(name: &'a str, bid: Option<Bid<'a>>, share: &'a Share, note: &'static str) -> Self {
+        Self {
+            name,
+            bid: bid.map(|bid| Bid {
+                current: share.target,
+                ..bid
+            }),
+            role: Role::Pinned,
+            before: Award {
+                plan: share.target,
+                overflow: share.replicas - share.target,
+            },
+            ready: None,
+            stored: None,
+            award: Award::default(),
+            note: Some(note),
+        }
+    }
+
     fn reason(&self, has_spare: bool) -> String {
         let Some(bid) = self.bid else {
-            return "the preference has no entry for it".to_owned();
+            let note = self.note.filter(|_| self.before.plan > 0);
+            return note
+                .unwrap_or("the preference has no entry for it")
+                .to_owned();
         };
         let bounds = [
             (bid.min > 0).then(|| format!("at least {}", bid.min)),

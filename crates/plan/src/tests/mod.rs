@@ -5,6 +5,7 @@ mod drift;
 mod eligibility;
 mod fuzz;
 mod health;
+mod holds;
 mod moves;
 mod placement;
 mod properties;

@@ -41,8 +41,12 @@ impl Observations for Simulation {
 
 impl Simulation {
     pub fn new(spec: &str) -> Self {
+        Self::of("Deployment", spec)
+    }
+
+    pub fn of(kind_name: &str, spec: &str) -> Self {
         let mut simulation = Self {
-            world: World::new("Deployment", "{}"),
+            world: World::new(kind_name, "{}"),
             spec: json!({"template": yaml(TEMPLATE)}),
             preference: None,
             moves: Vec::new(),
@@ -60,7 +64,7 @@ impl Simulation {
 
     pub fn edit(&mut self, patch: &str) -> &mut Self {
         json_patch::merge(&mut self.spec, &yaml(patch));
-        self.world.blueprint = blueprint("Deployment", &self.spec);
+        self.world.blueprint = blueprint(&self.world.blueprint.target().kind, &self.spec);
         self.history.insert(0, to_raw_value(&self.spec).unwrap());
         let contents = self.history.iter().map(|spec| {
             let spec: Value = serde_json::from_str(spec.get()).unwrap();
