@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use fedhub_fleet::{Access, AccessError, Client, Health, HealthReason, Member, ProbeSettings};
+use fedhub_fleet::{
+    Access, AccessError, Client, Health, HealthReason, MemberClient, ProbeSettings,
+};
 
 /// What the first probe finds, and the member's client if it is ready. `timeout` is for each request.
 pub(crate) async fn once(
@@ -16,7 +18,7 @@ pub(crate) async fn once(
         failure_threshold: 1,
         success_threshold: 1,
     };
-    let member = Member::start(name, access, settings);
+    let member = MemberClient::start(name, access, settings);
     let mut probes = member.health();
     let first = probes.wait_for(Option::is_some).await;
     let health = first.ok().and_then(|first| first.clone());

@@ -55,7 +55,7 @@ impl Args {
             stopper.cancel();
         });
         let address = self.listen;
-        let (outlook, sight) = tokio::sync::watch::channel(None);
+        let (snapshot, cache_state) = tokio::sync::watch::channel(None);
         let options = fedhub_hub::Options {
             config: connection.config().await?,
             namespace: connection.namespace().to_owned(),
@@ -65,7 +65,7 @@ impl Args {
             leader_elect: self.leader_elect,
             removal_limit: self.removal_limit,
             deployables: self.deployables,
-            outlook,
+            snapshot,
             plugins: self.allow_credential_plugin.into_iter().collect(),
         };
         let enabled = fedhub_operations::Enabled {
@@ -73,7 +73,7 @@ impl Args {
             node_reloads: self.node_reloads,
             cluster_adoptions: self.cluster_adoptions,
         };
-        let operations = tokio::spawn(fedhub_operations::run(sight, enabled));
+        let operations = tokio::spawn(fedhub_operations::run(cache_state, enabled));
         let ended = fedhub_hub::run(options, stop).await;
         operations.abort();
         Ok(ended?)

@@ -1,6 +1,6 @@
 //! Internal to fedhub: credentials, clients, probes and watches for member clusters.
 //!
-//! A KubeFedCluster and its Secret are vetted into an [`Access`]. A [`Member`] owns the [`Client`]
+//! A KubeFedCluster and its Secret are vetted into an [`Access`]. A [`MemberClient`] owns the [`Client`]
 //! built from that and probes its [`Health`]; the [`Fleet`] holds the members by name. Members
 //! share no connection, limit or task, so none can delay another.
 
@@ -28,7 +28,7 @@ pub use self::contents::{inspect, occupant};
 pub use self::error::{ApiError, Refusal};
 pub use self::health::{Health, HealthReason};
 pub use self::kubefed_lock::KubeFedLock;
-pub use self::member::{Fleet, Member};
+pub use self::member::{Fleet, MemberClient};
 pub use self::probe::ProbeSettings;
 pub use self::registration::Registration;
 pub use self::resource::Resource;

@@ -17,7 +17,7 @@ const STAGGER: Duration = Duration::from_millis(10);
 
 /// One member's client and the task that probes it. Dropping it stops the probes.
 #[derive(Debug)]
-pub struct Member {
+pub struct MemberClient {
     name: String,
     access: Result<Access, AccessError>,
     settings: watch::Sender<ProbeSettings>,
@@ -25,7 +25,7 @@ pub struct Member {
     probed: Option<(Client, AbortOnDropHandle<()>)>,
 }
 
-impl Member {
+impl MemberClient {
     /// Starts probing, or reports at once why there is no way in. Needs a tokio runtime.
     pub fn start(name: &str, access: Result<Access, AccessError>, settings: ProbeSettings) -> Self {
         Self::start_at(name, access, settings, Instant::now())
@@ -102,7 +102,7 @@ impl Member {
 /// The running members, by name.
 #[derive(Debug, Default)]
 pub struct Fleet {
-    members: HashMap<String, Member>,
+    members: HashMap<String, MemberClient>,
     /// When the latest member was first to be probed.
     last_start: Option<Instant>,
 }
@@ -120,7 +120,7 @@ impl Fleet {
         name: &str,
         access: Result<Access, AccessError>,
         settings: ProbeSettings,
-    ) -> Option<&Member> {
+    ) -> Option<&MemberClient> {
         if let Some(running) = self.members.get(name).filter(|it| it.access == access) {
             running.set_probe_settings(settings);
             return None;
@@ -128,7 +128,7 @@ impl Fleet {
         let now = Instant::now();
         let first_probe = self.last_start.map_or(now, |last| now.max(last + STAGGER));
         self.last_start = Some(first_probe);
-        let member = Member::start_at(name, access, settings, first_probe);
+        let member = MemberClient::start_at(name, access, settings, first_probe);
         self.members.insert(name.into(), member);
         self.members.get(name)
     }

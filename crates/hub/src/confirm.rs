@@ -11,17 +11,17 @@ use fedhub_plan::{Digest, ObjectKey};
 use fedhub_view::Meta;
 use futures::StreamExt;
 
-use crate::inbox::{Event, Inbox};
-use crate::queue::{Priority, Queue};
+use crate::inbox::{Inbox, Message};
+use crate::queue::{Priority, PriorityQueue};
 
 const BATCH: usize = 256;
 const CONCURRENCY: usize = 16;
 
 /// What a decision took each hub object to be, by the object's path.
-pub(crate) type Premises = BTreeMap<String, Premise>;
+pub(crate) type Preconditions = BTreeMap<String, Precondition>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Premise {
+pub(crate) enum Precondition {
     /// It has this [`Meta::stamp`].
     Stamp(Digest),
     /// It is a federated CRD that is not being deleted.
@@ -29,9 +29,9 @@ pub(crate) enum Premise {
 }
 
 #[derive(Debug)]
-pub(crate) enum Finding {
-    /// These premises hold.
-    Current(Premises),
+pub(crate) enum CheckResult {
+    /// These preconditions hold.
+    Current(Preconditions),
     /// The view is behind.
     Outdated,
     /// The object is going because its CRD is, which is no wish to delete its copies.
@@ -41,21 +41,26 @@ pub(crate) enum Finding {
 
 pub(crate) struct Confirmation {
     pub owner: ObjectKey,
-    pub finding: Finding,
+    pub check_result: CheckResult,
     pub priority: Priority,
 }
 
 /// Reads in batches, so that objects which share a cluster or a namespace share its read.
 #[derive(Default)]
 pub(crate) struct Confirmer {
-    waiting: Queue<Premises>,
+    waiting: PriorityQueue<Preconditions>,
     busy: bool,
 }
 
 impl Confirmer {
-    pub fn request(&mut self, owner: &ObjectKey, premises: Option<Premises>, priority: Priority) {
-        match premises {
-            Some(premises) => self.waiting.push(owner, premises, priority),
+    pub fn request(
+        &mut self,
+        owner: &ObjectKey,
+        preconditions: Option<Preconditions>,
+        priority: Priority,
+    ) {
+        match preconditions {
+            Some(preconditions) => self.waiting.push(owner, preconditions, priority),
             None => self.waiting.withdraw(owner),
         }
     }
@@ -76,8 +81,10 @@ impl Confirmer {
     }
 }
 
-async fn confirm(hub: Client, batch: Vec<(ObjectKey, Premises, Priority)>) -> Event {
-    let paths = batch.iter().flat_map(|(_, premises, _)| premises.keys());
+async fn confirm(hub: Client, batch: Vec<(ObjectKey, Preconditions, Priority)>) -> Message {
+    let paths = batch
+        .iter()
+        .flat_map(|(_, preconditions, _)| preconditions.keys());
     let reads = futures::stream::iter(paths.cloned().collect::<BTreeSet<_>>()).map(|path| {
         let hub = hub.clone();
         async move { (path.clone(), read(&hub, &path).await) }
@@ -85,12 +92,12 @@ async fn confirm(hub: Client, batch: Vec<(ObjectKey, Premises, Priority)>) -> Ev
     let found: HashMap<_, _> = reads.buffer_unordered(CONCURRENCY).collect().await;
     let confirmations = batch
         .into_iter()
-        .map(|(owner, premises, priority)| Confirmation {
+        .map(|(owner, preconditions, priority)| Confirmation {
             owner,
-            finding: judge(premises, &found),
+            check_result: judge(preconditions, &found),
             priority,
         });
-    Event::Confirmed(confirmations.collect())
+    Message::Confirmed(confirmations.collect())
 }
 
 async fn read(hub: &Client, path: &str) -> Result<Meta, ApiError> {
@@ -98,21 +105,26 @@ async fn read(hub: &Client, path: &str) -> Result<Meta, ApiError> {
     Meta::of(&json).map_err(|_| ApiError::Undecodable("it has no metadata".to_owned()))
 }
 
-fn judge(premises: Premises, found: &HashMap<String, Result<Meta, ApiError>>) -> Finding {
+fn judge(
+    preconditions: Preconditions,
+    found: &HashMap<String, Result<Meta, ApiError>>,
+) -> CheckResult {
     let mut outdated = false;
-    for (path, premise) in &premises {
-        match (premise, found.get(path)) {
-            (Premise::CrdAlive, Some(Ok(crd))) if crd.is_deleting() => return Finding::CrdDeleted,
-            (Premise::CrdAlive, Some(Ok(_))) => {}
-            (Premise::Stamp(stamp), Some(Ok(meta))) => outdated |= meta.stamp() != *stamp,
+    for (path, precondition) in &preconditions {
+        match (precondition, found.get(path)) {
+            (Precondition::CrdAlive, Some(Ok(crd))) if crd.is_deleting() => {
+                return CheckResult::CrdDeleted;
+            }
+            (Precondition::CrdAlive, Some(Ok(_))) => {}
+            (Precondition::Stamp(stamp), Some(Ok(meta))) => outdated |= meta.stamp() != *stamp,
             (_, Some(Err(error))) if !error.is_not_found() => {
-                return Finding::Unreadable(error.to_string());
+                return CheckResult::Unreadable(error.to_string());
             }
             _ => outdated = true,
         }
     }
     match outdated {
-        true => Finding::Outdated,
-        false => Finding::Current(premises),
+        true => CheckResult::Outdated,
+        false => CheckResult::Current(preconditions),
     }
 }

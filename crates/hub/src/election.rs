@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::mandate::{Mandate, Term};
+use crate::fence::{LeaderFence, LeaseState};
 
 const RETRY_AFTER_FAILURE: Duration = Duration::from_millis(500);
 const RESIGNATION_LIMIT: Duration = Duration::from_secs(2);
@@ -48,7 +48,7 @@ pub(crate) struct Candidate {
     hub: Client,
     namespace: String,
     identity: String,
-    mandate: Mandate,
+    fence: LeaderFence,
     lease: Option<Lease>,
     /// When a lease that another holds runs out. It still counts if the Lease is deleted.
     others_until: Instant,
@@ -56,14 +56,14 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(hub: Client, namespace: &str, mandate: Mandate) -> Self {
+    pub fn new(hub: Client, namespace: &str, fence: LeaderFence) -> Self {
         // In a Pod this is the Pod's name.
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "fedhub".to_owned());
         Self {
             hub,
             namespace: namespace.to_owned(),
             identity: format!("{host}_{:016x}", fastrand::u64(..)),
-            mandate,
+            fence,
             lease: None,
             others_until: Instant::now(),
             next_attempt: Instant::now(),
@@ -114,11 +114,11 @@ impl Candidate {
         let outcome = outcome.unwrap_or(Err(ApiError::Timeout(timing.renew_deadline)));
         self.next_attempt = match outcome {
             Ok(true) => {
-                (self.mandate).set_term(Term::Until(started + timing.renew_deadline));
+                (self.fence).set_lease_state(LeaseState::Until(started + timing.renew_deadline));
                 started + timing.retry
             }
             Ok(false) => {
-                self.mandate.set_term(Term::Standby);
+                self.fence.set_lease_state(LeaseState::Standby);
                 self.others_until.min(Instant::now() + timing.retry)
             }
             Err(error) => {
@@ -151,7 +151,7 @@ impl Candidate {
     }
 
     async fn resign(&mut self) {
-        self.mandate.set_term(Term::Standby);
+        self.fence.set_lease_state(LeaseState::Standby);
         if !self.is_holder() {
             return;
         }
@@ -179,7 +179,7 @@ impl Candidate {
         };
         let spec = lease.as_ref().and_then(|lease| lease.spec.as_ref());
         if let Some(spec) = spec.filter(|spec| Some(*spec) != self.spec()) {
-            self.others_until = Instant::now() + others_term(spec, &self.identity);
+            self.others_until = Instant::now() + others_lease_state(spec, &self.identity);
         }
         self.lease = lease;
         Ok(())
@@ -218,7 +218,7 @@ impl Candidate {
 }
 
 /// How long a record that has just changed keeps `identity` from taking over.
-fn others_term(spec: &LeaseSpec, identity: &str) -> Duration {
+fn others_lease_state(spec: &LeaseSpec, identity: &str) -> Duration {
     let holder = spec.holder_identity.as_deref().unwrap_or_default();
     let seconds = spec.lease_duration_seconds.unwrap_or(0).unsigned_abs();
     match holder.is_empty() || holder == identity {

@@ -7,14 +7,15 @@ use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys;
 use fedhub_fleet::{ApiError, Client, PatchKind};
 use fedhub_plan::{
-    Action, Contents, Lens, MARK_ANNOTATIONS, Method, Name, ObjectKey, Observed, Permit, Problem,
-    Rendering, Replacement, Version, Write, between, conflicts, conflicts_in_refused, handover,
+    Action, Contents, MARK_ANNOTATIONS, Method, Name, ObjectKey, Observed, Permit, Problem,
+    Rendering, Replacement, Summariser, Version, Write, between, conflicts, conflicts_in_refused,
+    handover,
 };
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::notice::Notice;
+use crate::event::Event;
 use crate::paths;
 use crate::queue::Priority;
 
@@ -29,7 +30,7 @@ pub(crate) struct Job {
     pub cluster: Name,
     pub client: Client,
     pub object: ObjectKey,
-    pub lens: Lens,
+    pub summariser: Summariser,
     /// What the copy is judged against.
     pub rendering: Option<Arc<Rendering>>,
     pub action: Action,
@@ -45,7 +46,7 @@ pub(crate) struct Finished {
     pub took: Duration,
     pub priority: Priority,
     pub outcome: Outcome,
-    pub notice: Option<Notice>,
+    pub event: Option<Event>,
 }
 
 pub(crate) enum Outcome {
@@ -79,10 +80,10 @@ impl From<ApiError> for Stop {
 impl Job {
     pub async fn run(self) -> Finished {
         let started = Instant::now();
-        let mut notice = None;
+        let mut event = None;
         let attempt = match &self.action {
             Action::Read | Action::Recheck => self.look().await,
-            Action::Write(write) => self.write(write, &mut notice).await.map(Some),
+            Action::Write(write) => self.write(write, &mut event).await.map(Some),
             Action::Inspect => match self.inspect().await {
                 Ok(contents) => Err(Stop::Learned(Outcome::Inspected(contents))),
                 Err(stop) => Err(stop),
@@ -113,7 +114,7 @@ impl Job {
             object: self.object,
             priority: self.priority,
             outcome,
-            notice,
+            event,
         }
     }
 
@@ -138,7 +139,7 @@ impl Job {
         }
     }
 
-    async fn write(&self, write: &Write, notice: &mut Option<Notice>) -> Result<Observed, Stop> {
+    async fn write(&self, write: &Write, event: &mut Option<Event>) -> Result<Observed, Stop> {
         let mut current = write.method.seen().cloned();
         let first_try = match &write.method {
             Method::Create => self.create(write).await,
@@ -160,7 +161,7 @@ impl Job {
                     "cluster {cluster:?} refused a server-side apply, so the whole copy was \
                      written instead: {cause}"
                 );
-                *notice = Some(Notice::warning("ApplyRefused", message));
+                *event = Some(Event::warning("ApplyRefused", message));
                 stored
             }
             other => other?,
@@ -222,7 +223,7 @@ impl Job {
     /// Stops if `body` would change a value of `live`. Only the member knows its defaults.
     async fn try_adoption(&self, write: &Write, live: &Value, body: &Value) -> Result<(), Stop> {
         let path = format!("{}?dryRun=All", self.path());
-        let target = &self.lens.target;
+        let target = &self.summariser.target;
         let conflicts = match self.client.put(&path, self.body(body)?).await {
             Ok(stored) => conflicts(target, &between(live.clone(), parse(&stored)?, true)),
             Err(error) if error.code() == Some(422) => {
@@ -242,7 +243,7 @@ impl Job {
     /// Where the server stored something other than the rendering, for instance by dropping a
     /// field that it does not know, writing again would never end. The copy records it instead.
     async fn accept(&self, write: &Write, stored: &Value) -> Result<Observed, Stop> {
-        let observed = Observed::of(stored, &self.lens, Some(&write.rendering));
+        let observed = Observed::of(stored, &self.summariser, Some(&write.rendering));
         let Some(differences) = observed.differences() else {
             return Ok(observed);
         };
@@ -307,15 +308,15 @@ impl Job {
     }
 
     fn summarise(&self, live: &Value) -> Observed {
-        Observed::of(live, &self.lens, self.rendering.as_deref())
+        Observed::of(live, &self.summariser, self.rendering.as_deref())
     }
 
     fn resource(&self) -> fedhub_fleet::Resource {
         let version = match &self.action {
             Action::Write(write) => write.rendering.version(),
-            _ => &self.lens.target.version,
+            _ => &self.summariser.target.version,
         };
-        paths::resource(&self.lens.target, version)
+        paths::resource(&self.summariser.target, version)
     }
 
     fn path(&self) -> String {
@@ -323,7 +324,7 @@ impl Job {
     }
 
     fn cause(&self, error: &ApiError) -> String {
-        match self.lens.target.is_secret() {
+        match self.summariser.target.is_secret() {
             true => error.redacted(),
             false => error.to_string(),
         }
@@ -360,6 +361,6 @@ fn pin(body: &mut Value, seen: &Version) {
 }
 
 fn parse(json: &[u8]) -> Result<Value, Stop> {
-    crate::ledger::parse_member_object(json)
+    crate::members::parse_member_object(json)
         .ok_or_else(|| ApiError::Undecodable("it is not an object".to_owned()).into())
 }

@@ -3,9 +3,9 @@
 
 use fedhub_api::federated::ClusterCode;
 use fedhub_plan::{Brake, Budget, ObjectKey, Observations, Plan, Removal, State, Step, Wanted};
-use fedhub_view::{Ground, View, kinds};
+use fedhub_view::{InputObject, View, kinds};
 
-use crate::confirm::{Finding, Premise, Premises};
+use crate::confirm::{CheckResult, Precondition, Preconditions};
 use crate::paths;
 use crate::source::Source;
 
@@ -30,8 +30,8 @@ pub(crate) struct Gate<'a> {
 /// What the gate needs before it lets more through.
 #[derive(Default)]
 pub(crate) struct Wants {
-    /// Premises to be confirmed.
-    pub confirmation: Option<Premises>,
+    /// Preconditions to be confirmed.
+    pub confirmation: Option<Preconditions>,
     /// Whether the plan has a removal or a deletion at all.
     pub removes: bool,
     /// Whether a workload is held for the sake of what it needs.
@@ -44,14 +44,19 @@ pub(crate) struct Wants {
 
 impl Gate<'_> {
     /// Takes out of `plan` every write that may not go now, and puts in each removal that may.
-    /// `finding` is the last confirmation.
-    pub fn screen(&self, source: &dyn Source, plan: &mut Plan, finding: Option<&Finding>) -> Wants {
+    /// `check_result` is the last confirmation.
+    pub fn screen(
+        &self,
+        source: &dyn Source,
+        plan: &mut Plan,
+        check_result: Option<&CheckResult>,
+    ) -> Wants {
         let mut wants = Wants::default();
         let is_busy = |step: &Step| step.action.is_some() || step.removal.is_some();
         if !plan.deleting && !plan.steps.iter().any(is_busy) {
             return wants;
         }
-        let grounds = source.grounds(self.view);
+        let input_objects = source.input_objects(self.view);
         let mut unconfirmed = Vec::new();
         for step in &mut plan.steps {
             if let Some(removal) = &mut step.removal {
@@ -63,7 +68,7 @@ impl Gate<'_> {
             } else if plan.is_unstored && step.action.is_some() {
                 step.hold(unstored(ClusterCode::Pending));
             } else if step.writes()
-                && let Some(state) = self.hold(&grounds, step, &mut wants)
+                && let Some(state) = self.hold(&input_objects, step, &mut wants)
             {
                 step.hold(state);
             }
@@ -71,15 +76,16 @@ impl Gate<'_> {
 
         wants.removes = !unconfirmed.is_empty();
         if wants.removes && !plan.is_unstored {
-            let premises = self.premises(source, &grounds, &unconfirmed);
-            if !confirm(&premises, finding, &mut unconfirmed) {
-                wants.confirmation = Some(premises);
+            let preconditions = self.preconditions(source, &input_objects, &unconfirmed);
+            if !confirm(&preconditions, check_result, &mut unconfirmed) {
+                wants.confirmation = Some(preconditions);
             }
         } else if plan.deleting && !plan.is_finished() {
             // The deletion of its CRD lets it go, whatever its copies wait for.
             wants.removes = true;
-            let premises = self.premises(source, &grounds, &[]);
-            wants.confirmation = (!confirm(&premises, finding, &mut [])).then_some(premises);
+            let preconditions = self.preconditions(source, &input_objects, &[]);
+            wants.confirmation =
+                (!confirm(&preconditions, check_result, &mut [])).then_some(preconditions);
         }
         announce_releases(plan);
         wants
@@ -87,7 +93,7 @@ impl Gate<'_> {
 
     fn budget(&self, removal: &Removal, wants: &mut Wants) -> Budget {
         let budget = self.brake.budget(removal);
-        if budget == Budget::Off || removal.is_braked || removal.stake().is_none() {
+        if budget == Budget::Off || removal.is_braked || removal.pending_removal().is_none() {
             return budget;
         }
         // Once it shows as held, it no longer counts with the rest of its change.
@@ -105,8 +111,13 @@ impl Gate<'_> {
     }
 
     /// What a create or an update shows if it has to wait.
-    fn hold(&self, grounds: &[Ground<'_>], step: &Step, wants: &mut Wants) -> Option<State> {
-        if let Some(paused) = self.view.pause(grounds, step) {
+    fn hold(
+        &self,
+        input_objects: &[InputObject<'_>],
+        step: &Step,
+        wants: &mut Wants,
+    ) -> Option<State> {
+        if let Some(paused) = self.view.pause(input_objects, step) {
             return Some(paused);
         }
         if let Some(first) = &step.after
@@ -126,34 +137,43 @@ impl Gate<'_> {
         awaited
     }
 
-    fn premises(
+    fn preconditions(
         &self,
         source: &dyn Source,
-        grounds: &[Ground<'_>],
+        input_objects: &[InputObject<'_>],
         removals: &[&mut Step],
-    ) -> Premises {
+    ) -> Preconditions {
         let clusters =
-            (removals.iter()).filter_map(|it| self.view.ground(&kinds::CLUSTER, &it.cluster));
-        let stamps = (grounds.iter().copied().chain(clusters))
+            (removals.iter()).filter_map(|it| self.view.input_object(&kinds::CLUSTER, &it.cluster));
+        let stamps = (input_objects.iter().copied().chain(clusters))
             .filter(|(_, meta)| !self.is_tombstone || meta.uid != source.meta().uid)
-            .map(|(kind, meta)| (paths::hub_object(kind, meta), Premise::Stamp(meta.stamp())));
+            .map(|(kind, meta)| {
+                (
+                    paths::hub_object(kind, meta),
+                    Precondition::Stamp(meta.stamp()),
+                )
+            });
         let crd = self.view.record_key(&kinds::CRD, &source.kind().resource);
         let crd = (source.meta().is_deleting())
-            .then(|| (paths::object(&kinds::CRD, &crd), Premise::CrdAlive));
+            .then(|| (paths::object(&kinds::CRD, &crd), Precondition::CrdAlive));
         stamps.chain(crd).collect()
     }
 }
 
-/// Decides `removals` again if `finding` covers `premises`, and returns whether it does.
-fn confirm(premises: &Premises, finding: Option<&Finding>, removals: &mut [&mut Step]) -> bool {
-    let is_confirmed = matches!(finding, Some(Finding::Current(held))
-        if premises.iter().all(|(path, premise)| held.get(path) == Some(premise)));
+/// Decides `removals` again if `check_result` covers `preconditions`, and returns whether it does.
+fn confirm(
+    preconditions: &Preconditions,
+    check_result: Option<&CheckResult>,
+    removals: &mut [&mut Step],
+) -> bool {
+    let is_confirmed = matches!(check_result, Some(CheckResult::Current(held))
+        if preconditions.iter().all(|(path, precondition)| held.get(path) == Some(precondition)));
     for step in removals {
         if let Some(removal) = &mut step.removal {
             removal.is_confirmed = is_confirmed;
         }
         step.decide_removal();
-        if let Some(Finding::Unreadable(cause)) = finding {
+        if let Some(CheckResult::Unreadable(cause)) = check_result {
             let message = format!("cannot confirm the removal on the hub: {cause}");
             step.state = State::blocked(ClusterCode::WaitingForRemoval, message);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fedhub_api::ClusterCapacity;
 use fedhub_fleet::{ApiError, Health, WatchEvent};
 use fedhub_plan::{Name, ObjectKey};
-use fedhub_view::deployable::Lookout;
+use fedhub_view::deployable::WatchKey;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};
 use futures::{FutureExt, Stream, StreamExt};
 use tokio::task::JoinError;
@@ -13,13 +13,13 @@ use tokio_util::task::TaskTracker;
 
 use crate::confirm::Confirmation;
 use crate::execute::Finished;
-use crate::feed::FeedId;
 use crate::http::Question;
+use crate::informer::InformerId;
 use crate::report::Written;
 
-pub(crate) enum Event {
+pub(crate) enum Message {
     /// From a watch on the hub.
-    Hub(FeedId, WatchEvent),
+    Hub(InformerId, WatchEvent),
     /// From a watch on a member.
     Member {
         cluster: Name,
@@ -30,7 +30,7 @@ pub(crate) enum Event {
     Pods(Name, ObjectKey, WatchEvent),
     Health(Name, Health),
     /// From a watch that a Deployable asked for.
-    Sighted(Lookout, WatchEvent),
+    Sighted(WatchKey, WatchEvent),
     /// A member's free capacity has been measured.
     Surveyed(Name, Result<ClusterCapacity, ApiError>),
     /// A request to a member has ended.
@@ -45,7 +45,7 @@ pub(crate) enum Event {
     /// A member's token has been renewed, for this long.
     Renewed(Name, Result<Duration, ApiError>),
     /// The right to write has been gained, extended or lost.
-    Mandate,
+    LeaderFence,
     Asked(Question),
     Crashed(JoinError),
 }
@@ -62,34 +62,34 @@ impl Drop for Subscription {
 /// Streams are pulled, so a busy engine slows its watches rather than buffering them.
 #[derive(Default)]
 pub(crate) struct Inbox {
-    streams: SelectAll<BoxStream<'static, Event>>,
+    streams: SelectAll<BoxStream<'static, Message>>,
     tasks: TaskTracker,
 }
 
 impl Inbox {
     pub fn subscribe(
         &mut self,
-        events: impl Stream<Item = Event> + Send + 'static,
+        events: impl Stream<Item = Message> + Send + 'static,
     ) -> Subscription {
         let (events, handle) = stream::abortable(events);
         self.streams.push(events.boxed());
         Subscription(handle)
     }
 
-    pub fn spawn(&mut self, task: impl Future<Output = Event> + Send + 'static) {
+    pub fn spawn(&mut self, task: impl Future<Output = Message> + Send + 'static) {
         let ended = self.tasks.spawn(task);
-        let event = ended.map(|ended| ended.unwrap_or_else(Event::Crashed));
+        let event = ended.map(|ended| ended.unwrap_or_else(Message::Crashed));
         self.streams.push(event.into_stream().boxed());
     }
 
-    pub async fn next(&mut self) -> Event {
+    pub async fn next(&mut self) -> Message {
         match self.streams.next().await {
             Some(event) => event,
             None => std::future::pending().await,
         }
     }
 
-    pub fn next_if_ready(&mut self) -> Option<Event> {
+    pub fn next_if_ready(&mut self) -> Option<Message> {
         self.next().now_or_never()
     }
 

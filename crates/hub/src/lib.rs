@@ -7,23 +7,23 @@
 mod confirm;
 mod election;
 mod engine;
+mod event;
 mod execute;
-mod feed;
+mod fence;
+mod fleet_snapshot;
 mod gate;
 mod http;
 mod inbox;
-mod lane;
-mod ledger;
-mod mandate;
+mod informer;
+mod members;
 mod metrics;
-mod notice;
-mod outlook;
 mod paths;
 mod queue;
 mod renewal;
 mod report;
 mod source;
 mod timers;
+mod work_queue;
 
 use std::sync::Arc;
 
@@ -34,9 +34,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::election::Candidate;
 use crate::engine::{Engine, Leadership, Publisher};
-use crate::mandate::{Mandate, Term};
-pub use crate::notice::Notice;
-pub use crate::outlook::{MemberOutlook, Outlook};
+pub use crate::event::Event;
+use crate::fence::{LeaderFence, LeaseState};
+pub use crate::fleet_snapshot::{FleetSnapshot, MemberSnapshot};
 
 /// How to run the hub.
 pub struct Options {
@@ -55,7 +55,7 @@ pub struct Options {
     /// Whether to serve Deployables.
     pub deployables: bool,
     /// Where the hub tells other controllers about the fleet; `None` while it does not act.
-    pub outlook: watch::Sender<Option<Arc<Outlook>>>,
+    pub snapshot: watch::Sender<Option<Arc<FleetSnapshot>>>,
 }
 
 /// Why the hub stopped unasked.
@@ -74,12 +74,12 @@ pub enum Error {
 
 /// Runs the hub until `stop` is cancelled.
 pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error> {
-    let mandate = Mandate::new(match options.leader_elect {
-        true => Term::Standby,
-        false => Term::Unlimited,
+    let fence = LeaderFence::new(match options.leader_elect {
+        true => LeaseState::Standby,
+        false => LeaseState::Unlimited,
     });
     let hub = Client::for_hub(options.config.clone())?;
-    hub.set_monitor(mandate.clone());
+    hub.set_monitor(fence.clone());
     let (campaign, timing) = watch::channel(None);
     let resign = CancellationToken::new();
     let election = match options.leader_elect {
@@ -87,7 +87,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
             let candidate = Candidate::new(
                 Client::for_hub(options.config)?,
                 &options.namespace,
-                mandate.clone(),
+                fence.clone(),
             );
             Some(tokio::spawn(candidate.run(timing, resign.clone())))
         }
@@ -95,13 +95,13 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
     };
 
     let (ask, questions) = mpsc::channel(16);
-    let leadership = Leadership::new(mandate.clone(), campaign);
+    let leadership = Leadership::new(fence.clone(), campaign);
     let engine = Engine::new(
         hub,
         &options.namespace,
         options.plugins,
         leadership,
-        Publisher::new(options.outlook),
+        Publisher::new(options.snapshot),
         options.removal_limit,
         options.deployables,
     );
@@ -109,7 +109,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), Error>
             served = http::serve(options.listener, ask) => served.map_err(Error::from),
         ended = engine.run(questions, stop) => ended,
     };
-    mandate.set_yielding(true);
+    fence.set_yielding(true);
     resign.cancel();
     if let Some(election) = election {
         election.await?;

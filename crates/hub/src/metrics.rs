@@ -13,7 +13,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 
-use crate::mandate::Mandate;
+use crate::fence::LeaderFence;
 
 type Labels = Vec<(&'static str, String)>;
 type Histograms = Family<Labels, Histogram>;
@@ -121,7 +121,7 @@ impl Metrics {
     pub fn monitor(
         &self,
         cluster: &str,
-        mandate: &Mandate,
+        fence: &LeaderFence,
         writes: Arc<AtomicBool>,
     ) -> MemberMonitor {
         // A counter that first appears at 1 shows no increase.
@@ -133,7 +133,7 @@ impl Metrics {
                 .get_or_create(&of_cluster(cluster)),
         );
         MemberMonitor {
-            mandate: mandate.clone(),
+            fence: fence.clone(),
             writes,
             probe_duration: self.probe_duration.clone(),
             request_duration: self
@@ -252,7 +252,7 @@ impl Metrics {
 
 /// Fences and measures one member's client.
 pub(crate) struct MemberMonitor {
-    mandate: Mandate,
+    fence: LeaderFence,
     /// Whether the member is its cluster's first name.
     writes: Arc<AtomicBool>,
     probe_duration: Histogram,
@@ -262,7 +262,7 @@ pub(crate) struct MemberMonitor {
 
 impl Monitor for MemberMonitor {
     fn may_write(&self) -> bool {
-        self.mandate.holds() && self.writes.load(Ordering::SeqCst)
+        self.fence.holds() && self.writes.load(Ordering::SeqCst)
     }
 
     fn called(&self, took: Duration, error: Option<&ApiError>) {

@@ -15,14 +15,14 @@ pub(crate) enum Priority {
 
 /// Work by key: first in, first out, with fresh work ahead of bulk. A key is queued once, and
 /// later work for it takes the earlier work's place.
-pub(crate) struct Queue<T> {
+pub(crate) struct PriorityQueue<T> {
     work: HashMap<ObjectKey, (Box<T>, Priority)>,
     // These may name keys that have since been withdrawn or promoted.
     fresh: VecDeque<ObjectKey>,
     bulk: VecDeque<ObjectKey>,
 }
 
-impl<T> Default for Queue<T> {
+impl<T> Default for PriorityQueue<T> {
     fn default() -> Self {
         Self {
             work: HashMap::new(),
@@ -32,7 +32,7 @@ impl<T> Default for Queue<T> {
     }
 }
 
-impl<T> Queue<T> {
+impl<T> PriorityQueue<T> {
     pub fn push(&mut self, key: &ObjectKey, work: T, priority: Priority) {
         let queued = self.work.get(key).map(|(_, priority)| *priority);
         if queued < Some(priority) {
@@ -102,7 +102,7 @@ mod tests {
     #[test]
     fn fresh_work_overtakes_and_each_key_runs_once_with_its_latest_work() {
         let key = ObjectKey::of_namespace;
-        let mut queue = Queue::default();
+        let mut queue = PriorityQueue::default();
         for name in ["a", "b", "c", "d"] {
             queue.push(&key(name), 1, Priority::Bulk);
         }

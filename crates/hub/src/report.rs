@@ -14,12 +14,12 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::inbox::{Event, Inbox};
-use crate::lane::{Admission, Lane};
-use crate::notice::Notice;
+use crate::event::Event;
+use crate::inbox::{Inbox, Message};
 use crate::paths;
 use crate::queue::Priority;
 use crate::timers::backoff;
+use crate::work_queue::{Admission, WorkQueue};
 
 const CONCURRENCY: usize = 32;
 const FIRST_RETRY: Duration = Duration::from_millis(20);
@@ -40,7 +40,7 @@ pub(crate) struct HubWrite {
     /// As text, since a status with a thousand entries takes ten times the room as a `Value`.
     body: Vec<u8>,
     /// Published once the write has landed, so that a retry does not repeat them.
-    pub notices: Vec<Notice>,
+    pub events: Vec<Event>,
 }
 
 /// One operation of a JSON Patch.
@@ -59,7 +59,7 @@ fn text(body: &impl Serialize) -> Vec<u8> {
 
 impl HubWrite {
     /// Replaces the status, unless the object has been replaced by another of its name.
-    pub fn status(kind: &Kind, meta: &Meta, status: impl Serialize, notices: Vec<Notice>) -> Self {
+    pub fn status(kind: &Kind, meta: &Meta, status: impl Serialize, events: Vec<Event>) -> Self {
         let test = Operation {
             op: "test",
             path: "/metadata/uid",
@@ -75,7 +75,7 @@ impl HubWrite {
             verb: Verb::Patch(PatchKind::Json),
             revision: None,
             body: text(&(test, add)),
-            notices,
+            events,
         }
     }
 
@@ -101,7 +101,7 @@ impl HubWrite {
             verb: Verb::Patch(PatchKind::Merge),
             revision: None,
             body: text(&json!({"metadata": metadata})),
-            notices: Vec::new(),
+            events: Vec::new(),
         }
     }
 
@@ -112,7 +112,7 @@ impl HubWrite {
             verb: Verb::Create,
             revision: Some(ObjectKey::new(&kind.resource, Some(namespace), name)),
             body: text(&body),
-            notices: Vec::new(),
+            events: Vec::new(),
         }
     }
 
@@ -122,7 +122,7 @@ impl HubWrite {
             verb: Verb::Delete,
             revision: Some(meta.key(&kind.resource)),
             body: text(&json!({"preconditions": {"uid": meta.uid}})),
-            notices: Vec::new(),
+            events: Vec::new(),
         }
     }
 
@@ -154,7 +154,7 @@ struct Failures {
 
 #[derive(Default)]
 pub(crate) struct Reporter {
-    lane: Lane<HubWrite>,
+    work_queue: WorkQueue<HubWrite>,
     failures: HashMap<ObjectKey, Failures>,
 }
 
@@ -168,14 +168,14 @@ impl Reporter {
         now: Instant,
     ) -> Option<Instant> {
         let Some(write) = write else {
-            self.lane.withdraw(key);
+            self.work_queue.withdraw(key);
             self.failures.remove(key);
             return None;
         };
         let retry_at = self.failures.get(key).map(|failures| failures.retry_at);
         let retry_at = retry_at.filter(|at| *at > now);
         if retry_at.is_none() {
-            self.lane.push(key, write, priority);
+            self.work_queue.push(key, write, priority);
         }
         retry_at
     }
@@ -194,7 +194,9 @@ impl Reporter {
         now: Instant,
     ) -> Option<Instant> {
         let mut screen = |key: &ObjectKey, _: &HubWrite, priority| screen(key, priority);
-        while let Some((key, write, priority)) = self.lane.start(CONCURRENCY, &mut screen, now) {
+        while let Some((key, write, priority)) =
+            self.work_queue.start(CONCURRENCY, &mut screen, now)
+        {
             let hub = hub.clone();
             inbox.spawn(async move {
                 let body = write.body.clone();
@@ -207,7 +209,7 @@ impl Reporter {
                     serde_json::from_slice(&bytes)
                         .map_err(|_| ApiError::Undecodable("it is not JSON".to_owned()))
                 });
-                Event::Written(Box::new(Written {
+                Message::Written(Box::new(Written {
                     key,
                     write,
                     priority,
@@ -215,12 +217,12 @@ impl Reporter {
                 }))
             });
         }
-        self.lane.opens_at(now)
+        self.work_queue.opens_at(now)
     }
 
     pub fn finish(&mut self, written: &Written, now: Instant) {
         let key = &written.key;
-        self.lane.finish(key, written.answer.is_ok(), now);
+        self.work_queue.finish(key, written.answer.is_ok(), now);
         let Err(error) = &written.answer else {
             self.failures.remove(key);
             return;

@@ -5,19 +5,19 @@
 
 mod adoption;
 mod api;
-mod bells;
 mod driver;
 mod evacuation;
-mod mirror;
 mod nodes;
 mod reload;
 mod report;
-mod snag;
+mod step_error;
+mod store;
 mod supervise;
+mod triggers;
 
 use std::sync::Arc;
 
-use fedhub_hub::Outlook;
+use fedhub_hub::FleetSnapshot;
 use tokio::sync::watch;
 
 /// Which controllers to run.
@@ -31,22 +31,25 @@ pub struct Enabled {
     pub cluster_adoptions: bool,
 }
 
-/// The latest outlook, for as long as this process leads.
-type Sight = watch::Receiver<Arc<Outlook>>;
+/// The latest snapshot, for as long as this process leads.
+type SnapshotReceiver = watch::Receiver<Arc<FleetSnapshot>>;
 
-/// Runs the controllers whenever there is an outlook, until its sender is dropped.
-pub async fn run(mut outlook: watch::Receiver<Option<Arc<Outlook>>>, enabled: Enabled) {
+/// Runs the controllers whenever there is a snapshot, until its sender is dropped.
+pub async fn run(mut snapshot: watch::Receiver<Option<Arc<FleetSnapshot>>>, enabled: Enabled) {
     loop {
-        let first = outlook.wait_for(Option::is_some).await.map(|it| it.clone());
+        let first = snapshot
+            .wait_for(Option::is_some)
+            .await
+            .map(|it| it.clone());
         let Ok(Some(first)) = first else {
             return;
         };
         // The watches depend on the scope, so they start afresh if it changes.
         let is_namespaced = first.is_namespaced;
-        let (latest, sight) = watch::channel(first);
+        let (latest, snapshots) = watch::channel(first);
         let relay = async {
-            while outlook.changed().await.is_ok() {
-                match outlook.borrow_and_update().clone() {
+            while snapshot.changed().await.is_ok() {
+                match snapshot.borrow_and_update().clone() {
                     Some(next) if next.is_namespaced == is_namespaced => latest.send_replace(next),
                     _ => return,
                 };
@@ -54,21 +57,21 @@ pub async fn run(mut outlook: watch::Receiver<Option<Arc<Outlook>>>, enabled: En
         };
         tokio::select! {
             () = relay => {}
-            () = serve(sight, enabled) => {}
+            () = serve(snapshots, enabled) => {}
         }
-        if outlook.has_changed().is_err() {
+        if snapshot.has_changed().is_err() {
             return;
         }
     }
 }
 
-async fn serve(sight: Sight, enabled: Enabled) {
+async fn serve(snapshots: SnapshotReceiver, enabled: Enabled) {
     // A ClusterAdoption is cluster-scoped, so a hub that is confined to a namespace has none.
-    let adopts = enabled.cluster_adoptions && !sight.borrow().is_namespaced;
+    let adopts = enabled.cluster_adoptions && !snapshots.borrow().is_namespaced;
     tokio::join!(
-        only_if(adopts, adoption::serve(sight.clone())),
-        only_if(enabled.node_reloads, reload::serve(sight.clone())),
-        only_if(enabled.evacuation_plans, evacuation::serve(sight)),
+        only_if(adopts, adoption::serve(snapshots.clone())),
+        only_if(enabled.node_reloads, reload::serve(snapshots.clone())),
+        only_if(enabled.evacuation_plans, evacuation::serve(snapshots)),
     );
 }
 

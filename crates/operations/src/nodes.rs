@@ -1,7 +1,7 @@
 //! Finding the node that a user has named.
 
 use fedhub_fleet::WatchRequest;
-use fedhub_hub::{MemberOutlook, Outlook};
+use fedhub_hub::{FleetSnapshot, MemberSnapshot};
 use fedhub_plan::HOSTNAME_LABEL;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Node;
@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 
 use crate::api::{self, Object};
-use crate::snag::{self, Snag};
+use crate::step_error::{self, StepError};
 
 /// A node of a member.
 #[derive(Clone, Debug)]
@@ -37,24 +37,24 @@ struct Named {
 }
 
 /// The node that `id` means: `cluster/node`, or a name or UID that is unique in the fleet.
-pub(crate) async fn find(outlook: &Outlook, id: &str) -> Result<Found, Snag> {
+pub(crate) async fn find(snapshot: &FleetSnapshot, id: &str) -> Result<Found, StepError> {
     let Some((cluster, name)) = id.split_once('/') else {
-        return search(outlook, id).await;
+        return search(snapshot, id).await;
     };
-    let client = snag::client_of(snag::member(outlook, cluster)?)?;
+    let client = step_error::client_of(step_error::member(snapshot, cluster)?)?;
     match api::get::<Named>(client, &Node::resource().object(None, name)).await? {
         Some(node) => Ok(Found::new(cluster, node.metadata)),
-        None => Err(Snag::refused(
+        None => Err(StepError::refused(
             "UnknownNode",
             format!("{cluster} has no node named {name:?}"),
         )),
     }
 }
 
-async fn search(outlook: &Outlook, id: &str) -> Result<Found, Snag> {
-    let answers = join_all(outlook.members.values().map(nodes_of)).await;
+async fn search(snapshot: &FleetSnapshot, id: &str) -> Result<Found, StepError> {
+    let answers = join_all(snapshot.members.values().map(nodes_of)).await;
     let (mut named, mut doubt) = (Vec::new(), None);
-    for (cluster, answer) in outlook.members.keys().zip(answers) {
+    for (cluster, answer) in snapshot.members.keys().zip(answers) {
         match answer {
             Ok(nodes) => {
                 for Named { metadata } in nodes {
@@ -65,11 +65,11 @@ async fn search(outlook: &Outlook, id: &str) -> Result<Found, Snag> {
                     }
                 }
             }
-            Err(Snag::Unsure(cause)) => {
+            Err(StepError::Unsure(cause)) => {
                 let message = format!(
                     "cannot tell whether {cluster} has a node {id:?}, so write it as cluster/node: {cause}"
                 );
-                doubt = doubt.or(Some(Snag::Unsure(message)));
+                doubt = doubt.or(Some(StepError::Unsure(message)));
             }
             Err(other) => doubt = Some(other),
         }
@@ -79,22 +79,22 @@ async fn search(outlook: &Outlook, id: &str) -> Result<Found, Snag> {
             let (one, other) = (&one.cluster, &other.cluster);
             let message =
                 format!("both {one} and {other} have a node {id:?}; write it as cluster/node");
-            Err(Snag::refused("AmbiguousNode", message))
+            Err(StepError::refused("AmbiguousNode", message))
         }
         (_, Some(doubt)) => Err(doubt),
         ([one], None) => Ok(one.clone()),
-        ([], None) => Err(Snag::refused(
+        ([], None) => Err(StepError::refused(
             "UnknownNode",
             format!("no member has a node with the name or UID {id:?}"),
         )),
     }
 }
 
-async fn nodes_of(member: &MemberOutlook) -> Result<Vec<Named>, Snag> {
+async fn nodes_of(member: &MemberSnapshot) -> Result<Vec<Named>, StepError> {
     let request = WatchRequest {
         path: Node::resource().collection(None),
         metadata_only: true,
         ..WatchRequest::default()
     };
-    Ok(api::list(snag::client_of(member)?, request).await?)
+    Ok(api::list(step_error::client_of(member)?, request).await?)
 }

@@ -2,7 +2,7 @@
 
 use fedhub_api::federated::Condition;
 use fedhub_fleet::Client;
-use fedhub_hub::Notice;
+use fedhub_hub::Event;
 use fedhub_plan::{shorten, whole_seconds};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -16,13 +16,13 @@ pub(crate) fn now() -> Time {
 
 /// What to say in a condition.
 #[derive(Clone, Copy)]
-pub(crate) struct Saying<'a> {
+pub(crate) struct ConditionText<'a> {
     pub reason: &'a str,
     pub message: &'a str,
     pub generation: Option<i64>,
 }
 
-impl Saying<'_> {
+impl ConditionText<'_> {
     /// The condition, with the time of the one in `before` unless its status has changed.
     pub fn condition(self, type_: &str, is_true: bool, before: &[Condition]) -> Condition {
         let status = if is_true { "True" } else { "False" };
@@ -39,8 +39,8 @@ impl Saying<'_> {
     }
 }
 
-/// Logs `notice`, and records it on the object in the background.
-pub(crate) fn publish<K: Object>(hub: &Client, about: &K, notice: &Notice) {
+/// Logs `event`, and records it on the object in the background.
+pub(crate) fn publish<K: Object>(hub: &Client, about: &K, event: &Event) {
     let object = format!("{} {}", K::kind(&()), about.title());
-    tokio::spawn(notice.announce(hub, object, &about.object_ref(&())));
+    tokio::spawn(event.announce(hub, object, &about.object_ref(&())));
 }

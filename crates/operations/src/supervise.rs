@@ -6,9 +6,9 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Sight;
+use crate::SnapshotReceiver;
 use crate::api::Object;
-use crate::mirror::{self, Mirror, Objects};
+use crate::store::{self, Objects, Store};
 
 pub(crate) type Task = AbortOnDropHandle<()>;
 
@@ -16,31 +16,34 @@ pub(crate) fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Task {
     AbortOnDropHandle::new(tokio::spawn(work))
 }
 
-/// Runs `work` on each object for as long as it has the same `errand`, and never returns.
+/// Runs `work` on each object for as long as it has the same `restart_key`, and never returns.
 pub(crate) async fn supervise<K: Object, E: PartialEq, F>(
-    sight: &Sight,
-    errand: impl Fn(&K) -> Option<E>,
-    work: impl Fn(Arc<K>, Mirror<K>) -> F,
+    snapshots: &SnapshotReceiver,
+    restart_key: impl Fn(&K) -> Option<E>,
+    work: impl Fn(Arc<K>, Store<K>) -> F,
 ) where
     F: Future<Output = ()> + Send + 'static,
 {
-    let outlook = sight.borrow().clone();
-    let namespace = outlook.is_namespaced.then_some(&*outlook.system_namespace);
-    let (objects, mut mirror) = watch::channel(Objects::<K>::new());
+    let snapshot = snapshots.borrow().clone();
+    let namespace = snapshot
+        .is_namespaced
+        .then_some(&*snapshot.system_namespace);
+    let (objects, mut store) = watch::channel(Objects::<K>::new());
     let assign = async {
         let mut tasks: BTreeMap<String, (E, Task)> = BTreeMap::new();
-        while mirror.changed().await.is_ok() {
-            let all = mirror.borrow_and_update().clone();
+        while store.changed().await.is_ok() {
+            let all = store.borrow_and_update().clone();
             let mut earlier = std::mem::take(&mut tasks);
             for (uid, object) in all {
-                let Some(errand) = errand(&object) else {
+                let Some(restart_key) = restart_key(&object) else {
                     continue;
                 };
-                let kept = earlier.remove(&uid).filter(|(was, _)| *was == errand);
-                let task = kept.unwrap_or_else(|| (errand, spawn(work(object, mirror.clone()))));
+                let kept = earlier.remove(&uid).filter(|(was, _)| *was == restart_key);
+                let task =
+                    kept.unwrap_or_else(|| (restart_key, spawn(work(object, store.clone()))));
                 tasks.insert(uid, task);
             }
         }
     };
-    tokio::join!(mirror::fill(&outlook.hub, namespace, &objects), assign);
+    tokio::join!(store::fill(&snapshot.hub, namespace, &objects), assign);
 }

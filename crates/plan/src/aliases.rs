@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Observations, Sight, State, Step, Wanted};
+use crate::{CacheState, Observations, State, Step, Wanted};
 
 /// Marks the removals of copies that a selected cluster has too, or may turn out to have.
 /// `is_placed` says whether the record shows more than a first write to a cluster.
@@ -11,8 +11,8 @@ pub fn protect(steps: &mut [Step], is_placed: impl Fn(&Step) -> bool, seen: &dyn
     if steps.iter().all(|step| step.removal.is_none()) {
         return;
     }
-    let uid = |step: &Step| match seen.observe(&step.cluster, &step.object).sight {
-        Sight::Present(copy) => Some(&copy.version.uid),
+    let uid = |step: &Step| match seen.observe(&step.cluster, &step.object).cache_state {
+        CacheState::Present(copy) => Some(&copy.version.uid),
         _ => None,
     };
     let selected = || steps.iter().filter(|step| step.choice.is_selected());
@@ -22,8 +22,8 @@ pub fn protect(steps: &mut [Step], is_placed: impl Fn(&Step) -> bool, seen: &dyn
     let is_starting = selected().any(|step| {
         step.state.is_unsettled()
             && matches!(
-                seen.observe(&step.cluster, &step.object).sight,
-                Sight::Syncing
+                seen.observe(&step.cluster, &step.object).cache_state,
+                CacheState::Syncing
             )
     });
 

@@ -6,9 +6,9 @@ use crate::{Budget, Name, ObjectKey, Plan, Removal};
 
 /// A copy that is to go because a cluster or a namespace changed, and not its own object.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stake {
+pub struct PendingRemoval {
     /// Whether data would go with it.
-    pub is_precious: bool,
+    pub loses_data: bool,
     /// Whether its object's status shows it as held.
     pub is_shown: bool,
 }
@@ -18,7 +18,7 @@ pub struct Stake {
 pub struct Brake {
     /// 0 turns the brake off.
     limit: usize,
-    stakes: HashMap<ObjectKey, Vec<(Name, Stake)>>,
+    pending_removals: HashMap<ObjectKey, Vec<(Name, PendingRemoval)>>,
     engaged: BTreeSet<Name>,
     is_stale: bool,
 }
@@ -45,22 +45,27 @@ impl Brake {
         self.limit > 0
     }
 
-    /// Takes in the latest plan of `owner`, or its absence. Returns whether it has a new stake.
+    /// Takes in the latest plan of `owner`, or its absence. Returns whether it has a new pending removal.
     pub fn note(&mut self, owner: &ObjectKey, plan: Option<&Plan>) -> bool {
         let steps = plan
             .iter()
             .filter(|_| self.is_on())
             .flat_map(|plan| &plan.steps);
-        let stakes: Vec<_> = steps
-            .filter_map(|it| Some((it.cluster.clone(), it.stake()?)))
+        let pending_removals: Vec<_> = steps
+            .filter_map(|it| Some((it.cluster.clone(), it.pending_removal()?)))
             .collect();
-        let before = self.stakes.get(owner).map_or(&[][..], Vec::as_slice);
-        self.is_stale |= before != stakes;
-        let has_new = (stakes.iter())
+        let before = self
+            .pending_removals
+            .get(owner)
+            .map_or(&[][..], Vec::as_slice);
+        self.is_stale |= before != pending_removals;
+        let has_new = (pending_removals.iter())
             .any(|(cluster, _)| before.binary_search_by_key(&cluster, |(it, _)| it).is_err());
-        match stakes.is_empty() {
-            true => self.stakes.remove(owner),
-            false => self.stakes.insert(owner.clone(), stakes),
+        match pending_removals.is_empty() {
+            true => self.pending_removals.remove(owner),
+            false => self
+                .pending_removals
+                .insert(owner.clone(), pending_removals),
         };
         has_new
     }
@@ -79,17 +84,20 @@ impl Brake {
         if !std::mem::take(&mut self.is_stale) {
             return Vec::new();
         }
-        let all = || self.stakes.values().flatten();
-        let fresh = || all().filter(|(_, stake)| !stake.is_shown);
-        let trips = fresh().count() > self.limit || fresh().any(|(_, stake)| stake.is_precious);
-        let held = all().filter(|(it, stake)| trips || stake.is_shown || self.engaged.contains(it));
+        let all = || self.pending_removals.values().flatten();
+        let fresh = || all().filter(|(_, pending_removal)| !pending_removal.is_shown);
+        let trips = fresh().count() > self.limit
+            || fresh().any(|(_, pending_removal)| pending_removal.loses_data);
+        let held = all().filter(|(it, pending_removal)| {
+            trips || pending_removal.is_shown || self.engaged.contains(it)
+        });
         let held: BTreeSet<_> = held.map(|(cluster, _)| cluster.clone()).collect();
         let changed = held.symmetric_difference(&self.engaged).cloned().collect();
         self.engaged = held;
         changed
     }
 
-    /// Whether a stake has changed since the last review.
+    /// Whether a pending removal has changed since the last review.
     pub fn is_stale(&self) -> bool {
         self.is_stale
     }
@@ -101,13 +109,17 @@ impl Brake {
 
     /// The objects that have such a removal.
     pub fn owners(&self) -> impl Iterator<Item = &ObjectKey> {
-        self.stakes.keys()
+        self.pending_removals.keys()
     }
 
     /// How many removals are held, by cluster.
     pub fn held(&self) -> BTreeMap<&Name, usize> {
         let mut counts = BTreeMap::new();
-        let clusters = self.stakes.values().flatten().map(|(cluster, _)| cluster);
+        let clusters = self
+            .pending_removals
+            .values()
+            .flatten()
+            .map(|(cluster, _)| cluster);
         for cluster in clusters.filter(|cluster| self.engaged.contains(*cluster)) {
             *counts.entry(cluster).or_default() += 1;
         }

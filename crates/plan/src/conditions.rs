@@ -14,7 +14,7 @@ const CLUSTERS_IN_MESSAGE: usize = 3;
 pub(crate) const TYPES: [&str; 4] = [PROPAGATION, READY, RECONCILING, STALLED];
 
 /// A condition without its times.
-pub(crate) struct Finding {
+pub(crate) struct UntimedCondition {
     pub type_: &'static str,
     pub holds: bool,
     pub reason: Option<String>,
@@ -22,7 +22,7 @@ pub(crate) struct Finding {
 }
 
 /// `status` has an entry for each step that is not gone.
-pub(crate) fn find(plan: &Plan, status: &FederatedStatus) -> Vec<Finding> {
+pub(crate) fn find(plan: &Plan, status: &FederatedStatus) -> Vec<UntimedCondition> {
     let (mut ready, stalled) = readiness(plan, &status.clusters);
     let mut propagation = propagation(plan, &status.clusters);
     if !status.released.is_empty() {
@@ -33,7 +33,7 @@ pub(crate) fn find(plan: &Plan, status: &FederatedStatus) -> Vec<Finding> {
         propagation.message.push_str(&note);
     }
     // kstatus expects these two to be absent when false.
-    let abnormal = (!ready.holds).then(|| Finding {
+    let abnormal = (!ready.holds).then(|| UntimedCondition {
         type_: if stalled { STALLED } else { RECONCILING },
         holds: true,
         reason: ready.reason.clone(),
@@ -42,8 +42,8 @@ pub(crate) fn find(plan: &Plan, status: &FederatedStatus) -> Vec<Finding> {
     ([propagation, ready].into_iter().chain(abnormal)).collect()
 }
 
-fn propagation(plan: &Plan, clusters: &[ClusterStatus]) -> Finding {
-    let finding = |reason: Option<&str>, message| Finding {
+fn propagation(plan: &Plan, clusters: &[ClusterStatus]) -> UntimedCondition {
+    let finding = |reason: Option<&str>, message| UntimedCondition {
         type_: PROPAGATION,
         holds: reason.is_none(),
         reason: reason.map(str::to_owned),
@@ -70,8 +70,8 @@ fn propagation(plan: &Plan, clusters: &[ClusterStatus]) -> Finding {
 }
 
 /// The `Ready` condition, and whether it cannot become true by itself.
-fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
-    let not_ready = |reason: &str, message| Finding {
+fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (UntimedCondition, bool) {
+    let not_ready = |reason: &str, message| UntimedCondition {
         type_: READY,
         holds: false,
         reason: Some(reason.to_owned()),
@@ -172,7 +172,7 @@ fn readiness(plan: &Plan, clusters: &[ClusterStatus]) -> (Finding, bool) {
     let Some(worst) = unready.first() else {
         let healthy = not_ready(&Health::Healthy.to_string(), message);
         return (
-            Finding {
+            UntimedCondition {
                 holds: true,
                 ..healthy
             },

@@ -29,7 +29,7 @@ pub(crate) struct Drift {
 }
 
 pub(crate) fn find(rendering: &Rendering, live: &Value) -> Option<Drift> {
-    let overwrites = rendering.recipe.policy == DriftPolicy::Overwrite;
+    let overwrites = rendering.options.policy == DriftPolicy::Overwrite;
     let wanted = match overwrites {
         true => rendering.replaced_content(live, Replacement::Overwrite),
         false => rendering.with_kept_values(live),

@@ -3,7 +3,7 @@
 use fedhub_api::federated::Health;
 use serde_json::Value;
 
-use crate::{Kind, Lens, shorten};
+use crate::{Kind, Summariser, shorten};
 
 /// Why a container can be waiting that does not end without a change.
 const STUCK_CONTAINER: [&str; 5] = [
@@ -15,7 +15,7 @@ const STUCK_CONTAINER: [&str; 5] = [
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Vitals {
+pub(crate) struct HealthStatus {
     pub health: Health,
     /// Why it is not healthy.
     pub cause: Option<Box<str>>,
@@ -24,7 +24,7 @@ pub(crate) struct Vitals {
 }
 
 /// `Ok` if healthy. Rules stop at the first thing that is not.
-type Verdict = Result<(), (Health, String)>;
+type RuleResult = Result<(), (Health, String)>;
 
 pub(crate) fn is_workload(kind: &Kind) -> bool {
     replica_fields(kind).is_some()
@@ -44,32 +44,35 @@ fn replica_fields(kind: &Kind) -> Option<(&'static str, &'static str)> {
     }
 }
 
-pub(crate) fn assess(live: &Value, lens: &Lens) -> Vitals {
-    let (health, cause) = match judge(live, lens) {
+pub(crate) fn assess(live: &Value, summariser: &Summariser) -> HealthStatus {
+    let (health, cause) = match judge(live, summariser) {
         Ok(()) => (Health::Healthy, None),
         Err((health, cause)) => (health, Some(shorten(&cause).into())),
     };
-    Vitals {
+    HealthStatus {
         health,
         cause,
-        replicas: replica_fields(&lens.target)
+        replicas: replica_fields(&summariser.target)
             .map(|(all, ready)| (count(live, all), count(live, ready))),
     }
 }
 
-fn judge(live: &Value, lens: &Lens) -> Verdict {
+fn judge(live: &Value, summariser: &Summariser) -> RuleResult {
     require(
         live["metadata"]["deletionTimestamp"].is_null(),
         "it is being deleted",
     )?;
     // A workload's controller always says which generation it has seen; others need not.
     let observed = live["status"]["observedGeneration"].as_i64();
-    is_current(live, observed.or(is_workload(&lens.target).then_some(-1)))?;
-    if let Some(trusted) = &lens.health_condition {
+    is_current(
+        live,
+        observed.or(is_workload(&summariser.target).then_some(-1)),
+    )?;
+    if let Some(trusted) = &summariser.health_condition {
         fail_if(holds(live, "Stalled"))?;
         return require_condition(live, trusted);
     }
-    match &*lens.target.resource {
+    match &*summariser.target.resource {
         "deployments.apps" => deployment(live),
         "statefulsets.apps" => stateful_set(live),
         "daemonsets.apps" => daemon_set(live),
@@ -108,7 +111,7 @@ fn judge(live: &Value, lens: &Lens) -> Verdict {
     }
 }
 
-fn deployment(live: &Value) -> Verdict {
+fn deployment(live: &Value) -> RuleResult {
     let progress = condition(live, "Progressing");
     fail_if(progress.filter(|found| found["reason"] == "ProgressDeadlineExceeded"))?;
     fail_if(holds(live, "ReplicaFailure"))?;
@@ -122,7 +125,7 @@ fn deployment(live: &Value) -> Verdict {
     no_surplus(live)
 }
 
-fn stateful_set(live: &Value) -> Verdict {
+fn stateful_set(live: &Value) -> RuleResult {
     enough(live, "readyReplicas", desired(live), "replicas ready")?;
     let strategy = &live["spec"]["updateStrategy"];
     if strategy["type"] != "OnDelete" {
@@ -133,7 +136,7 @@ fn stateful_set(live: &Value) -> Verdict {
     no_surplus(live)
 }
 
-fn daemon_set(live: &Value) -> Verdict {
+fn daemon_set(live: &Value) -> RuleResult {
     let nodes = count(live, "desiredNumberScheduled");
     enough(live, "numberAvailable", nodes, "pods available")?;
     match live["spec"]["updateStrategy"]["type"] == "OnDelete" {
@@ -142,7 +145,7 @@ fn daemon_set(live: &Value) -> Verdict {
     }
 }
 
-fn job(live: &Value) -> Verdict {
+fn job(live: &Value) -> RuleResult {
     fail_if(holds(live, "Failed"))?;
     require(holds(live, "Suspended").is_none(), "it is suspended")?;
     require(
@@ -151,7 +154,7 @@ fn job(live: &Value) -> Verdict {
     )
 }
 
-fn pod(live: &Value) -> Verdict {
+fn pod(live: &Value) -> RuleResult {
     let status = &live["status"];
     match status["phase"].as_str() {
         Some("Succeeded") => return Ok(()),
@@ -170,7 +173,7 @@ fn pod(live: &Value) -> Verdict {
 }
 
 /// kstatus: an object is healthy unless it says that it is not.
-fn by_convention(live: &Value) -> Verdict {
+fn by_convention(live: &Value) -> RuleResult {
     fail_if(holds(live, "Stalled"))?;
     if let Some(reconciling) = holds(live, "Reconciling") {
         return Err((Health::Progressing, describe(reconciling)));
@@ -178,18 +181,18 @@ fn by_convention(live: &Value) -> Verdict {
     condition(live, "Ready").map_or(Ok(()), |_| require_condition(live, "Ready"))
 }
 
-fn require(holds: bool, otherwise: impl Into<String>) -> Verdict {
+fn require(holds: bool, otherwise: impl Into<String>) -> RuleResult {
     match holds {
         true => Ok(()),
         false => Err((Health::Progressing, otherwise.into())),
     }
 }
 
-fn fail_if(failure: Option<&Value>) -> Verdict {
+fn fail_if(failure: Option<&Value>) -> RuleResult {
     failure.map_or(Ok(()), |found| Err((Health::Degraded, describe(found))))
 }
 
-fn require_condition(live: &Value, kind: &str) -> Verdict {
+fn require_condition(live: &Value, kind: &str) -> RuleResult {
     let Some(found) = condition(live, kind) else {
         return require(false, format!("it has no {kind} condition yet"));
     };
@@ -197,18 +200,18 @@ fn require_condition(live: &Value, kind: &str) -> Verdict {
     require(found["status"] == "True", describe(found))
 }
 
-fn is_current(live: &Value, observed: Option<i64>) -> Verdict {
+fn is_current(live: &Value, observed: Option<i64>) -> RuleResult {
     let generation = live["metadata"]["generation"].as_i64().unwrap_or(0);
     let is_current = observed.is_none_or(|observed| observed >= generation);
     require(is_current, "its controller has yet to see this version")
 }
 
-fn enough(live: &Value, field: &str, wanted: i64, what: &str) -> Verdict {
+fn enough(live: &Value, field: &str, wanted: i64, what: &str) -> RuleResult {
     let found = count(live, field);
     require(found >= wanted, format!("{found} of {wanted} {what}"))
 }
 
-fn no_surplus(live: &Value) -> Verdict {
+fn no_surplus(live: &Value) -> RuleResult {
     let (found, wanted) = (count(live, "replicas"), desired(live));
     require(
         found <= wanted,

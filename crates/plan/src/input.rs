@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use fedhub_api::federated::{FederatedStatus, Move};
 
-use crate::{Blueprint, Deletion, Leader, Marks, Preference};
+use crate::{Deletion, Dependent, Marks, ParsedSpec, Preference};
 
 /// One federated object, with everything on the hub that bears on it.
 pub struct Input<'a> {
     /// Its spec.
-    pub blueprint: &'a Blueprint,
+    pub spec: &'a ParsedSpec,
     /// The hub's identity and the object's UID.
     pub marks: Marks,
     /// What its namespace allows.
@@ -37,7 +37,7 @@ pub struct Context<'a> {
     /// Its evacuations' moves, or why they cannot be read.
     pub moves: Result<&'a [Move], &'a str>,
     /// The workloads that need it.
-    pub leaders: Vec<Leader<'a>>,
+    pub dependents: Vec<Dependent<'a>>,
     /// The clusters that its FederatedNamespace has chosen under `maxClusters`.
     pub namespace_choice: Option<&'a [String]>,
     /// For a FederatedNamespace, whether something in it leaves copies behind.
@@ -69,7 +69,7 @@ impl Default for Context<'_> {
         Self {
             preference: None,
             moves: Ok(&[]),
-            leaders: Vec::new(),
+            dependents: Vec::new(),
             namespace_choice: None,
             shelters_orphans: false,
             contains_data: false,
@@ -92,7 +92,7 @@ pub enum NamespaceRule<'a> {
     /// Not at all.
     Unlimited,
     /// To what this FederatedNamespace selects.
-    Within(&'a Blueprint),
+    Within(&'a ParsedSpec),
     /// Its FederatedNamespace has yet to choose its clusters.
     Undecided,
     /// A FederatedNamespace is required, and there is none.

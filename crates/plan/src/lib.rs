@@ -6,11 +6,11 @@
 
 mod adoption;
 mod aliases;
-mod blueprint;
 mod brake;
 mod choice;
 mod clock;
 mod cluster;
+mod cluster_overrides;
 mod conditions;
 mod constraints;
 mod decide;
@@ -30,12 +30,14 @@ pub mod names;
 mod needs;
 mod observed;
 mod overrides;
+mod parsed_spec;
 mod placement;
 mod planner;
 mod pods;
 mod record;
 mod removal;
 mod render;
+mod renderer;
 mod replace;
 mod replacements;
 mod retain;
@@ -43,10 +45,8 @@ mod rollout;
 mod schedule;
 mod status;
 mod step;
-mod tailor;
 mod text;
 mod value_template;
-mod variants;
 mod verdict;
 
 #[cfg(test)]
@@ -54,8 +54,7 @@ mod tests;
 
 pub use self::adoption::{conflicts, conflicts_in_refused};
 pub use self::aliases::protect as protect_aliases;
-pub use self::blueprint::{Blueprint, SourceSecret};
-pub use self::brake::{Brake, Stake};
+pub use self::brake::{Brake, PendingRemoval};
 pub use self::choice::Choice;
 pub use self::clock::whole_seconds;
 pub use self::cluster::{Cluster, Fleet, Outage, Outages, Readiness};
@@ -67,10 +66,11 @@ pub use self::fields::handover;
 pub use self::input::{Context, Input, NamespaceRule};
 pub use self::key::{Name, ObjectKey};
 pub use self::kind::{CRDS, Kind};
-pub use self::needs::{Footprint, Leader};
+pub use self::needs::{Dependencies, Dependent};
 pub use self::observed::{
-    Lens, Observation, Observations, Observed, Sight, Unobserved, Unschedulable, Version,
+    CacheState, Observation, Observations, Observed, Summariser, Unobserved, Unschedulable, Version,
 };
+pub use self::parsed_spec::{ParsedSpec, SourceSecret};
 pub use self::placement::Placement;
 pub use self::planner::{Selection, plan, plan_copy};
 pub use self::pods::{CLAIMS, HOSTNAME_LABEL};
@@ -81,12 +81,12 @@ pub use self::removal::{
     Wanted, braked_in, is_data,
 };
 pub use self::render::{MARK_ANNOTATIONS, Marks, Rendering, SERVER_METADATA};
+pub use self::renderer::Renderer;
 pub use self::replace::Replacement;
 pub use self::replacements::await_a_first_copy;
 pub use self::rollout::{revision_of, with_replica_counts_of};
 pub use self::schedule::Preference;
 pub use self::status::{condition, status_of};
 pub use self::step::{Action, Intent, Method, Plan, Problem, State, Step, Write};
-pub use self::tailor::Tailor;
 pub use self::text::shorten;
 pub use self::verdict::{Verdict, obstacle, verdicts};

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::drift::{self, Drift};
-use crate::health::{self, Vitals};
+use crate::health::{self, HealthStatus};
 use crate::limits::{NESTING, depth};
 use crate::{Contents, Digest, Kind, Name, ObjectKey, Rendering, fields, pods};
 
@@ -41,7 +41,7 @@ pub(crate) enum Label {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Verdict {
+pub(crate) struct DriftCheck {
     /// Whether others' additions were looked for.
     pub strict: bool,
     pub drift: Option<Box<Drift>>,
@@ -86,11 +86,11 @@ pub(crate) struct Facts {
     pub from_kubefed: bool,
     pub needs_handover: bool,
     /// `None` unless the rendering that `hash` names was at hand.
-    pub verdict: Option<Verdict>,
+    pub drift_check: Option<DriftCheck>,
     pub finished: Option<&'static str>,
     /// It is labelled as a FederatedSecret's source.
     pub is_source: bool,
-    pub vitals: Vitals,
+    pub health_status: HealthStatus,
     pub scale: Option<Box<Scale>>,
     pub status: Option<Arc<RemoteStatus>>,
 }
@@ -113,7 +113,7 @@ impl UsualFacts {
 
 /// How the objects of one kind are summarised.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Lens {
+pub struct Summariser {
     /// The kind.
     pub target: Arc<Kind>,
     /// Whether their statuses are kept, for `remoteStatus`.
@@ -132,23 +132,23 @@ pub struct Observed {
 
 impl Observed {
     /// Summarises `live`, judging drift against `rendering` if that is what the copy was given.
-    pub fn of(live: &Value, lens: &Lens, rendering: Option<&Rendering>) -> Self {
+    pub fn of(live: &Value, summariser: &Summariser, rendering: Option<&Rendering>) -> Self {
         let metadata = &live["metadata"];
         let annotation = |key: &str| metadata["annotations"][key].as_str();
         let hash = annotation(keys::HASH_ANNOTATION).and_then(Digest::parse);
         let accepted = annotation(keys::ACCEPTED_ANNOTATION).and_then(Digest::parse);
-        let verdict = rendering
+        let drift_check = rendering
             .filter(|rendering| Some(rendering.hash()) == hash)
             .map(|rendering| {
                 let mut drift = drift::find(rendering, live).map(Box::new);
                 let excused = drift.take_if(|drift| Some(drift.digest) == accepted);
-                Verdict {
-                    strict: rendering.recipe.policy == DriftPolicy::Overwrite,
+                DriftCheck {
+                    strict: rendering.options.policy == DriftPolicy::Overwrite,
                     drift,
                     dropped: excused.and_then(|excused| excused.missing),
                 }
             });
-        let vitals = health::assess(live, lens);
+        let health_status = health::assess(live, summariser);
         let facts = Facts {
             label: match metadata["labels"][keys::MANAGED_LABEL].as_str() {
                 Some("true") => Label::Managed,
@@ -166,12 +166,13 @@ impl Observed {
             terminating: !metadata["deletionTimestamp"].is_null(),
             from_kubefed: fields::written_by_kubefed(live),
             needs_handover: fields::needs_handover(live),
-            verdict,
-            finished: job_outcome(live).filter(|_| lens.target.is("jobs.batch")),
-            is_source: lens.target.is_secret() && metadata["labels"][keys::SOURCE_LABEL] == "true",
-            scale: scale(live, lens, &vitals),
-            vitals,
-            status: (lens.collects_status || annotation(hybrid::HOSTING).is_some())
+            drift_check,
+            finished: job_outcome(live).filter(|_| summariser.target.is("jobs.batch")),
+            is_source: summariser.target.is_secret()
+                && metadata["labels"][keys::SOURCE_LABEL] == "true",
+            scale: scale(live, summariser, &health_status),
+            health_status,
+            status: (summariser.collects_status || annotation(hybrid::HOSTING).is_some())
                 .then(|| remote_status(live))
                 .flatten(),
         };
@@ -206,14 +207,15 @@ impl Observed {
     pub fn has_come_along_from(&self, earlier: &Self) -> bool {
         let (now, then) = (&*self.facts, &*earlier.facts);
         let rest = Facts {
-            vitals: then.vitals.clone(),
+            health_status: then.health_status.clone(),
             scale: then.scale.clone(),
             status: then.status.clone(),
             ..now.clone()
         };
         self.version.uid == earlier.version.uid
             && rest == *then
-            && (now.vitals.health == Health::Healthy || now.vitals.health == then.vitals.health)
+            && (now.health_status.health == Health::Healthy
+                || now.health_status.health == then.health_status.health)
     }
 
     /// Whether it is the rendering with this hash, and shows no trouble.
@@ -222,11 +224,11 @@ impl Observed {
         self.is_labelled()
             && facts.hash == Some(hash)
             && !facts.terminating
-            && facts.vitals.health != Health::Degraded
+            && facts.health_status.health != Health::Degraded
             && facts
-                .verdict
+                .drift_check
                 .as_ref()
-                .is_some_and(|verdict| verdict.drift.is_none())
+                .is_some_and(|drift_check| drift_check.drift.is_none())
     }
 
     /// Whether a plan would treat the two alike, but for the resourceVersion that it names.
@@ -266,7 +268,7 @@ impl Observed {
 
     /// The value of `fedhub.io/accepted` that would excuse its differences, if it has any.
     pub fn differences(&self) -> Option<Digest> {
-        Some(self.facts.verdict.as_ref()?.drift.as_ref()?.digest)
+        Some(self.facts.drift_check.as_ref()?.drift.as_ref()?.digest)
     }
 
     pub(crate) fn other_hub(&self, hub: &str) -> Option<&str> {
@@ -274,12 +276,17 @@ impl Observed {
     }
 }
 
-fn scale(live: &Value, lens: &Lens, vitals: &Vitals) -> Option<Box<Scale>> {
+fn scale(
+    live: &Value,
+    summariser: &Summariser,
+    health_status: &HealthStatus,
+) -> Option<Box<Scale>> {
     let count =
         |part: &str, field: &str| Some(live[part][field].as_i64()?.clamp(0, i32::MAX.into()));
     let desired = count("spec", "replicas")?;
     // A kind that does not count its ready replicas has them all when it is healthy.
-    let is_whole = !health::is_workload(&lens.target) && vitals.health == Health::Healthy;
+    let is_whole =
+        !health::is_workload(&summariser.target) && health_status.health == Health::Healthy;
     Some(Box::new(Scale {
         desired,
         existing: count("status", "replicas").unwrap_or(0),
@@ -308,7 +315,7 @@ fn remote_status(live: &Value) -> Option<Arc<RemoteStatus>> {
 
 /// What one member is known to have under one name. Not seen is not absent.
 #[derive(Clone, Copy, Debug, Default)]
-pub enum Sight<'a> {
+pub enum CacheState<'a> {
     /// The member's first list is still on its way.
     #[default]
     Syncing,
@@ -330,7 +337,7 @@ pub enum Sight<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Observation<'a> {
     /// What the member has now.
-    pub sight: Sight<'a>,
+    pub cache_state: CacheState<'a>,
     /// The last state of an object that has since gone from view.
     pub departed: Option<&'a Observed>,
     /// Whether a write has been sent, whatever came of it.

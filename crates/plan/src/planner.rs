@@ -8,11 +8,11 @@ use fedhub_api::federated::{
 use jiff::Timestamp;
 
 use crate::clock::Alarm;
-use crate::decide::Case;
-use crate::schedule::{Draft, TooEarly};
+use crate::decide::ClusterContext;
+use crate::schedule::{Scheduler, TooEarly};
 use crate::{
-    Choice, Cluster, Digest, Fleet, Footprint, Input, NamespaceRule, Observations, Placement, Plan,
-    Problem, Record, State, Step, Tailor, rollout, shorten,
+    Choice, Cluster, Dependencies, Digest, Fleet, Input, NamespaceRule, Observations, Placement,
+    Plan, Problem, Record, Renderer, State, Step, rollout, shorten,
 };
 
 /// Why there is no placement to carry out: a condition's reason, and its message.
@@ -20,20 +20,23 @@ type Halt = (&'static str, String);
 
 /// Decides what each member should do about one object.
 pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Timestamp) -> Plan {
-    let mut draft = draft(input, fleet, seen, now);
+    let mut scheduler = scheduler(input, fleet, seen, now);
     let decided = placement(input)
-        .and_then(|own| decide(&mut draft, own).map_err(|TooEarly| draft.awaited()));
+        .and_then(|own| decide(&mut scheduler, own).map_err(|TooEarly| scheduler.awaited()));
     let (record, halted) = match decided {
         Ok(record) => (record, None),
         Err(halt) => {
-            draft.cases.iter_mut().for_each(Case::undecide);
+            scheduler
+                .contexts
+                .iter_mut()
+                .for_each(ClusterContext::undecide);
             (Record::of(input.record), Some(halt))
         }
     };
-    let (mut steps, footprint) = steps(&mut draft, &record);
+    let (mut steps, dependencies) = steps(&mut scheduler, &record);
     if input.deletion.is_none() {
         if !input.context.looks_ahead {
-            crate::replacements::await_replacements(&mut steps, &draft, &record);
+            crate::replacements::await_replacements(&mut steps, &scheduler, &record);
         }
         let is_placed = |step: &Step| {
             let entry = input.record.cluster(&step.cluster);
@@ -43,32 +46,39 @@ pub fn plan(input: &Input<'_>, fleet: &Fleet, seen: &dyn Observations, now: Time
     }
     let mut released = input.record.released.clone();
     released.retain(|entry| {
-        let mut cases = draft.cases.iter();
-        cases.any(|case| *case.cluster.name == *entry.name && !case.is_placed())
+        let mut contexts = scheduler.contexts.iter();
+        contexts.any(|context| *context.cluster.name == *entry.name && !context.is_placed())
     });
     if let Some(deadline) = input.deletion.as_ref().and_then(crate::Deletion::deadline) {
-        draft.alarm.has_passed(deadline);
+        scheduler.alarm.has_passed(deadline);
     }
-    let choices: Vec<_> = draft.cases.iter().map(|case| case.choice).collect();
-    let keeps_anew = |case: &Case<'_>| case.kept && !case.recorded.is_some_and(|entry| entry.kept);
+    let choices: Vec<_> = scheduler
+        .contexts
+        .iter()
+        .map(|context| context.choice)
+        .collect();
+    let keeps_anew = |context: &ClusterContext<'_>| {
+        context.kept && !context.recorded.is_some_and(|entry| entry.kept)
+    };
     Plan {
         steps,
         unknown_clusters: unknown_clusters(input, fleet),
         wants_nothing: record.schedule.is_none()
-            && matches!(input.blueprint.placement(), Ok(Placement::Listed(names)) if names.is_empty()),
+            && matches!(input.spec.placement(), Ok(Placement::Listed(names)) if names.is_empty()),
         outside_namespace: choices.contains(&Choice::OutsideNamespace),
         has_no_room: has_no_room(input, &record, &choices),
         choices,
-        is_workload: crate::health::is_workload(input.blueprint.target()),
+        is_workload: crate::health::is_workload(input.spec.target()),
         halted: halted.filter(|_| input.deletion.is_none()),
         deleting: input.deletion.is_some(),
-        wake_at: draft.alarm.wake_at,
-        is_unstored: record.decides_more_than(input.record) || draft.cases.iter().any(keeps_anew),
+        wake_at: scheduler.alarm.wake_at,
+        is_unstored: record.decides_more_than(input.record)
+            || scheduler.contexts.iter().any(keeps_anew),
         record,
         released,
-        footprint,
-        chose_anew: draft.chose_anew,
-        pod_watches: draft.pod_watches,
+        dependencies,
+        chose_anew: scheduler.chose_anew,
+        pod_watches: scheduler.pod_watches,
     }
 }
 
@@ -93,7 +103,7 @@ pub fn plan_copy(
     seen: &dyn Observations,
     now: Timestamp,
 ) -> Option<Step> {
-    let mut case = Case::new(
+    let mut context = ClusterContext::new(
         input,
         cluster,
         input.record.cluster(&cluster.name),
@@ -101,28 +111,29 @@ pub fn plan_copy(
         now,
     );
     let choice = selection.choice;
-    let barrier = || crate::schedule::barrier(&case, &mut Alarm { now, wake_at: None });
-    case.choice = match placement(input) {
+    let barrier = || crate::schedule::barrier(&context, &mut Alarm { now, wake_at: None });
+    context.choice = match placement(input) {
         Err(_) => Choice::Undecided,
         Ok(_) if choice.is_selected() => barrier().unwrap_or(choice),
         Ok(_) => choice,
     };
-    case.is_edited = selection.is_edited || (selection.is_indirect && selection.mistake.is_some());
-    case.suspect(fleet, |_| selection.mistake);
-    case.decide()
+    context.is_edited =
+        selection.is_edited || (selection.is_indirect && selection.mistake.is_some());
+    context.suspect(fleet, |_| selection.mistake);
+    context.decide()
 }
 
-pub(crate) fn draft<'a>(
+pub(crate) fn scheduler<'a>(
     input: &'a Input<'a>,
     fleet: &'a Fleet,
     seen: &'a dyn Observations,
     now: Timestamp,
-) -> Draft<'a> {
+) -> Scheduler<'a> {
     let recorded: HashMap<_, _> = (input.record.clusters.iter())
         .map(|entry| (entry.name.as_str(), entry))
         .collect();
-    let cases = (fleet.values()).map(|cluster| {
-        Case::new(
+    let contexts = (fleet.values()).map(|cluster| {
+        ClusterContext::new(
             input,
             cluster,
             recorded.get(&*cluster.name).copied(),
@@ -130,11 +141,11 @@ pub(crate) fn draft<'a>(
             now,
         )
     });
-    Draft {
+    Scheduler {
         input,
         fleet,
         seen,
-        cases: cases.collect(),
+        contexts: contexts.collect(),
         alarm: Alarm { now, wake_at: None },
         record: ScheduleStatus::default(),
         chose_anew: false,
@@ -146,17 +157,17 @@ pub(crate) fn draft<'a>(
 /// The object's own placement, unless something that the choice depends on cannot be read.
 pub(crate) fn placement<'a>(input: &Input<'a>) -> Result<&'a Placement, Halt> {
     let failed = |message: &str| (reasons::COMPUTE_PLACEMENT_FAILED, shorten(message));
-    let own = input.blueprint.placement().map_err(failed)?;
+    let own = input.spec.placement().map_err(failed)?;
     input.context.moves.map_err(failed)?;
     if let Some(Err(cause)) = input.context.preference {
         return Err(failed(&format!(
             "its ReplicaSchedulingPreference is invalid: {cause}"
         )));
     }
-    if let Some(cause) = (input.blueprint.strategy()).and_then(|it| it.history_problem.as_ref()) {
+    if let Some(cause) = (input.spec.strategy()).and_then(|it| it.history_problem.as_ref()) {
         return Err((reasons::ROLLOUT_HALTED, shorten(cause)));
     }
-    let name = input.blueprint.key().namespace.as_deref();
+    let name = input.spec.key().namespace.as_deref();
     let name = name.unwrap_or_default();
     match input.namespace {
         NamespaceRule::Unlimited => Ok(own),
@@ -175,9 +186,9 @@ pub(crate) fn placement<'a>(input: &Input<'a>) -> Result<&'a Placement, Halt> {
     }
 }
 
-fn decide(draft: &mut Draft<'_>, own: &Placement) -> Result<Record, TooEarly> {
-    let input = draft.input;
-    let hash = input.blueprint.placement_hash;
+fn decide(scheduler: &mut Scheduler<'_>, own: &Placement) -> Result<Record, TooEarly> {
+    let input = scheduler.input;
+    let hash = input.spec.placement_hash;
     let hash = match input.context.preference {
         Some(Ok(preference)) => Digest::of(&(hash.short(), preference.intersects())),
         _ => hash,
@@ -185,32 +196,32 @@ fn decide(draft: &mut Draft<'_>, own: &Placement) -> Result<Record, TooEarly> {
     let placement_hash = Some(hash.short());
     let is_edited =
         input.record.placement_hash.is_some() && input.record.placement_hash != placement_hash;
-    draft
-        .cases
+    scheduler
+        .contexts
         .iter_mut()
-        .for_each(|case| case.is_edited = is_edited);
-    draft.schedule(own)?;
+        .for_each(|context| context.is_edited = is_edited);
+    scheduler.schedule(own)?;
     if input.deletion.is_some() {
         return Ok(Record::of(input.record));
     }
     let schedule =
-        Some(std::mem::take(&mut draft.record)).filter(|it| *it != ScheduleStatus::default());
-    let rollout = match (input.blueprint.strategy(), &input.record.rollout) {
+        Some(std::mem::take(&mut scheduler.record)).filter(|it| *it != ScheduleStatus::default());
+    let rollout = match (input.spec.strategy(), &input.record.rollout) {
         (None, _) => None,
-        (Some(_), None) if draft.is_early() => return Err(TooEarly),
+        (Some(_), None) if scheduler.is_early() => return Err(TooEarly),
         (Some(strategy), Some(stored))
-            if draft.is_early() && covers(stored, &strategy.revision, draft) =>
+            if scheduler.is_early() && covers(stored, &strategy.revision, scheduler) =>
         {
             Some(stored.clone())
         }
         (Some(strategy), _) => {
-            let tailor = Tailor::of(input.blueprint, draft.fleet, schedule.as_ref(), None);
+            let renderer = Renderer::of(input.spec, scheduler.fleet, schedule.as_ref(), None);
             Some(rollout::advance(
                 input,
                 strategy,
-                &draft.cases,
-                &tailor,
-                &mut draft.alarm,
+                &scheduler.contexts,
+                &renderer,
+                &mut scheduler.alarm,
             ))
         }
     };
@@ -222,44 +233,48 @@ fn decide(draft: &mut Draft<'_>, own: &Placement) -> Result<Record, TooEarly> {
 }
 
 /// Whether `stored` says what each selected cluster gets, so that a restart need not rewrite it.
-fn covers(stored: &RolloutStatus, revision: &str, draft: &Draft<'_>) -> bool {
+fn covers(stored: &RolloutStatus, revision: &str, scheduler: &Scheduler<'_>) -> bool {
     let staged: BTreeSet<_> = stored
         .clusters()
         .map(|cluster| cluster.name.as_str())
         .collect();
-    let mut selected = draft.cases.iter().filter(|case| case.choice.is_selected());
-    stored.revision == revision && selected.all(|case| staged.contains(&*case.cluster.name))
+    let mut selected = scheduler
+        .contexts
+        .iter()
+        .filter(|context| context.choice.is_selected());
+    stored.revision == revision && selected.all(|context| staged.contains(&*context.cluster.name))
 }
 
-fn steps(draft: &mut Draft<'_>, record: &Record) -> (Vec<Step>, Option<Footprint>) {
-    let blueprint = draft.input.blueprint;
+fn steps(scheduler: &mut Scheduler<'_>, record: &Record) -> (Vec<Step>, Option<Dependencies>) {
+    let spec = scheduler.input.spec;
     let rollout = record
         .rollout
         .as_ref()
-        .filter(|_| !draft.input.context.looks_ahead);
-    let is_tailored = record.schedule.is_some() || rollout.is_some();
-    let tailor = Tailor::of(blueprint, draft.fleet, record.schedule.as_ref(), rollout);
-    let mut footprint = Footprint::applies(draft.input).then(Footprint::default);
+        .filter(|_| !scheduler.input.context.looks_ahead);
+    let is_patched = record.schedule.is_some() || rollout.is_some();
+    let renderer = Renderer::of(spec, scheduler.fleet, record.schedule.as_ref(), rollout);
+    let mut dependencies = Dependencies::applies(scheduler.input).then(Dependencies::default);
     let mut steps = Vec::new();
-    for case in &mut draft.cases {
-        let is_placed = case.is_placed();
-        case.tailored = (is_tailored && is_placed).then(|| tailor.rendering(case.cluster));
-        let Some(mut step) = case.decide() else {
+    for context in &mut scheduler.contexts {
+        let is_placed = context.is_placed();
+        context.scheduled_rendering =
+            (is_patched && is_placed).then(|| renderer.rendering(context.cluster));
+        let Some(mut step) = context.decide() else {
             continue;
         };
-        if let Some(footprint) = &mut footprint {
-            footprint.add(case, &mut step);
+        if let Some(dependencies) = &mut dependencies {
+            dependencies.add(context, &mut step);
         }
         step.is_serving = step.health() == Health::Healthy;
         if let Some(rollout) = rollout.filter(|_| is_placed && step.state == State::Done) {
-            let hash = |rendered: crate::blueprint::Rendered| rendered.ok().map(|it| it.hash());
-            if hash(case.rendering()) != hash(tailor.current(case.cluster)) {
+            let hash = |rendered: crate::parsed_spec::Rendered| rendered.ok().map(|it| it.hash());
+            if hash(context.rendering()) != hash(renderer.current(context.cluster)) {
                 step.state = State::Blocked(behind(rollout));
             }
         }
         steps.push(step);
     }
-    (steps, footprint)
+    (steps, dependencies)
 }
 
 /// How a copy shows that is as it should be, but of an earlier revision.
@@ -288,17 +303,17 @@ fn has_no_room(input: &Input<'_>, record: &Record, choices: &[Choice]) -> bool {
 }
 
 fn unknown_clusters(input: &Input<'_>, fleet: &Fleet) -> Vec<String> {
-    let blueprint = input.blueprint;
-    let placed = blueprint.placement().into_iter().flat_map(Placement::names);
+    let spec = input.spec;
+    let placed = spec.placement().into_iter().flat_map(Placement::names);
     let preferred = input
         .context
         .preference
         .into_iter()
         .flatten()
         .flat_map(|it| it.names());
-    let named = (placed.chain(blueprint.overridden_clusters()))
+    let named = (placed.chain(spec.overridden_clusters()))
         .chain(preferred)
-        .chain(&blueprint.constraints.excluded);
+        .chain(&spec.constraints.excluded);
     let unknown: BTreeSet<_> = (named.filter(|name| !fleet.contains_key(name.as_str()))).collect();
     unknown.into_iter().cloned().collect()
 }

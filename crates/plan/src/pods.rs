@@ -73,14 +73,15 @@ pub(crate) fn references(workload: &Value) -> BTreeSet<(&'static str, &str)> {
     let environment = (items(&spec["initContainers"]).chain(items(&spec["containers"])))
         .flat_map(|container| items(&container["env"]).chain(items(&container["envFrom"])))
         .flat_map(|entry| named(entry, &IN_ENVIRONMENT));
-    let pulls = items(&spec["imagePullSecrets"]).flat_map(|it| named(it, &[("/name", SECRETS)]));
+    let strengths =
+        items(&spec["imagePullSecrets"]).flat_map(|it| named(it, &[("/name", SECRETS)]));
     let account = (spec["serviceAccountName"]
         .as_str()
         .or(spec["serviceAccount"].as_str()))
     .map(|name| ("serviceaccounts", name));
     volumes
         .chain(environment)
-        .chain(pulls)
+        .chain(strengths)
         .chain(account)
         .collect()
 }

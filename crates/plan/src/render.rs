@@ -75,7 +75,7 @@ impl Marks {
 
 /// What every cluster's rendering of one object has in common.
 #[derive(Debug)]
-pub(crate) struct Recipe {
+pub(crate) struct RenderOptions {
     pub target: Arc<Kind>,
     pub key: ObjectKey,
     pub policy: DriftPolicy,
@@ -84,7 +84,7 @@ pub(crate) struct Recipe {
 
 /// What the record changes in a rendering.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Tuning {
+pub(crate) struct SchedulingPatch {
     pub replicas: Option<i64>,
     /// Whether that count beats the member's under `retainReplicas`.
     pub enforced: bool,
@@ -95,7 +95,7 @@ pub(crate) struct Tuning {
 
 /// The object that one member should hold. It does not depend on what the member has.
 pub struct Rendering {
-    pub(crate) recipe: Arc<Recipe>,
+    pub(crate) options: Arc<RenderOptions>,
     /// As text, which takes a tenth of the room. Most plans go by the hash alone.
     json: Box<str>,
     replicas: Option<i64>,
@@ -109,17 +109,17 @@ pub struct Rendering {
 
 impl Rendering {
     fn new(
-        recipe: &Arc<Recipe>,
+        options: &Arc<RenderOptions>,
         mut body: Value,
         overridden: Vec<PointerBuf>,
         version: String,
     ) -> Self {
         let json = body.to_string();
         let mut rendering = Self {
-            recipe: recipe.clone(),
+            options: options.clone(),
             replicas: body["spec"]["replicas"].as_i64(),
-            omits_replicas: recipe.target.may_have_replicas()
-                && recipe.policy != DriftPolicy::Overwrite
+            omits_replicas: options.target.may_have_replicas()
+                && options.policy != DriftPolicy::Overwrite
                 && body["spec"]["template"].is_object()
                 && body["spec"]["replicas"].is_null(),
             hash: Digest::of_json(json.as_bytes()),
@@ -138,12 +138,12 @@ impl Rendering {
 
     /// The kind of the copy.
     pub fn target(&self) -> &Kind {
-        &self.recipe.target
+        &self.options.target
     }
 
     /// The name of the copy.
     pub fn key(&self) -> &ObjectKey {
-        &self.recipe.key
+        &self.options.key
     }
 
     /// The API version to write, which a template or an override may choose.
@@ -177,28 +177,31 @@ impl Rendering {
         self.replicas
     }
 
-    pub(crate) fn tuned(&self, tuning: &Tuning) -> Self {
+    pub(crate) fn patched(&self, scheduling_patch: &SchedulingPatch) -> Self {
         let (mut body, mut overridden) = (self.body(), self.overridden.clone());
-        if tuning.replicas != self.replicas() {
-            json_patch::merge(&mut body, &json!({"spec": {"replicas": tuning.replicas}}));
+        if scheduling_patch.replicas != self.replicas() {
+            json_patch::merge(
+                &mut body,
+                &json!({"spec": {"replicas": scheduling_patch.replicas}}),
+            );
         }
         overridden.retain(|path| path != REPLICAS);
         overridden.extend(
-            tuning
+            scheduling_patch
                 .enforced
                 .then(|| PointerBuf::from_tokens(["spec", "replicas"])),
         );
-        if let Some(basis) = &tuning.split {
+        if let Some(basis) = &scheduling_patch.split {
             let annotations = json!({keys::SPLIT_ANNOTATION: basis});
             json_patch::merge(
                 &mut body,
                 &json!({"metadata": {"annotations": annotations}}),
             );
         }
-        if let Some(hostname) = &tuning.node {
+        if let Some(hostname) = &scheduling_patch.node {
             crate::pods::pin_to_host(&mut body, hostname);
         }
-        Self::new(&self.recipe, body, overridden, self.version.clone())
+        Self::new(&self.options, body, overridden, self.version.clone())
     }
 
     pub(crate) fn mark(&self, body: &mut Value, marks: &Marks) {
@@ -216,12 +219,12 @@ impl Rendering {
 // The body may be a Secret's, and its hash would let a guess be tested.
 impl std::fmt::Debug for Rendering {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "Rendering({})", self.recipe.key)
+        write!(out, "Rendering({})", self.options.key)
     }
 }
 
 /// Gives the template its identity and takes out what must not travel.
-pub(crate) fn prepare(recipe: &Recipe, template: Value) -> Result<Value, String> {
+pub(crate) fn prepare(options: &RenderOptions, template: Value) -> Result<Value, String> {
     if depth(&template) > NESTING {
         return Err(too_deep("spec.template"));
     }
@@ -230,13 +233,13 @@ pub(crate) fn prepare(recipe: &Recipe, template: Value) -> Result<Value, String>
         Value::Null => Map::new(),
         _ => return Err("spec.template must be a map".to_owned()),
     };
-    object.insert("kind".to_owned(), recipe.target.kind.as_str().into());
+    object.insert("kind".to_owned(), options.target.kind.as_str().into());
     if (object.get("apiVersion")).is_none_or(|given| given.is_null() || given == "") {
-        object.insert("apiVersion".to_owned(), recipe.target.api_version().into());
+        object.insert("apiVersion".to_owned(), options.target.api_version().into());
     }
     let metadata = map_at(&mut object, "metadata")?;
-    metadata.insert("name".to_owned(), json!(recipe.key.name));
-    match &recipe.key.namespace {
+    metadata.insert("name".to_owned(), json!(options.key.name));
+    match &options.key.namespace {
         Some(namespace) => metadata.insert("namespace".to_owned(), json!(namespace)),
         None => metadata.remove("namespace"),
     };
@@ -250,16 +253,16 @@ pub(crate) fn prepare(recipe: &Recipe, template: Value) -> Result<Value, String>
 
 /// Checks and tidies a prepared template, to which overrides have been applied at `overridden`.
 pub(crate) fn finish(
-    recipe: &Arc<Recipe>,
+    options: &Arc<RenderOptions>,
     mut body: Value,
     overridden: Vec<PointerBuf>,
 ) -> Result<Rendering, String> {
-    let version = check_identity(recipe, &body)?;
+    let version = check_identity(options, &body)?;
     if let Value::Object(object) = &mut body {
         tidy_metadata(map_at(object, "metadata")?)?;
-        tidy_content(&recipe.target, object)?;
+        tidy_content(&options.target, object)?;
     }
-    let rendering = Rendering::new(recipe, body, overridden, version);
+    let rendering = Rendering::new(options, body, overridden, version);
     match rendering.json.len() {
         bytes if bytes > COPY_BYTES => Err(format!(
             "the copy would be {bytes} bytes, more than the limit of {COPY_BYTES}"
@@ -270,11 +273,11 @@ pub(crate) fn finish(
 
 /// The hub lends nobody its rights: a copy stays the object that its owner is named for.
 /// Returns the API version, which is the only part that may vary.
-fn check_identity(recipe: &Recipe, body: &Value) -> Result<String, String> {
+fn check_identity(options: &RenderOptions, body: &Value) -> Result<String, String> {
     let identity = [
-        ("/kind", Some(recipe.target.kind.as_str())),
-        ("/metadata/name", Some(&*recipe.key.name)),
-        ("/metadata/namespace", recipe.key.namespace.as_deref()),
+        ("/kind", Some(options.target.kind.as_str())),
+        ("/metadata/name", Some(&*options.key.name)),
+        ("/metadata/namespace", options.key.namespace.as_deref()),
         ("/metadata/generateName", None),
     ];
     for (path, expected) in identity {
@@ -286,10 +289,10 @@ fn check_identity(recipe: &Recipe, body: &Value) -> Result<String, String> {
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     let is_word = !version.is_empty()
         && (version.chars()).all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    if group != recipe.target.group || !is_word {
+    if group != options.target.group || !is_word {
         return Err(format!(
             "apiVersion must be {} or another version of the same group",
-            recipe.target.api_version()
+            options.target.api_version()
         ));
     }
     Ok(version.to_owned())

@@ -5,20 +5,20 @@
 
 use fedhub_api::federated::{ClusterCode, RolloutPhase};
 
-use crate::schedule::Draft;
-use crate::{Choice, Observations, Policy, Record, Sight, State, Step};
+use crate::schedule::Scheduler;
+use crate::{CacheState, Choice, Observations, Policy, Record, State, Step};
 
-pub(crate) fn await_replacements(steps: &mut [Step], draft: &Draft<'_>, record: &Record) {
+pub(crate) fn await_replacements(steps: &mut [Step], scheduler: &Scheduler<'_>, record: &Record) {
     if steps.iter().all(|step| step.removal.is_none()) {
         return;
     }
-    await_a_first_copy(steps, draft.seen);
-    let is_awaited = awaits_a_copy(steps, draft, record);
-    let is_homeless = is_homeless(steps, draft);
+    await_a_first_copy(steps, scheduler.seen);
+    let is_awaited = awaits_a_copy(steps, scheduler, record);
+    let is_homeless = is_homeless(steps, scheduler);
     for step in steps {
         let waits = is_awaited
             || (is_homeless && matches!(step.choice, Choice::NotListed | Choice::NotMatched))
-            || (draft.awaits_replicas && has_ready_replicas(step));
+            || (scheduler.awaits_replicas && has_ready_replicas(step));
         if let Some(removal) = step.removal.as_mut().filter(|_| waits) {
             removal.awaits_replacement = Some("the copy stays until its replacement is healthy");
         }
@@ -29,8 +29,8 @@ pub(crate) fn await_replacements(steps: &mut [Step], draft: &Draft<'_>, record: 
 pub fn await_a_first_copy(steps: &mut [Step], seen: &dyn Observations) {
     let selected = || steps.iter().filter(|step| step.choice.is_selected());
     let has_it = |step: &Step| {
-        let sight = seen.observe(&step.cluster, &step.object).sight;
-        step.state == State::Done || matches!(sight, Sight::Present(_))
+        let cache_state = seen.observe(&step.cluster, &step.object).cache_state;
+        step.state == State::Done || matches!(cache_state, CacheState::Present(_))
     };
     let is_down = |step: &Step| match &step.state {
         State::Blocked(problem) => problem.code == ClusterCode::ClusterNotReady,
@@ -46,9 +46,9 @@ pub fn await_a_first_copy(steps: &mut [Step], seen: &dyn Observations) {
 }
 
 /// Whether a copy that is to take over has yet to serve.
-fn awaits_a_copy(steps: &[Step], draft: &Draft<'_>, record: &Record) -> bool {
+fn awaits_a_copy(steps: &[Step], scheduler: &Scheduler<'_>, record: &Record) -> bool {
     let selected = || steps.iter().filter(|step| step.choice.is_selected());
-    let hub_chooses = draft.input.context.namespace_choice.is_some()
+    let hub_chooses = scheduler.input.context.namespace_choice.is_some()
         || (record.schedule.as_ref()).is_some_and(|schedule| schedule.chosen.is_some());
     // An edit that moves a staged object may also be the one that breaks it.
     let is_untried = (record.rollout.as_ref()).is_some_and(|it| it.phase != RolloutPhase::Complete)
@@ -58,12 +58,14 @@ fn awaits_a_copy(steps: &[Step], draft: &Draft<'_>, record: &Record) -> bool {
 }
 
 /// Taints on where it is meant to be, as after an evacuation, must not leave it nowhere.
-fn is_homeless(steps: &[Step], draft: &Draft<'_>) -> bool {
-    (draft.cases.iter()).any(|case| matches!(case.choice, Choice::Cordoned | Choice::Evicted))
+fn is_homeless(steps: &[Step], scheduler: &Scheduler<'_>) -> bool {
+    (scheduler.contexts.iter())
+        .any(|context| matches!(context.choice, Choice::Cordoned | Choice::Evicted))
         && !steps.iter().any(|step| step.choice.is_selected())
 }
 
 /// A kind that counts none is taken to have them.
 fn has_ready_replicas(step: &Step) -> bool {
-    (step.vitals.as_ref()).is_some_and(|vitals| vitals.replicas.is_none_or(|(_, ready)| ready > 0))
+    (step.health_status.as_ref())
+        .is_some_and(|health_status| health_status.replicas.is_none_or(|(_, ready)| ready > 0))
 }

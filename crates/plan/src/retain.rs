@@ -51,7 +51,7 @@ impl Rendering {
     }
 
     pub(crate) fn keeps_replicas(&self) -> bool {
-        self.recipe.retain_replicas && !self.is_overridden(REPLICAS)
+        self.options.retain_replicas && !self.is_overridden(REPLICAS)
     }
 
     /// Overrides beat every retained field.
@@ -89,7 +89,7 @@ impl Rendering {
     /// The rendering, with everything that must survive a replace.
     pub(crate) fn with_retained_fields(&self, live: &Value) -> Value {
         let mut body = self.with_kept_values(live);
-        let overwrites = self.recipe.policy == DriftPolicy::Overwrite;
+        let overwrites = self.options.policy == DriftPolicy::Overwrite;
         let aggregated = (self.target().kind == "ClusterRole"
             && !body["aggregationRule"].is_null())
         .then_some("/rules");

@@ -7,7 +7,7 @@ use fedhub_api::keys::ACCEPTED_ANNOTATION;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::conditions::{self, Finding};
+use crate::conditions::{self, UntimedCondition};
 use crate::decide::UNKNOWN_OUTCOME;
 use crate::limits::REMOTE_STATUS_BYTES;
 use crate::{Action, Plan, State, Step, whole_seconds};
@@ -159,8 +159,11 @@ fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
     };
     let (health, cause) = health(step);
     (entry.health, entry.health_message) = (Some(health), cause.map(str::to_owned));
-    (entry.replicas, entry.ready_replicas) =
-        (step.vitals.as_ref().and_then(|vitals| vitals.replicas)).unzip();
+    (entry.replicas, entry.ready_replicas) = (step
+        .health_status
+        .as_ref()
+        .and_then(|health_status| health_status.replicas))
+    .unzip();
     match &step.remote_status {
         Some(remote) if remote.bytes <= remote_status_bytes => {
             entry.remote_status = Some(remote.value.clone());
@@ -178,7 +181,8 @@ fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterStatus> {
 /// A copy speaks for this generation only once it has been given it.
 pub(crate) fn health(step: &Step) -> (Health, Option<&str>) {
     use ClusterCode as Code;
-    let own = (step.vitals.as_ref()).map(|vitals| (vitals.health, vitals.cause.as_deref()));
+    let own = (step.health_status.as_ref())
+        .map(|health_status| (health_status.health, health_status.cause.as_deref()));
     let own_trouble = own.map_or(Some("it has no copy"), |(_, cause)| cause);
     let health = match &step.state {
         State::Done => {
@@ -222,7 +226,7 @@ pub fn condition(
     now: Timestamp,
 ) -> Condition {
     let (reason, message) = (Some(reason.to_owned()), crate::shorten(&message));
-    let finding = Finding {
+    let finding = UntimedCondition {
         type_,
         holds,
         reason,
@@ -232,7 +236,7 @@ pub fn condition(
 }
 
 fn timed(
-    finding: Finding,
+    finding: UntimedCondition,
     generation: i64,
     stored: &[Condition],
     outcomes_moved: bool,

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use fedhub_api::federated::{ClusterCode, Health, HoldReason, Released};
 use jiff::Timestamp;
 
-use crate::health::Vitals;
+use crate::health::HealthStatus;
 use crate::observed::RemoteStatus;
 use crate::{
-    Choice, Decision, Digest, Footprint, Marks, Name, ObjectKey, Permit, Record, Removal,
-    Rendering, Replacement, Stake, Version, shorten,
+    Choice, Decision, Dependencies, Digest, Marks, Name, ObjectKey, PendingRemoval, Permit, Record,
+    Removal, Rendering, Replacement, Version, shorten,
 };
 
 /// Everything decided for one hub object.
@@ -43,7 +43,7 @@ pub struct Plan {
     /// Whether the steps rest on a decision that the status does not have yet.
     pub is_unstored: bool,
     /// For a workload, what it asks of other objects.
-    pub footprint: Option<Footprint>,
+    pub dependencies: Option<Dependencies>,
     /// Whether it has just picked among clusters, going by their free capacity.
     pub chose_anew: bool,
     /// The clusters whose unschedulable Pods it needs to know of, with the Pods' selector.
@@ -128,7 +128,7 @@ pub struct Step {
     pub(crate) dropped: Option<String>,
     pub(crate) remote_status: Option<Arc<RemoteStatus>>,
     /// What the copy says of itself, if it is ours.
-    pub(crate) vitals: Option<Vitals>,
+    pub(crate) health_status: Option<HealthStatus>,
 }
 
 impl Step {
@@ -176,8 +176,8 @@ impl Step {
     }
 
     /// What the brake needs to know, if the copy is to be deleted although nobody asked for that.
-    pub fn stake(&self) -> Option<Stake> {
-        self.removal.as_ref()?.stake()
+    pub fn pending_removal(&self) -> Option<PendingRemoval> {
+        self.removal.as_ref()?.pending_removal()
     }
 
     /// Whether its action changes the member.

@@ -4,8 +4,8 @@ use fedhub_api::TaintEffect;
 use jiff::Timestamp;
 
 use crate::clock::Alarm;
-use crate::decide::Case;
-use crate::planner::{draft, placement};
+use crate::decide::ClusterContext;
+use crate::planner::{placement, scheduler};
 use crate::schedule::barrier;
 use crate::{Choice, Cluster, Fleet, Input, Name, NamespaceRule, Observations, Plan, Unobserved};
 
@@ -47,12 +47,12 @@ pub fn obstacle(
         return Some(cause);
     }
     let fleet = Fleet::from([(cluster.name.clone(), cluster.clone())]);
-    let mut draft = draft(input, &fleet, seen, now);
+    let mut scheduler = scheduler(input, &fleet, seen, now);
     // A copy that was there before a cordon stays, but takes no more replicas.
-    let constraints = &input.blueprint.constraints;
-    let cordon = constraints.untolerated(cluster, TaintEffect::NoSchedule, &mut draft.alarm);
-    let choice =
-        barrier(draft.cases.first()?, &mut draft.alarm).or(cordon.map(|_| Choice::Cordoned))?;
+    let constraints = &input.spec.constraints;
+    let cordon = constraints.untolerated(cluster, TaintEffect::NoSchedule, &mut scheduler.alarm);
+    let choice = barrier(scheduler.contexts.first()?, &mut scheduler.alarm)
+        .or(cordon.map(|_| Choice::Cordoned))?;
     Some(reason(
         input,
         &fleet,
@@ -71,9 +71,9 @@ fn reason(
     choice: Choice,
     now: Timestamp,
 ) -> String {
-    let (constraints, name) = (&input.blueprint.constraints, &*cluster.name);
+    let (constraints, name) = (&input.spec.constraints, &*cluster.name);
     let schedule = plan.record.schedule.as_ref();
-    let own = || (input.blueprint.placement()).map_or(String::new(), |own| own.explain(cluster));
+    let own = || (input.spec.placement()).map_or(String::new(), |own| own.explain(cluster));
     let taint = |effect| {
         let taint = constraints.untolerated(cluster, effect, &mut Alarm { now, wake_at: None });
         format!(
@@ -166,11 +166,11 @@ fn why_it_stays(
     cluster: &Cluster,
     now: Timestamp,
 ) -> &'static str {
-    let case = Case::new(input, cluster, None, &Unobserved, now);
-    match input.blueprint.constraints.failover_after {
+    let context = ClusterContext::new(input, cluster, None, &Unobserved, now);
+    match input.spec.constraints.failover_after {
         _ if cluster.down_since.is_none() => "",
         None => "; it is down, and there is no placement.failoverAfter",
-        Some(_) if !case.may_fail_over(fleet) => {
+        Some(_) if !context.may_fail_over(fleet) => {
             "; it is down, but its data would stay behind; placement.allowDataLoss lets it fail over"
         }
         Some(_) => {

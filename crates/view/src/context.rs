@@ -7,7 +7,7 @@ use fedhub_api::federated::FederatedStatus;
 use fedhub_api::keys;
 use fedhub_plan::{
     Cluster, Context, Deletion, Input, Kind, Marks, NamespaceRule, ObjectKey, Observations, Plan,
-    Problem, Rendering, Tailor, Unobserved, Verdict,
+    Problem, Renderer, Rendering, Unobserved, Verdict,
 };
 use jiff::Timestamp;
 
@@ -18,7 +18,7 @@ impl View {
     pub fn input<'a>(&'a self, object: &'a FederatedObject) -> Option<Input<'a>> {
         let (settings, meta) = (self.settings()?, &object.meta);
         let is_namespace = object.federated_type.target.is_namespace();
-        let (namespace, namespace_choice) = match &object.blueprint.key().namespace {
+        let (namespace, namespace_choice) = match &object.spec.key().namespace {
             None => (NamespaceRule::Unlimited, None),
             Some(name) => self.namespace_rule(name),
         };
@@ -29,21 +29,21 @@ impl View {
         let context = Context {
             preference: self.preference_of(object),
             moves: object.moves.as_deref().map_err(String::as_str),
-            leaders: self.leaders_of(object),
+            dependents: self.dependents_of(object),
             namespace_choice,
             shelters_orphans: is_namespace
-                && (self.contents(&meta.name)).any(|it| it.blueprint.orphans_on_deselect()),
+                && (self.contents(&meta.name)).any(|it| it.spec.orphans_on_deselect()),
             contains_data: is_namespace
-                && object.blueprint.has_max_clusters()
-                && (self.contents(&meta.name)).any(|it| it.blueprint.may_have_data(&self.fleet)),
-            namespace_record: self.namespace_record(object.blueprint.key()),
-            other_owners: self.other_owners(meta, object.blueprint.key()),
+                && object.spec.has_max_clusters()
+                && (self.contents(&meta.name)).any(|it| it.spec.may_have_data(&self.fleet)),
+            namespace_record: self.namespace_record(object.spec.key()),
+            other_owners: self.other_owners(meta, object.spec.key()),
             is_new: meta.is_new,
             deletes_contents: meta.annotation(keys::DELETE_CONTENTS_ANNOTATION) == Some("true"),
             orphans: meta.annotation(keys::ORPHAN_ANNOTATION) == Some("true"),
-            paused: object.blueprint.revision().is_some()
+            paused: object.spec.revision().is_some()
                 && self
-                    .grounds(object)
+                    .input_objects(object)
                     .iter()
                     .any(|(_, meta)| meta.is_paused()),
             rollout_paused: meta
@@ -53,7 +53,7 @@ impl View {
             looks_ahead: self.looks_ahead,
         };
         Some(Input {
-            blueprint: &object.blueprint,
+            spec: &object.spec,
             marks: Marks::new(&settings.identity, &meta.uid, meta.generation),
             namespace,
             adopt: settings.spec.adopts(),
@@ -81,9 +81,9 @@ impl View {
                 false => (NamespaceRule::NotFederated, None),
             };
         };
-        let rule = NamespaceRule::Within(&found.blueprint);
-        let chooses = found.blueprint.has_max_clusters()
-            && found.blueprint.placement().is_ok()
+        let rule = NamespaceRule::Within(&found.spec);
+        let chooses = found.spec.has_max_clusters()
+            && found.spec.placement().is_ok()
             && self.ignores(found).is_none();
         match (found.status.schedule.as_ref()).and_then(|it| it.chosen.as_deref()) {
             _ if !chooses => (rule, None),
@@ -95,16 +95,17 @@ impl View {
     /// The other hub objects that a plan of `object` rests on: its FederatedNamespace, the workloads
     /// that it follows, and their preferences and its own.
     pub fn related(&self, object: &FederatedObject) -> Vec<(Kind, ObjectKey)> {
-        let Some(namespace) = object.blueprint.key().namespace.as_deref() else {
+        let Some(namespace) = object.spec.key().namespace.as_deref() else {
             return Vec::new();
         };
         let mut related =
             Vec::from_iter(self.namespace_type().map(|it| (&it.federated, namespace)));
-        if object.blueprint.target().may_have_replicas() {
+        if object.spec.target().may_have_replicas() {
             related.push((&kinds::PREFERENCE, &object.meta.name));
         }
-        let leaders = object.status.clusters.iter().flat_map(|it| &it.needed_by);
-        for (resource, name) in BTreeSet::from_iter(leaders.filter_map(|it| it.split_once('/'))) {
+        let dependents = object.status.clusters.iter().flat_map(|it| &it.needed_by);
+        for (resource, name) in BTreeSet::from_iter(dependents.filter_map(|it| it.split_once('/')))
+        {
             if let Some(type_) = self.types().find(|it| *it.target.resource == *resource) {
                 related.extend([(&type_.federated, name), (&*kinds::PREFERENCE, name)]);
             }
@@ -139,9 +140,10 @@ impl View {
             .types()
             .map(|found| found.target.resource.clone())
             .collect();
-        let choosers = self.objects.values().filter(|object| {
-            object.blueprint.target().is_namespace() && object.blueprint.has_max_clusters()
-        });
+        let choosers = self
+            .objects
+            .values()
+            .filter(|object| object.spec.target().is_namespace() && object.spec.has_max_clusters());
         let choices =
             choosers.filter_map(|it| Some((it.key(), self.plan(it, seen, now)?.record.schedule)));
         for (key, schedule) in Vec::from_iter(choices) {
@@ -152,7 +154,7 @@ impl View {
 
     /// Whether what one cluster gets of `object` depends on the other clusters.
     pub fn is_scheduled(&self, object: &FederatedObject) -> bool {
-        object.blueprint.has_max_clusters()
+        object.spec.has_max_clusters()
             || object.status.schedule.is_some()
             || object.has_moves()
             || self.preference_key(object).is_some()
@@ -171,7 +173,7 @@ impl View {
         object: &FederatedObject,
         cluster: &Cluster,
     ) -> Result<Arc<Rendering>, Problem> {
-        Tailor::new(&object.blueprint, &self.fleet, &object.status).rendering(cluster)
+        Renderer::new(&object.spec, &self.fleet, &object.status).rendering(cluster)
     }
 
     /// Whether an evacuation could move `object` to `cluster`, or why not.

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use fedhub_api::{ApiResource, FederatedTypeConfig, FederatedTypeConfigSpec, Scope, Switch};
-use fedhub_plan::{Kind, Lens, Name};
+use fedhub_plan::{Kind, Name, Summariser};
 
 use crate::{Record, Settings, kinds};
 
@@ -15,7 +15,7 @@ pub struct FederatedType {
     /// The one namespace to work in, if the hub is confined to one.
     pub confined_to: Option<Name>,
     /// How its copies are summarised.
-    pub lens: Lens,
+    pub summariser: Summariser,
     /// Why it is not propagated. FederatedNamespaces are still read then, for their placement.
     pub idle: Option<String>,
 }
@@ -65,7 +65,7 @@ impl FederatedType {
             federated,
             target: target.clone(),
             confined_to: (record.meta.namespace.clone()).filter(|_| settings.is_namespaced()),
-            lens: Lens {
+            summariser: Summariser {
                 target,
                 collects_status: spec.status_collection.is_some_and(Switch::is_enabled)
                     && settings.spec.feature_enabled("RawResourceStatusCollection"),

@@ -9,45 +9,50 @@ use fedhub_plan::{Kind, State, Step};
 use crate::{FederatedObject, Meta, View, kinds};
 
 /// A hub object that a plan rests on, and whose pause extends to that plan.
-pub type Ground<'a> = (&'a Kind, &'a Meta);
+pub type InputObject<'a> = (&'a Kind, &'a Meta);
 
 impl View {
-    /// A configuring object, as a ground.
-    pub fn ground<'a>(&'a self, kind: &'a Kind, name: &str) -> Option<Ground<'a>> {
+    /// A configuring object, as an input.
+    pub fn input_object<'a>(&'a self, kind: &'a Kind, name: &str) -> Option<InputObject<'a>> {
         Some((kind, &self.record(kind, name)?.meta))
     }
 
     /// `object` and the hub objects that govern it in every cluster, the nearest first.
-    pub fn grounds<'a>(&'a self, object: &'a FederatedObject) -> Vec<Ground<'a>> {
-        let copy = object.blueprint.key();
+    pub fn input_objects<'a>(&'a self, object: &'a FederatedObject) -> Vec<InputObject<'a>> {
+        let copy = object.spec.key();
         let namespace = (copy.namespace.as_deref()).and_then(|name| self.federated_namespace(name));
         let preference = self.preference_key(object).and_then(|key| self.meta(key));
         let federated = [Some(object), namespace].into_iter().flatten();
         (federated.map(|found| (&found.federated_type.federated, &found.meta)))
             .chain(preference.map(|meta| (&*kinds::PREFERENCE, meta)))
-            .chain(self.ground(&kinds::TYPE_CONFIG, &copy.resource))
-            .chain(self.ground(&kinds::CONFIG, CONFIG_NAME))
+            .chain(self.input_object(&kinds::TYPE_CONFIG, &copy.resource))
+            .chain(self.input_object(&kinds::CONFIG, CONFIG_NAME))
             .collect()
     }
 
-    /// Which of `grounds` and `cluster` is paused, in words.
-    pub(crate) fn paused_by(&self, grounds: &[Ground<'_>], cluster: &str) -> Option<String> {
+    /// Which of `input_objects` and `cluster` is paused, in words.
+    pub(crate) fn paused_by(
+        &self,
+        input_objects: &[InputObject<'_>],
+        cluster: &str,
+    ) -> Option<String> {
         if let Some(first) = (self.fleet.get(cluster)).and_then(|it| it.first_name.as_ref()) {
             return Some(format!(
                 "nothing is written under a second name of the member {first}"
             ));
         }
-        let cluster = self.ground(&kinds::CLUSTER, cluster);
-        let (kind, meta) = (grounds.iter().chain(&cluster)).find(|(_, meta)| meta.is_paused())?;
+        let cluster = self.input_object(&kinds::CLUSTER, cluster);
+        let (kind, meta) =
+            (input_objects.iter().chain(&cluster)).find(|(_, meta)| meta.is_paused())?;
         let (kind, name) = (&kind.kind, &meta.name);
         Some(format!(
             "{kind} {name:?} has the annotation {PAUSED_ANNOTATION}"
         ))
     }
 
-    /// What `step` shows in place of its write, if one of `grounds` or its cluster is paused.
-    pub fn pause(&self, grounds: &[Ground<'_>], step: &Step) -> Option<State> {
-        let pause = self.paused_by(grounds, &step.cluster)?;
+    /// What `step` shows in place of its write, if one of `input_objects` or its cluster is paused.
+    pub fn pause(&self, input_objects: &[InputObject<'_>], step: &Step) -> Option<State> {
+        let pause = self.paused_by(input_objects, &step.cluster)?;
         let waiting = match &step.state {
             State::Working(work) => &work.message,
             _ => "a write is waiting",

@@ -19,7 +19,7 @@ mod view;
 pub use fedhub_plan::Unobserved;
 
 pub use self::federated_type::FederatedType;
-pub use self::holds::Ground;
+pub use self::holds::InputObject;
 pub use self::meta::{Meta, Record, pauses};
 pub use self::object::FederatedObject;
 pub use self::removals::Review;

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_plan::{Footprint, Leader, Name, ObjectKey, Observations, Plan, Sight, State, Step};
+use fedhub_plan::{
+    CacheState, Dependencies, Dependent, Name, ObjectKey, Observations, Plan, State, Step,
+};
 use jiff::Timestamp;
 
 use crate::{FederatedObject, View};
@@ -13,7 +15,7 @@ const SERVICES: &str = "services";
 /// Every key is that of copies.
 #[derive(Default)]
 pub(crate) struct Needs {
-    footprints: HashMap<ObjectKey, Footprint>,
+    by_workload: HashMap<ObjectKey, Dependencies>,
     /// The workloads that name each object.
     named_by: HashMap<ObjectKey, BTreeSet<ObjectKey>>,
     /// The workloads that their Services follow.
@@ -23,7 +25,7 @@ pub(crate) struct Needs {
 }
 
 /// The workload that an entry of `neededBy` on `follower` stands for.
-fn leader_key(follower: &ObjectKey, name: &str) -> Option<ObjectKey> {
+fn dependent_key(follower: &ObjectKey, name: &str) -> Option<ObjectKey> {
     let (resource, name) = name.split_once('/')?;
     Some(ObjectKey::new(
         &resource.into(),
@@ -38,31 +40,31 @@ impl View {
     pub fn note_needs(&mut self, copy: &ObjectKey, plan: Option<&mut Plan>) -> Vec<ObjectKey> {
         let needs = &mut self.needs;
         let steps = plan.iter().flat_map(|plan| &plan.steps);
-        for leader in BTreeSet::from_iter(steps.flat_map(|step| &step.needed_by)) {
-            if let Some(leader) = leader_key(copy, leader) {
+        for dependent in BTreeSet::from_iter(steps.flat_map(|step| &step.needed_by)) {
+            if let Some(dependent) = dependent_key(copy, dependent) {
                 needs
                     .followers
-                    .entry(leader)
+                    .entry(dependent)
                     .or_default()
                     .insert(copy.clone());
             }
         }
-        let new = plan.and_then(|plan| plan.footprint.take());
-        if new.is_some() && needs.footprints.get(copy) == new.as_ref() {
+        let new = plan.and_then(|plan| plan.dependencies.take());
+        if new.is_some() && needs.by_workload.get(copy) == new.as_ref() {
             return Vec::new();
         }
         let mut affected = needs.followers.remove(copy).unwrap_or_default();
-        let old = needs.footprints.remove(copy);
-        for dependency in old.iter().flat_map(Footprint::dependencies) {
-            if let Some(leaders) = needs.named_by.get_mut(dependency)
-                && leaders.remove(copy)
-                && leaders.is_empty()
+        let old = needs.by_workload.remove(copy);
+        for dependency in old.iter().flat_map(Dependencies::dependencies) {
+            if let Some(dependents) = needs.named_by.get_mut(dependency)
+                && dependents.remove(copy)
+                && dependents.is_empty()
             {
                 needs.named_by.remove(dependency);
             }
         }
         needs.moved.remove(copy);
-        let takes_services = new.as_ref().is_some_and(Footprint::takes_services);
+        let takes_services = new.as_ref().is_some_and(Dependencies::takes_services);
         if let Some(new) = new {
             for dependency in new.dependencies() {
                 needs
@@ -73,20 +75,20 @@ impl View {
                 affected.insert(dependency.clone());
             }
             needs.moved.extend(takes_services.then(|| copy.clone()));
-            needs.footprints.insert(copy.clone(), new);
+            needs.by_workload.insert(copy.clone(), new);
         }
         let namespace = copy.namespace.iter().filter(|_| takes_services);
         let services = (namespace.flat_map(|namespace| self.contents(namespace)))
-            .filter(|object| &*object.blueprint.key().resource == SERVICES);
+            .filter(|object| &*object.spec.key().resource == SERVICES);
         let named = affected.iter().filter_map(|copy| self.owner_of(copy));
         named.chain(services).map(FederatedObject::key).collect()
     }
 
     /// Takes in that the federated object `key` cannot be planned for now. What it needed stays needed.
     pub fn outdate_needs(&mut self, key: &ObjectKey) {
-        let copy = self.objects.get(key).map(|it| it.blueprint.key());
-        if let Some(footprint) = copy.and_then(|copy| self.needs.footprints.get_mut(copy)) {
-            footprint.is_outdated = true;
+        let copy = self.objects.get(key).map(|it| it.spec.key());
+        if let Some(dependencies) = copy.and_then(|copy| self.needs.by_workload.get_mut(copy)) {
+            dependencies.is_outdated = true;
         }
     }
 
@@ -97,14 +99,14 @@ impl View {
             .values()
             .any(|cluster| !cluster.taints.is_empty());
         let workloads = (self.objects.values())
-            .filter(|it| has_taints || it.blueprint.takes_dependencies() || it.has_moves())
-            .filter(|it| it.blueprint.has_pods());
+            .filter(|it| has_taints || it.spec.takes_dependencies() || it.has_moves())
+            .filter(|it| it.spec.has_pods());
         for key in Vec::from_iter(workloads.map(|it| it.key())) {
             let object = self
                 .object(&key)
                 .filter(|object| self.ignores(object).is_none());
             if let Some((copy, mut plan)) =
-                object.and_then(|it| Some((it.blueprint.key().clone(), self.plan(it, seen, now)?)))
+                object.and_then(|it| Some((it.spec.key().clone(), self.plan(it, seen, now)?)))
             {
                 self.note_needs(&copy, Some(&mut plan));
             }
@@ -121,8 +123,8 @@ impl View {
 
     /// The federated workloads that name the object whose copies are `copy`.
     pub fn workloads_naming(&self, copy: &ObjectKey) -> impl Iterator<Item = ObjectKey> {
-        let leaders = self.needs.named_by.get(copy).into_iter().flatten();
-        leaders.filter_map(|leader| Some(self.owner_of(leader)?.key()))
+        let dependents = self.needs.named_by.get(copy).into_iter().flatten();
+        dependents.filter_map(|dependent| Some(self.owner_of(dependent)?.key()))
     }
 
     /// The hub objects whose latest plans a plan of `key` reads: its FederatedNamespace, and then the
@@ -132,20 +134,20 @@ impl View {
             .namespace
             .as_deref()
             .and_then(|name| self.federated_namespace(name));
-        let leaders = self
+        let dependents = self
             .object(key)
             .into_iter()
-            .flat_map(|it| self.leader_keys(it));
-        let leaders = leaders.filter_map(|copy| self.owner_of(&copy));
+            .flat_map(|it| self.dependent_keys(it));
+        let dependents = dependents.filter_map(|copy| self.owner_of(&copy));
         namespace
             .into_iter()
-            .chain(leaders)
+            .chain(dependents)
             .map(FederatedObject::key)
             .collect()
     }
 
-    fn leader_keys(&self, object: &FederatedObject) -> BTreeSet<ObjectKey> {
-        let (needs, copy) = (&self.needs, object.blueprint.key());
+    fn dependent_keys(&self, object: &FederatedObject) -> BTreeSet<ObjectKey> {
+        let (needs, copy) = (&self.needs, object.spec.key());
         let named = needs.named_by.get(copy).into_iter().flatten();
         let moved = (needs
             .moved
@@ -156,16 +158,16 @@ impl View {
             BTreeSet::from_iter(object.status.clusters.iter().flat_map(|it| &it.needed_by));
         let recorded = recorded
             .into_iter()
-            .filter_map(|name| leader_key(copy, name));
+            .filter_map(|name| dependent_key(copy, name));
         let chooses =
-            |name: &&Name| self.namespace_rule(name).1.is_some() && !object.blueprint.has_pods();
+            |name: &&Name| self.namespace_rule(name).1.is_some() && !object.spec.has_pods();
         let neighbours = (copy
             .namespace
             .iter()
             .filter(chooses)
             .flat_map(|name| self.contents(name)))
-        .filter(|neighbour| neighbour.blueprint.has_pods())
-        .map(|workload| workload.blueprint.key());
+        .filter(|neighbour| neighbour.spec.has_pods())
+        .map(|workload| workload.spec.key());
         named
             .chain(moved)
             .chain(neighbours)
@@ -174,22 +176,25 @@ impl View {
             .collect()
     }
 
-    pub(crate) fn leaders_of(&self, object: &FederatedObject) -> Vec<Leader<'_>> {
-        let leaders = self.leader_keys(object).into_iter().filter_map(|leader| {
-            let footprint = self.needs.footprints.get(&leader);
-            (footprint.is_some() || self.may_exist(&leader)).then(|| Leader {
-                name: format!("{}/{}", leader.resource, leader.name),
-                footprint,
-            })
-        });
-        leaders.collect()
+    pub(crate) fn dependents_of(&self, object: &FederatedObject) -> Vec<Dependent<'_>> {
+        let dependents = self
+            .dependent_keys(object)
+            .into_iter()
+            .filter_map(|dependent| {
+                let dependencies = self.needs.by_workload.get(&dependent);
+                (dependencies.is_some() || self.may_exist(&dependent)).then(|| Dependent {
+                    name: format!("{}/{}", dependent.resource, dependent.name),
+                    dependencies,
+                })
+            });
+        dependents.collect()
     }
 
     /// Not seen is not absent: the workloads of a type that is not running are still out there.
     fn may_exist(&self, workload: &ObjectKey) -> bool {
         match self.owner_of(workload) {
             Some(_) if self.looks_ahead => false,
-            Some(object) => object.blueprint.has_pods() || object.blueprint.placement().is_err(),
+            Some(object) => object.spec.has_pods() || object.spec.placement().is_err(),
             None => !self.listed.contains(&workload.resource),
         }
     }
@@ -202,13 +207,13 @@ impl View {
             .filter_map(|copy| self.owner_of(copy))
             .find(|object| {
                 !object.meta.is_deleting()
-                    && !object.blueprint.excludes(&step.cluster)
+                    && !object.spec.excludes(&step.cluster)
                     && !matches!(
-                        seen.observe(&step.cluster, object.blueprint.key()).sight,
-                        Sight::Present(_)
+                        seen.observe(&step.cluster, object.spec.key()).cache_state,
+                        CacheState::Present(_)
                     )
             })?;
-        let (kind, name) = (&awaited.blueprint.target().kind, &awaited.meta.name);
+        let (kind, name) = (&awaited.spec.target().kind, &awaited.meta.name);
         let message = format!("waiting for {kind} {name:?} to reach the cluster");
         Some(State::working(ClusterCode::Pending, message))
     }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use fedhub_api::federated::{FederatedStatus, Move};
 use fedhub_api::keys::MOVES_ANNOTATION;
-use fedhub_plan::{Blueprint, Digest, ObjectKey};
+use fedhub_plan::{Digest, ObjectKey, ParsedSpec};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -31,7 +31,7 @@ pub struct FederatedObject {
     /// Its type.
     pub federated_type: Arc<FederatedType>,
     /// Its spec.
-    pub blueprint: Blueprint,
+    pub spec: ParsedSpec,
     /// Its status as the hub last wrote it, which may be more than the server kept.
     pub status: FederatedStatus,
     /// Of the status as the server has it.
@@ -42,7 +42,7 @@ pub struct FederatedObject {
 impl FederatedObject {
     pub(crate) fn new(federated_type: &Arc<FederatedType>, parts: Parts<'_>) -> Self {
         Self {
-            blueprint: blueprint(federated_type, &parts),
+            spec: parse_spec(federated_type, &parts),
             status: status(&parts),
             status_digest: parts.status_digest(),
             moves: moves(&parts.metadata),
@@ -54,7 +54,7 @@ impl FederatedObject {
     /// Takes in a later state of the same object, reading again only what may have changed.
     pub(crate) fn update(&mut self, parts: Parts<'_>, may_be_restored: bool) {
         if may_be_restored || parts.metadata.generation != self.meta.generation {
-            self.blueprint = blueprint(&self.federated_type, &parts);
+            self.spec = parse_spec(&self.federated_type, &parts);
         }
         let digest = parts.status_digest();
         if digest != self.status_digest {
@@ -75,11 +75,11 @@ impl FederatedObject {
     }
 }
 
-fn blueprint(federated_type: &FederatedType, parts: &Parts<'_>) -> Blueprint {
+fn parse_spec(federated_type: &FederatedType, parts: &Parts<'_>) -> ParsedSpec {
     let target = &federated_type.target;
     let namespace = (parts.metadata.namespace.as_deref()).filter(|_| target.namespaced);
     let key = ObjectKey::new(&target.resource, namespace, &parts.metadata.name);
-    Blueprint::new(target, key, parts.spec)
+    ParsedSpec::new(target, key, parts.spec)
 }
 
 /// Taking a list that cannot be read for an empty one would delete what has been moved.

@@ -4,13 +4,13 @@
 use fedhub_api::federated::{ClusterCode, HoldReason};
 use fedhub_api::keys::{ORPHAN_ANNOTATION, SYNC_FINALIZER};
 use fedhub_plan::{
-    Brake, CRDS, Cause, Contents, Loss, ObjectKey, Observations, Ownership, Plan, Policy, Removal,
-    Sight, State, Step, Wanted, braked_in, is_data,
+    Brake, CRDS, CacheState, Cause, Contents, Loss, ObjectKey, Observations, Ownership, Plan,
+    Policy, Removal, State, Step, Wanted, braked_in, is_data,
 };
 use jiff::Timestamp;
 
-use crate::deployable::Application;
-use crate::{FederatedObject, Ground, Meta, View, kinds};
+use crate::deployable::Deployable;
+use crate::{FederatedObject, InputObject, Meta, View, kinds};
 
 /// What it takes to complete the removals in one object's plan.
 pub struct Review<'a> {
@@ -30,14 +30,14 @@ pub struct Review<'a> {
 #[derive(Clone, Copy)]
 enum Source<'a> {
     Federated(&'a FederatedObject),
-    Deployable(&'a Application),
+    Deployable(&'a Deployable),
 }
 
 impl<'a> Source<'a> {
     fn meta(self) -> &'a Meta {
         match self {
             Self::Federated(object) => &object.meta,
-            Self::Deployable(application) => &application.meta,
+            Self::Deployable(deployable) => &deployable.meta,
         }
     }
 }
@@ -45,7 +45,7 @@ impl<'a> Source<'a> {
 impl View {
     fn sources_of<'a>(&'a self, copy: &'a ObjectKey) -> impl Iterator<Item = Source<'a>> {
         let federated = self.owner_of(copy).filter(|it| self.ignores(it).is_none());
-        let neighbours = (copy.namespace.iter()).flat_map(|name| self.applications(Some(name)));
+        let neighbours = (copy.namespace.iter()).flat_map(|name| self.deployables(Some(name)));
         let deployables = neighbours.filter(|(_, it)| it.copies().contains(copy));
         let sources = (federated.map(Source::Federated).into_iter())
             .chain(deployables.map(|(_, it)| Source::Deployable(it)));
@@ -54,7 +54,7 @@ impl View {
 
     /// The UIDs of the hub objects beside `own` that are concerned with `copy`.
     pub(crate) fn other_owners<'a>(&'a self, own: &Meta, copy: &'a ObjectKey) -> Vec<&'a str> {
-        if self.applications.is_empty() {
+        if self.deployables.is_empty() {
             return Vec::new();
         }
         let uids = self.sources_of(copy).map(|source| &*source.meta().uid);
@@ -63,15 +63,20 @@ impl View {
 }
 
 impl Review<'_> {
-    /// Adds to each removal of `plan` what the other hub objects say of it. `grounds` are those of
+    /// Adds to each removal of `plan` what the other hub objects say of it. `input_objects` are those of
     /// `owner`. Returns whether a Namespace or a CRD waits for what is in it.
-    pub fn complete(&self, owner: &Meta, grounds: &[Ground<'_>], plan: &mut Plan) -> bool {
+    pub fn complete(
+        &self,
+        owner: &Meta,
+        input_objects: &[InputObject<'_>],
+        plan: &mut Plan,
+    ) -> bool {
         let mut waits_on_contents = false;
         for step in &mut plan.steps {
             let Some(mut removal) = step.removal.take() else {
                 continue;
             };
-            removal.paused_by = self.view.paused_by(grounds, &step.cluster);
+            removal.paused_by = self.view.paused_by(input_objects, &step.cluster);
             self.note_other_sources(owner, step, &mut removal);
             let has_contents =
                 [&*kinds::NAMESPACE.resource, CRDS].contains(&&*step.object.resource);
@@ -99,7 +104,8 @@ impl Review<'_> {
 
     /// A copy stays while any source wants it, and is not this one's to remove if another wrote it.
     fn note_other_sources(&self, owner: &Meta, step: &Step, removal: &mut Removal) {
-        let Sight::Present(copy) = self.seen.observe(&step.cluster, &step.object).sight else {
+        let CacheState::Present(copy) = self.seen.observe(&step.cluster, &step.object).cache_state
+        else {
             return;
         };
         let keeps = |theirs: &Step| {
@@ -113,7 +119,7 @@ impl Review<'_> {
             }
             let plan = match other {
                 Source::Federated(it) => self.view.plan(it, self.seen, self.now),
-                Source::Deployable(it) => self.view.plan_application(it, self.seen, self.now),
+                Source::Deployable(it) => self.view.plan_deployable(it, self.seen, self.now),
             };
             if plan.is_none_or(|plan| !plan.deleting && plan.steps.iter().any(keeps)) {
                 removal.wanted = Wanted::Elsewhere;
@@ -125,8 +131,8 @@ impl Review<'_> {
     fn copy_that_stays(&self, owner: &Meta, step: &Step, contents: &Contents) -> Option<String> {
         for inner in &contents.copies {
             let key = &inner.key;
-            let sight = self.seen.observe(&step.cluster, key).sight;
-            if matches!(sight, Sight::Unlisted | Sight::Absent) {
+            let cache_state = self.seen.observe(&step.cluster, key).cache_state;
+            if matches!(cache_state, CacheState::Unlisted | CacheState::Absent) {
                 continue;
             }
             let mut sources = self.view.sources_of(key).map(Source::meta);
@@ -168,7 +174,7 @@ impl Review<'_> {
             is_braked: !is_approved && self.brake.engaged().contains(&step.cluster),
         };
         let federated = (federated.into_iter()).filter_map(|it| self.await_object(&container, it));
-        let deployables = view.applications(is_namespace.then_some(name));
+        let deployables = view.deployables(is_namespace.then_some(name));
         let deployables = deployables.filter_map(|(_, inside)| {
             let copies = inside.recorded(&step.cluster);
             let copies = copies.filter(|copy| is_namespace || *copy.resource == **name);
@@ -181,20 +187,20 @@ impl Review<'_> {
 
     fn await_object(&self, container: &Container<'_>, inside: &FederatedObject) -> Option<State> {
         let Container { noun, cluster, .. } = *container;
-        let (hub, key) = (&self.view.settings()?.identity, inside.blueprint.key());
-        let what = format!("{} {:?}", inside.blueprint.target().kind, key.name);
+        let (hub, key) = (&self.view.settings()?.identity, inside.spec.key());
+        let what = format!("{} {:?}", inside.spec.target().kind, key.name);
         let entry = inside.status.cluster(cluster);
         let held_for = entry.and_then(|entry| entry.held_for);
-        match self.seen.observe(cluster, key).sight {
-            Sight::Syncing | Sight::Interrupted => {
+        match self.seen.observe(cluster, key).cache_state {
+            CacheState::Syncing | CacheState::Interrupted => {
                 Some(State::Unknown("waiting to see what would go with the copy"))
             }
-            Sight::Present(copy) if !copy.is_managed_by(hub) || copy.is_terminating() => None,
-            Sight::Present(_) if inside.meta.is_paused() => {
+            CacheState::Present(copy) if !copy.is_managed_by(hub) || copy.is_terminating() => None,
+            CacheState::Present(_) if inside.meta.is_paused() => {
                 let message = format!("the {noun} holds {what}, which is paused");
                 Some(State::blocked(ClusterCode::Paused, message))
             }
-            Sight::Present(copy)
+            CacheState::Present(copy)
                 if !container.is_approved
                     && (!copy.is_owned_by(&inside.meta.uid)
                         || copy.is_newer_than(inside.meta.generation)
@@ -206,8 +212,8 @@ impl Review<'_> {
                 );
                 Some(State::blocked(ClusterCode::RemovalHeld, message))
             }
-            Sight::NotServed | Sight::Unlisted | Sight::Absent => None,
-            Sight::Unreadable(_) if entry.is_none() => None,
+            CacheState::NotServed | CacheState::Unlisted | CacheState::Absent => None,
+            CacheState::Unreadable(_) if entry.is_none() => None,
             _ if self.view.ignores(inside).is_some() => None,
             _ => container.await_leaving(&what, &inside.meta, false),
         }

@@ -72,25 +72,21 @@ impl Revision {
 
 /// The name under which the spec's revision is stored, if it is not yet.
 fn new_name(object: &FederatedObject) -> String {
-    if object.blueprint.target().is_secret() {
+    if object.spec.target().is_secret() {
         return Digest::of(&(&object.meta.uid, object.meta.generation)).short();
     }
-    object
-        .blueprint
-        .content_hash()
-        .unwrap_or_default()
-        .to_owned()
+    object.spec.content_hash().unwrap_or_default().to_owned()
 }
 
 /// The name of the spec's revision, given the stored ones.
 fn current_name(object: &FederatedObject, history: &[&Revision]) -> String {
-    if !object.blueprint.target().is_secret() {
+    if !object.spec.target().is_secret() {
         return new_name(object);
     }
     let rollout = object.status.rollout.as_ref();
     let recorded = rollout.map(|it| &it.revision);
     let stable = rollout.and_then(|it| it.stable_revision.as_ref());
-    let hash = object.blueprint.content_hash();
+    let hash = object.spec.content_hash();
     let alike = history.iter().filter(|it| hash == Some(&it.content_hash));
     // A restore can leave one content under two names, and changing between them starts a rollout.
     let best = alike.min_by_key(|it| (recorded != Some(&it.name), stable != Some(&it.name)));
@@ -110,10 +106,7 @@ impl View {
     /// The kind and the namespace of the object's revisions. A Secret's are in the system
     /// namespace, so that the hub needs no right to tenants' Secrets.
     pub fn revision_store<'a>(&'a self, object: &'a FederatedObject) -> (&'static Kind, &'a str) {
-        match (
-            object.blueprint.target().is_secret(),
-            &object.meta.namespace,
-        ) {
+        match (object.spec.target().is_secret(), &object.meta.namespace) {
             (true, _) => (&kinds::SECRET, &self.system_namespace),
             (false, namespace) => (
                 &kinds::REVISION,
@@ -127,7 +120,7 @@ impl View {
         if key.resource != kinds::REVISION.resource && key.resource != kinds::SECRET.resource {
             match self
                 .object(key)
-                .is_some_and(|it| it.blueprint.revision().is_some())
+                .is_some_and(|it| it.spec.revision().is_some())
             {
                 true => self.histories.owners.insert(owner_label(key), key.clone()),
                 false if self.histories.owners.is_empty() => None,
@@ -170,10 +163,7 @@ impl View {
     }
 
     fn supply_history(&mut self, key: &ObjectKey) {
-        let Some(object) = self
-            .object(key)
-            .filter(|it| it.blueprint.revision().is_some())
-        else {
+        let Some(object) = self.object(key).filter(|it| it.spec.revision().is_some()) else {
             return;
         };
         let history = Vec::from_iter(self.history(object).into_iter().map(|(_, it)| it));
@@ -187,14 +177,14 @@ impl View {
             let stored = stored
                 .iter()
                 .map(|(name, content)| (name.clone(), &**content));
-            object.blueprint.set_named_history(own, stored);
+            object.spec.set_named_history(own, stored);
         }
     }
 
     /// Says why the history of `key` cannot be read or written, or that it can.
     pub fn set_history_problem(&mut self, key: &ObjectKey, problem: Option<String>) {
         if let Some(object) = self.objects.get_mut(key) {
-            object.blueprint.set_history_problem(problem);
+            object.spec.set_history_problem(problem);
         }
     }
 
@@ -227,8 +217,8 @@ impl View {
 
     /// The object to create, if the revision that the spec describes is not stored yet.
     pub fn missing_revision(&self, object: &FederatedObject) -> Option<Value> {
-        let (_, content) = object.blueprint.revision()?;
-        let (history, hash) = (self.history(object), object.blueprint.content_hash()?);
+        let (_, content) = object.spec.revision()?;
+        let (history, hash) = (self.history(object), object.spec.content_hash()?);
         if history.iter().any(|(_, it)| it.content_hash == hash) {
             return None;
         }
@@ -275,11 +265,11 @@ impl View {
         };
         // Without a record there is no telling what is in use, and a spec that cannot be read may
         // still have a rollout.
-        let is_known = object.blueprint.placement().is_ok()
-            && rollout.map(|it| it.revision.as_str()) == object.blueprint.revision().map(|it| it.0);
+        let is_known = object.spec.placement().is_ok()
+            && rollout.map(|it| it.revision.as_str()) == object.spec.revision().map(|it| it.0);
         let kept = match () {
             () if is_gone => 0,
-            () if is_known => object.blueprint.history_limit(),
+            () if is_known => object.spec.history_limit(),
             () => return None,
         };
         let mut old = self.history(object).into_iter().skip(kept);

@@ -9,7 +9,7 @@ impl View {
     /// The FederatedSecrets that take their data from this source.
     pub fn readers_of<'a>(&'a self, source: &'a ObjectKey) -> impl Iterator<Item = ObjectKey> {
         (source.namespace.iter().flat_map(|name| self.contents(name)))
-            .filter(|object| object.blueprint.source_name() == Some(&source.name))
+            .filter(|object| object.spec.source_name() == Some(&source.name))
             .map(|object| object.key())
     }
 
@@ -33,8 +33,8 @@ impl View {
     }
 
     fn link_source(&mut self, key: &ObjectKey) -> Option<()> {
-        let blueprint = &mut self.objects.get_mut(key)?.blueprint;
-        let name = blueprint.source_name()?;
+        let spec = &mut self.objects.get_mut(key)?.spec;
+        let name = spec.source_name()?;
         let source = ObjectKey::new(&kinds::SOURCE.resource, key.namespace.as_deref(), name);
         let source = self.records.get(&source).and_then(|record| {
             let secret: Value = record.parse().ok()?;
@@ -44,7 +44,7 @@ impl View {
                 data: secret["data"].as_object().cloned().unwrap_or_default(),
             })
         });
-        blueprint.set_source(source.ok_or_else(|| self.sources_problem.clone()));
+        spec.set_source(source.ok_or_else(|| self.sources_problem.clone()));
         Some(())
     }
 }

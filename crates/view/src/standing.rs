@@ -35,7 +35,7 @@ pub enum Unreported<'a> {
     Idle(&'a str),
 }
 
-/// An object's standing, and the grounds for it.
+/// An object's standing, and the reasons for it.
 pub struct Assessment<'a> {
     /// How it stands.
     pub standing: Standing,

@@ -6,7 +6,7 @@ use fedhub_api::keys;
 use fedhub_plan::{Fleet, Kind, Name, ObjectKey};
 use serde_json::value::RawValue;
 
-use crate::deployable::{Application, Lookout, Sighting};
+use crate::deployable::{Deployable, WatchCache, WatchKey};
 use crate::needs::Needs;
 use crate::object::Parts;
 use crate::preferences::Preferences;
@@ -46,9 +46,9 @@ pub struct View {
     pub(crate) preferences: Preferences,
     pub(crate) histories: Histories,
     pub(crate) needs: Needs,
-    pub(crate) applications: BTreeMap<ObjectKey, Application>,
+    pub(crate) deployables: BTreeMap<ObjectKey, Deployable>,
     /// What the watches that Deployables asked for have seen.
-    pub sightings: HashMap<Lookout, Sighting>,
+    pub watch_caches: HashMap<WatchKey, WatchCache>,
 }
 
 /// What storing an object did.
@@ -85,8 +85,8 @@ impl View {
             preferences: Preferences::new(),
             histories: Histories::default(),
             needs: Needs::default(),
-            applications: BTreeMap::new(),
-            sightings: HashMap::new(),
+            deployables: BTreeMap::new(),
+            watch_caches: HashMap::new(),
         }
     }
 
@@ -136,7 +136,7 @@ impl View {
             self.link_history(&key);
             self.read_preference(&key);
         }
-        self.read_application(&key);
+        self.read_deployable(&key);
         self.link_sources(&key);
         Ok(Some(Change { key, edited }))
     }
@@ -160,7 +160,7 @@ impl View {
         self.objects.remove(key);
         self.records.remove(key);
         self.preferences.remove(key);
-        self.applications.remove(key);
+        self.deployables.remove(key);
         self.link_history(key);
         self.link_sources(key);
     }
@@ -284,7 +284,7 @@ impl View {
 
     /// The keys of everything that wants copies: federated objects and Deployables.
     pub fn source_keys(&self) -> impl Iterator<Item = &ObjectKey> {
-        self.objects.keys().chain(self.applications.keys())
+        self.objects.keys().chain(self.deployables.keys())
     }
 
     /// The federated objects whose copies live in `namespace`.

@@ -10,17 +10,17 @@ use tokio::time::{Instant, sleep};
 use crate::Error;
 use crate::hub::found;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 /// Discovery cannot be watched.
 const POLL: Duration = Duration::from_millis(100);
 
 /// Returns when each CRD is established and in discovery.
 pub(crate) async fn wait(client: &Client, crds: &[Crd]) -> Result<(), Error> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     for name in crds.iter().map(ResourceExt::name_any) {
         while !is_served(client, &name).await? {
             if Instant::now() > deadline {
-                let cause = format!("it is not in discovery after {PATIENCE:?}");
+                let cause = format!("it is not in discovery after {TIMEOUT:?}");
                 return Err(Error::CrdNotServed { name, cause });
             }
             sleep(POLL).await;

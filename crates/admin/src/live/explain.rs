@@ -242,7 +242,7 @@ impl ClusterExplanation {
         object: &Assessment<'_>,
     ) -> Self {
         let choice = verdict.choice;
-        let placement = (input.blueprint.placement().ok()).map(|own| own.explain(cluster));
+        let placement = (input.spec.placement().ok()).map(|own| own.explain(cluster));
         let limit = match input.namespace {
             NamespaceRule::Within(namespace) => namespace.placement().ok(),
             _ => None,
@@ -252,9 +252,9 @@ impl ClusterExplanation {
             || choice == Choice::Undecided
             || (choice == Choice::OutsideNamespace && limit_rules_out);
         let decided = Some(verdict.reason).filter(|_| !is_said);
-        let chosen = choice.is_selected().then_some(input.blueprint);
+        let chosen = choice.is_selected().then_some(input.spec);
         // The source is not read here; if it is missing, the stored status says so.
-        let problem = (chosen.and_then(|blueprint| blueprint.rendering(cluster).err()))
+        let problem = (chosen.and_then(|spec| spec.rendering(cluster).err()))
             .filter(|problem| problem.code != ClusterCode::SourceUnavailable);
         Self {
             name: cluster.name.clone(),

@@ -55,12 +55,12 @@ pub struct Skipped {
 
 /// The selected objects, kept up to date for as long as [`Self::next`] is called.
 pub struct Follower {
-    feeds: Vec<Feed>,
+    informers: Vec<Informer>,
     events: SelectAll<BoxStream<'static, (usize, WatchEvent)>>,
     last: Option<StatusReport>,
 }
 
-struct Feed {
+struct Informer {
     type_: ApiResource,
     system_namespace: String,
     objects: BTreeMap<Name, ResourceStatus>,
@@ -105,11 +105,11 @@ impl Reader {
 
     fn start(&self, selection: &Selection, ends_when_synced: bool) -> Result<Follower, Error> {
         selection.name.as_deref().map_or(Ok(()), check_name)?;
-        let (mut feeds, mut events) = (Vec::new(), SelectAll::new());
+        let (mut informers, mut events) = (Vec::new(), SelectAll::new());
         for (index, type_) in self.selected_types(selection)?.into_iter().enumerate() {
             let (watch, stop) = stream::abortable(self.client.watch(selection.request(type_)));
             events.push(watch.map(move |event| (index, event)).boxed());
-            feeds.push(Feed {
+            informers.push(Informer {
                 type_: type_.clone(),
                 system_namespace: self.system_namespace.clone(),
                 objects: BTreeMap::new(),
@@ -121,7 +121,7 @@ impl Reader {
             });
         }
         Ok(Follower {
-            feeds,
+            informers,
             events,
             last: None,
         })
@@ -166,7 +166,11 @@ impl Follower {
             while let Ok(Some(event)) = timeout_at(end, self.events.next()).await {
                 self.take(event);
             }
-            if self.feeds.iter().any(|feed| feed.link.is_none()) {
+            if self
+                .informers
+                .iter()
+                .any(|informer| informer.link.is_none())
+            {
                 continue;
             }
             self.check_refusals()?;
@@ -178,14 +182,14 @@ impl Follower {
     }
 
     fn take(&mut self, (index, event): (usize, WatchEvent)) {
-        if let Some(feed) = self.feeds.get_mut(index) {
-            feed.take(event);
+        if let Some(informer) = self.informers.get_mut(index) {
+            informer.take(event);
         }
     }
 
     /// Fails if no type at all can be listed, since an empty report would be a lie.
     fn check_refusals(&self) -> Result<(), Error> {
-        let refusals: Option<Vec<_>> = self.feeds.iter().map(Feed::refusal).collect();
+        let refusals: Option<Vec<_>> = self.informers.iter().map(Informer::refusal).collect();
         let Some(error) = refusals.and_then(|all| all.first().copied()) else {
             return Ok(());
         };
@@ -200,7 +204,9 @@ impl Follower {
 
     fn report(&self) -> StatusReport {
         let mut report = StatusReport::default();
-        self.feeds.iter().for_each(|feed| feed.add_to(&mut report));
+        self.informers
+            .iter()
+            .for_each(|informer| informer.add_to(&mut report));
         (report.resources).sort_by_cached_key(|it| {
             (
                 it.state,
@@ -213,7 +219,7 @@ impl Follower {
     }
 }
 
-impl Feed {
+impl Informer {
     fn take(&mut self, event: WatchEvent) {
         let read =
             |json: &RawValue| ResourceStatus::read(&self.type_, json, &self.system_namespace);
@@ -258,7 +264,7 @@ impl Feed {
                 let cause = || format!("cannot read from the hub's cluster: {error}");
                 report.connection_error.get_or_insert_with(cause);
                 report.resources.extend(objects.map(|mut resource| {
-                    resource.lose_sight();
+                    resource.mark_not_synced();
                     resource
                 }));
             }

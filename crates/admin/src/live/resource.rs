@@ -141,7 +141,7 @@ impl ResourceStatus {
     }
 
     /// Keeps nothing of the stored status but the clusters' names.
-    pub(super) fn lose_sight(&mut self) {
+    pub(super) fn mark_not_synced(&mut self) {
         (self.state, self.reason) = (State::Unknown, None);
         "the connection is lost".clone_into(&mut self.message);
         for copy in &mut self.clusters {

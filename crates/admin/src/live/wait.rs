@@ -12,7 +12,7 @@ use crate::Error;
 pub enum Update<'a> {
     /// How it stands now.
     Seen(&'a ResourceStatus),
-    /// Why it is out of sight. The watch is being opened again.
+    /// Why it is not synced. The watch is being opened again.
     Lost(&'a str),
 }
 

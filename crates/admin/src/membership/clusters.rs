@@ -44,11 +44,11 @@ pub struct ClusterReport {
     pub failover_suspended: bool,
     /// The hub's verdict if that is recent, and otherwise the probe's.
     #[serde(flatten)]
-    pub verdict: Verdict,
+    pub verdict: MemberReadiness,
     /// The hub's recent verdict.
-    pub hub: Option<Verdict>,
+    pub hub: Option<MemberReadiness>,
     /// The verdict of a probe from this machine, with the hub's credentials.
-    pub probe: Verdict,
+    pub probe: MemberReadiness,
     /// The version of its API server, when last seen.
     pub kubernetes_version: Option<String>,
     /// Its nodes.
@@ -59,7 +59,7 @@ pub struct ClusterReport {
 
 /// Whether a member is ready.
 #[derive(Clone, Debug, Serialize)]
-pub struct Verdict {
+pub struct MemberReadiness {
     /// Whether it can be written to.
     pub ready: bool,
     /// The cause, as the `Ready` condition's reason.
@@ -105,7 +105,10 @@ impl Hub {
             (nodes, missing_permissions) = (listed.as_deref().map(Nodes::count), missing);
         }
         let status = KubeFedClusterStatus::deserialize(&cluster.body["status"]).unwrap_or_default();
-        let (hub, probe) = (Verdict::recorded(&status), Verdict::probed(&health));
+        let (hub, probe) = (
+            MemberReadiness::recorded(&status),
+            MemberReadiness::probed(&health),
+        );
         ClusterReport {
             name: cluster.name().to_owned(),
             labels: Deserialize::deserialize(&cluster.body["metadata"]["labels"])
@@ -137,7 +140,7 @@ async fn by<T>(deadline: Instant, read: impl Future<Output = Result<T>>) -> Opti
     timeout_at(deadline, read).await.ok()?.ok()
 }
 
-impl Verdict {
+impl MemberReadiness {
     fn recorded(status: &KubeFedClusterStatus) -> Option<Self> {
         let ready = status.condition("Ready")?;
         (age(ready.last_probe_time.as_ref()?.0) < STALE_AFTER).then(|| Self {

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use fedhub_api::federated::ClusterCode;
 use fedhub_fleet::MEMBER_CONCURRENCY;
-use fedhub_plan::{Action, Method, Name, Sight, State, Step, Write};
+use fedhub_plan::{Action, CacheState, Method, Name, State, Step, Write};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 
 use super::report::{CopyReport, MigrationReport, Outcome, Unchecked};
 use crate::snapshot::{DryRunError, Snapshot};
 
-enum Finding {
+enum CopyCheck {
     /// There is no copy to speak of, or the member is reported as a whole.
     Nothing,
     Unchanged,
@@ -32,16 +32,16 @@ pub(super) async fn examine(snapshot: &Snapshot, report: &mut MigrationReport) {
         let findings = stream::iter(steps).map(|step| judge(snapshot, step));
         findings.buffered(MEMBER_CONCURRENCY).collect::<Vec<_>>()
     });
-    for (cluster, message) in snapshot.blind_spots() {
+    for (cluster, message) in snapshot.read_failures() {
         let cluster = cluster.to_string();
         report.unchecked.push(Unchecked { cluster, message });
     }
     for finding in join_all(members).await.into_iter().flatten() {
         match finding {
-            Finding::Nothing => {}
-            Finding::Unchanged => report.unchanged_copies += 1,
-            Finding::Listed(copy) => report.copies.push(copy),
-            Finding::Unchecked(unchecked) => report.unchecked.push(unchecked),
+            CopyCheck::Nothing => {}
+            CopyCheck::Unchanged => report.unchanged_copies += 1,
+            CopyCheck::Listed(copy) => report.copies.push(copy),
+            CopyCheck::Unchecked(unchecked) => report.unchecked.push(unchecked),
         }
     }
     for (cluster, key) in snapshot.strays() {
@@ -52,11 +52,11 @@ pub(super) async fn examine(snapshot: &Snapshot, report: &mut MigrationReport) {
         !report.unchecked.is_empty() || report.copies.iter().any(CopyReport::needs_acceptance);
 }
 
-async fn judge(snapshot: &Snapshot, step: &Step) -> Finding {
-    let listed = |outcome| Finding::Listed(CopyReport::new(&step.cluster, &step.object, outcome));
-    let is_unreadable = matches!(snapshot.sight(step), Sight::Unreadable(_));
+async fn judge(snapshot: &Snapshot, step: &Step) -> CopyCheck {
+    let listed = |outcome| CopyCheck::Listed(CopyReport::new(&step.cluster, &step.object, outcome));
+    let is_unreadable = matches!(snapshot.cache_state(step), CacheState::Unreadable(_));
     match (&step.action, &step.state) {
-        _ if is_unreadable => Finding::Nothing,
+        _ if is_unreadable => CopyCheck::Nothing,
         (Some(Action::Write(write)), _) if write.method == Method::Create => {
             listed(Outcome::Create)
         }
@@ -70,19 +70,19 @@ async fn judge(snapshot: &Snapshot, step: &Step) -> Finding {
             blocked(step, &problem.code, &problem.message)
         }
         (_, State::Unknown(awaited)) => unchecked(step, awaited),
-        (_, State::Done) => Finding::Unchanged,
-        (_, State::Gone) => Finding::Nothing,
+        (_, State::Done) => CopyCheck::Unchanged,
+        (_, State::Gone) => CopyCheck::Nothing,
     }
 }
 
-async fn judge_write(snapshot: &Snapshot, step: &Step, write: &Write) -> Finding {
-    let outcome = match snapshot.sight(step) {
-        Sight::Present(copy) if !copy.is_labelled() => Outcome::Adopt,
+async fn judge_write(snapshot: &Snapshot, step: &Step, write: &Write) -> CopyCheck {
+    let outcome = match snapshot.cache_state(step) {
+        CacheState::Present(copy) if !copy.is_labelled() => Outcome::Adopt,
         _ => Outcome::Update,
     };
     match snapshot.dry_run(step, write).await {
-        Ok(found) if found.is_empty() && outcome == Outcome::Update => Finding::Unchanged,
-        Ok(differences) => Finding::Listed(CopyReport {
+        Ok(found) if found.is_empty() && outcome == Outcome::Update => CopyCheck::Unchanged,
+        Ok(differences) => CopyCheck::Listed(CopyReport {
             differences,
             ..CopyReport::new(&step.cluster, &step.object, outcome)
         }),
@@ -92,16 +92,16 @@ async fn judge_write(snapshot: &Snapshot, step: &Step, write: &Write) -> Finding
     }
 }
 
-fn blocked(step: &Step, code: &ClusterCode, message: &str) -> Finding {
-    Finding::Listed(CopyReport {
+fn blocked(step: &Step, code: &ClusterCode, message: &str) -> CopyCheck {
+    CopyCheck::Listed(CopyReport {
         code: Some(code.to_string()),
         message: Some(fedhub_plan::shorten(message)),
         ..CopyReport::new(&step.cluster, &step.object, Outcome::Blocked)
     })
 }
 
-fn unchecked(step: &Step, cause: &str) -> Finding {
-    Finding::Unchecked(Unchecked {
+fn unchecked(step: &Step, cause: &str) -> CopyCheck {
+    CopyCheck::Unchecked(Unchecked {
         cluster: step.cluster.to_string(),
         message: format!("cannot try the write to {}: {cause}", step.object),
     })

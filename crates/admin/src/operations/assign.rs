@@ -56,7 +56,7 @@ fn place<'c, 'a>(
         while let Some((cluster, batch)) = best_batch(&group, &rooms) {
             group.retain(|it| !batch.iter().any(|taken| taken.title == it.title));
             for candidate in batch {
-                let note = rooms.book(cluster, candidate.demand);
+                let note = rooms.reserve(cluster, candidate.demand);
                 assignments.push((candidate, Ok((cluster, note))));
             }
         }

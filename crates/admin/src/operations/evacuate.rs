@@ -165,7 +165,7 @@ impl Evacuate {
         proposal: &mut Proposal,
     ) {
         let mut candidates = Vec::new();
-        for object in objects.filter(|object| object.blueprint.has_pods() && !is_bound(object)) {
+        for object in objects.filter(|object| object.spec.has_pods() && !is_bound(object)) {
             let place = Whereabouts::of(&object.status);
             if place.holder(&self.cluster).is_none() || place.is_blocked_in(&self.cluster) {
                 continue;
@@ -219,7 +219,7 @@ impl Evacuate {
 
     fn check_data(&self, view: &View, object: &FederatedObject) -> Result<(), String> {
         let origin = view.fleet.get(self.cluster.as_str());
-        let has_data = origin.is_some_and(|it| object.blueprint.may_have_claims(it));
+        let has_data = origin.is_some_and(|it| object.spec.may_have_claims(it));
         if has_data && self.settings.allow_data_loss != Some(true) {
             let cause = "it has volume claims, whose data would stay behind";
             return Err(format!("{cause}; --allow-data-loss moves it anyway"));
@@ -242,9 +242,7 @@ impl Evacuate {
             let verdict = match () {
                 () if cluster.readiness != Readiness::Ready => Err("it is not ready".to_owned()),
                 () if cluster.paused => Err("it is paused".to_owned()),
-                () if object.blueprint.has_max_clusters()
-                    && object.status.cluster(name).is_some() =>
-                {
+                () if object.spec.has_max_clusters() && object.status.cluster(name).is_some() => {
                     Err("it is already one of its maxClusters".to_owned())
                 }
                 () => view.can_receive(object, cluster),
@@ -269,7 +267,7 @@ impl Evacuate {
     /// Whether its placement selects `cluster`. A selector says where the workload may run, so only
     /// `--to` overrules it. A list says only where it does run, and may name no other cluster.
     fn check_selector(&self, object: &FederatedObject, cluster: &Cluster) -> Result<bool, String> {
-        let own = object.blueprint.placement()?;
+        let own = object.spec.placement()?;
         // A preference supersedes the selector.
         let split = (object.status.schedule.as_ref()).and_then(|it| it.split.as_ref());
         let mut shares = split.iter().flat_map(|split| &split.clusters);

@@ -99,7 +99,7 @@ impl Rooms {
     }
 
     /// Sends a workload to `cluster`, and says what room that leaves.
-    pub fn book(&mut self, cluster: &str, demand: Demand) -> String {
+    pub fn reserve(&mut self, cluster: &str, demand: Demand) -> String {
         let room = self.0.entry(cluster.to_owned()).or_default();
         room.arrivals += 1;
         let Some(free) = &mut room.free else {

@@ -27,7 +27,7 @@ pub(super) fn staying<'a>(
 ) -> Vec<Staying> {
     let (leaving, others): (Vec<_>, Vec<_>) =
         objects.partition(|object| planned.contains(&*title(object)));
-    let leaving = (leaving.iter().map(|object| object.blueprint.key()))
+    let leaving = (leaving.iter().map(|object| object.spec.key()))
         .map(|key| (&key.namespace, format!("{}/{}", key.resource, key.name)));
     let leaving = BTreeSet::from_iter(leaving);
 
@@ -37,8 +37,8 @@ pub(super) fn staying<'a>(
             continue;
         };
         let is_selected =
-            (object.blueprint.placement()).is_ok_and(|own| own.choose(cluster).is_selected());
-        let namespace = &object.blueprint.key().namespace;
+            (object.spec.placement()).is_ok_and(|own| own.choose(cluster).is_selected());
+        let namespace = &object.spec.key().namespace;
         let is_leaving = |workload: &String| leaving.contains(&(namespace, workload.clone()));
         let follows = !is_selected
             && !entry.kept

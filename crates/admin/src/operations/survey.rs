@@ -77,7 +77,7 @@ impl Survey {
 
 /// The key that names an object in a plan, or for a cluster-scoped one its kind and name.
 pub(super) fn title(object: &FederatedObject) -> String {
-    let (kind, key) = (&object.blueprint.target().kind, object.blueprint.key());
+    let (kind, key) = (&object.spec.target().kind, object.spec.key());
     match &key.namespace {
         Some(namespace) => format!("{kind}/{namespace}/{}", key.name),
         None => format!("{kind}/{}", key.name),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fedhub_fleet::Client;
 use fedhub_plan::{
-    Action, Fleet, Name, ObjectKey, Observation, Observations, Plan, Rendering, Sight, State,
+    Action, CacheState, Fleet, Name, ObjectKey, Observation, Observations, Plan, Rendering, State,
 };
 use fedhub_view::{FederatedObject, Ignored, View, kinds};
 use jiff::Timestamp;
@@ -38,7 +38,7 @@ pub(super) struct Empty;
 impl Observations for Empty {
     fn observe(&self, _: &str, _: &ObjectKey) -> Observation<'_> {
         Observation {
-            sight: Sight::Absent,
+            cache_state: CacheState::Absent,
             saw_it_go: true,
             ..Observation::default()
         }
@@ -72,7 +72,7 @@ impl Preview<'_> {
         view.look_ahead(&Empty, Timestamp::now());
         let mut objects: Vec<_> = keys.iter().filter_map(|key| view.object(key)).collect();
         objects.sort_by_key(|object| {
-            let target = object.blueprint.target();
+            let target = object.spec.target();
             (
                 !target.is_namespace(),
                 target.resource != kinds::CRD.resource,
@@ -85,7 +85,7 @@ impl Preview<'_> {
         if hub.is_some() {
             let namespaces = objects
                 .iter()
-                .filter_map(|it| it.blueprint.key().namespace.as_ref());
+                .filter_map(|it| it.spec.key().namespace.as_ref());
             let lacking = namespaces.filter(|name| view.federated_namespace(name).is_none());
             for name in lacking.collect::<BTreeSet<_>>() {
                 report(Progress::Warning(format!(
@@ -114,7 +114,7 @@ impl Iterator for Renderer {
             Some(Ignored::PlacementOnly) => Default::default(),
             None => copies(plan(&self.view, &self.shown, object).unwrap_or_default()),
         };
-        if !object.blueprint.target().is_namespace() {
+        if !object.spec.target().is_namespace() {
             self.view.remove(&key);
         }
         Some((

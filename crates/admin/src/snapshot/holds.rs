@@ -37,7 +37,7 @@ impl Forecast<'_> {
     /// Returns, for each, what would hold it until then.
     pub fn decide(&self, object: &FederatedObject, plan: &mut Plan) -> Vec<Option<Problem>> {
         self.complete(object, plan);
-        let grounds = self.view.grounds(object);
+        let input_objects = self.view.input_objects(object);
         let holds = plan.steps.iter_mut().map(|step| {
             if step.removal.is_some() {
                 return self.decide_removal(step);
@@ -46,7 +46,10 @@ impl Forecast<'_> {
                 step.action = Some(Action::Write(*write));
                 return hold_in(&step.state);
             }
-            let pause = self.view.pause(&grounds, step).filter(|_| step.writes());
+            let pause = self
+                .view
+                .pause(&input_objects, step)
+                .filter(|_| step.writes());
             hold_in(&pause?)
         });
         holds.collect()
@@ -60,7 +63,7 @@ impl Forecast<'_> {
             is_loading: false,
             now: self.now,
         };
-        review.complete(&object.meta, &self.view.grounds(object), plan);
+        review.complete(&object.meta, &self.view.input_objects(object), plan);
     }
 
     fn decide_removal(&self, step: &mut Step) -> Option<Problem> {

@@ -7,8 +7,8 @@ use fedhub_api::KubeFedCluster;
 use fedhub_api::keys::MANAGED_LABEL;
 use fedhub_fleet::{Access, AccessError, ApiError, Client, MEMBER_CONCURRENCY, PluginPolicy};
 use fedhub_plan::{
-    Cluster, Contents, Fleet, Name, ObjectKey, Observation, Observations, Observed, Readiness,
-    Sight, Tailor,
+    CacheState, Cluster, Contents, Fleet, Name, ObjectKey, Observation, Observations, Observed,
+    Readiness, Renderer,
 };
 use fedhub_view::{FederatedObject, FederatedType, Record, Settings, View, kinds};
 use futures::future::join_all;
@@ -20,11 +20,11 @@ use super::read;
 use crate::probe;
 
 /// The federated object behind each copy.
-pub(super) type Claims<'a> = BTreeMap<&'a ObjectKey, &'a FederatedObject>;
+pub(super) type Owners<'a> = BTreeMap<&'a ObjectKey, &'a FederatedObject>;
 
-pub(super) struct Members(pub BTreeMap<Name, Member>);
+pub(super) struct Members(pub BTreeMap<Name, MemberContents>);
 
-pub(super) struct Member {
+pub(super) struct MemberContents {
     cluster: Cluster,
     /// The way in, or why it is not ready.
     client: Result<Client, String>,
@@ -52,7 +52,7 @@ impl Members {
                 (client.clone()).map_or_else(Readiness::NotReady, |_| Readiness::Ready);
             let name = cluster.name.clone();
             view.fleet.insert(name.clone(), cluster.clone());
-            let member = Member {
+            let member = MemberContents {
                 cluster,
                 client,
                 types: BTreeMap::new(),
@@ -87,38 +87,38 @@ impl Observations for Members {
     fn observe(&self, cluster: &str, object: &ObjectKey) -> Observation<'_> {
         let member = self.0.get(cluster);
         Observation {
-            sight: member.map_or(Sight::Syncing, |member| member.sight(object)),
+            cache_state: member.map_or(CacheState::Syncing, |member| member.cache_state(object)),
             contents: member.and_then(|member| member.contents.get(object)),
             ..Observation::default()
         }
     }
 }
 
-impl Member {
+impl MemberContents {
     pub fn client(&self) -> Option<&Client> {
         self.client.as_ref().ok()
     }
 
     /// Lists the labelled objects of every type that is propagated.
-    pub async fn list(&mut self, view: &View, claims: &Claims<'_>) {
+    pub async fn list(&mut self, view: &View, owner_index: &Owners<'_>) {
         let Ok(client) = self.client.clone() else {
             return;
         };
         for found in view.types().filter(|found| found.idle.is_none()) {
-            let served = self.list_type(&client, found, claims).await;
+            let served = self.list_type(&client, found, owner_index).await;
             let served = served.map_err(|error| read::cause(&found.target, &error));
             self.types.insert(found.target.resource.clone(), served);
         }
     }
 
     /// Reads these copies by name, labelled or not.
-    pub async fn read(&mut self, keys: Vec<ObjectKey>, claims: &Claims<'_>) {
+    pub async fn read(&mut self, keys: Vec<ObjectKey>, owner_index: &Owners<'_>) {
         let Ok(client) = &self.client else {
             return;
         };
-        let owners = keys.iter().filter_map(|key| claims.get(key));
+        let owners = keys.iter().filter_map(|key| owner_index.get(key));
         let reads = stream::iter(owners).map(async |owner| {
-            let (key, found) = (owner.blueprint.key(), &owner.federated_type);
+            let (key, found) = (owner.spec.key(), &owner.federated_type);
             let path = read::path(&found.target, &found.target.version, key);
             let seen = match client.get(&path).await.and_then(|json| read::parse(&json)) {
                 Ok(live) => Ok(Some(self.summarise(&live, found, Some(owner)))),
@@ -134,7 +134,8 @@ impl Member {
     /// Asks what would go with each of these copies.
     pub async fn inspect(&mut self, keys: Vec<ObjectKey>, hub: &str) {
         for key in keys {
-            let (Ok(client), Sight::Present(copy)) = (&self.client, self.sight(&key)) else {
+            let (Ok(client), CacheState::Present(copy)) = (&self.client, self.cache_state(&key))
+            else {
                 continue;
             };
             match fedhub_fleet::inspect(client, hub, &key, &copy.version.uid).await {
@@ -144,7 +145,7 @@ impl Member {
         }
     }
 
-    /// Why some or all of it is out of sight.
+    /// Why some or all of it is not synced.
     pub fn failures(&self) -> impl Iterator<Item = String> {
         let types = (self.types.iter())
             .filter_map(|(name, got)| Some(format!("cannot list {name}: {}", got.as_ref().err()?)));
@@ -164,7 +165,7 @@ impl Member {
         &mut self,
         client: &Client,
         found: &FederatedType,
-        claims: &Claims<'_>,
+        owner_index: &Owners<'_>,
     ) -> Result<bool, ApiError> {
         let mut request = read::collection(&found.target, found.confined_to.as_deref());
         request.label_selector = Some(format!("{MANAGED_LABEL}=true"));
@@ -174,7 +175,7 @@ impl Member {
             let text = |field| live["metadata"][field].as_str();
             let name = text("name").unwrap_or_default();
             let key = ObjectKey::new(&found.target.resource, text("namespace"), name);
-            let observed = self.summarise(&live, found, claims.get(&key).copied());
+            let observed = self.summarise(&live, found, owner_index.get(&key).copied());
             self.objects.insert(key, Ok(Some(observed)));
         }
         Ok(items.is_some())
@@ -189,24 +190,24 @@ impl Member {
         let rendering = owner.and_then(|owner| {
             let fleet = Fleet::from([(self.cluster.name.clone(), self.cluster.clone())]);
             let schedule = owner.status.schedule.as_ref();
-            Tailor::of(&owner.blueprint, &fleet, schedule, None)
+            Renderer::of(&owner.spec, &fleet, schedule, None)
                 .rendering(&self.cluster)
                 .ok()
         });
-        Observed::of(live, &found.lens, rendering.as_deref())
+        Observed::of(live, &found.summariser, rendering.as_deref())
     }
 
-    fn sight(&self, key: &ObjectKey) -> Sight<'_> {
+    fn cache_state(&self, key: &ObjectKey) -> CacheState<'_> {
         let listed = self.types.get(&key.resource);
         match (&self.client, listed, self.objects.get(key)) {
             (Err(cause), _, _) | (_, Some(Err(cause)), _) | (_, _, Some(Err(cause))) => {
-                Sight::Unreadable(cause)
+                CacheState::Unreadable(cause)
             }
-            (_, None, _) => Sight::Syncing,
-            (_, Some(Ok(false)), _) => Sight::NotServed,
-            (_, _, None) => Sight::Unlisted,
-            (_, _, Some(Ok(None))) => Sight::Absent,
-            (_, _, Some(Ok(Some(copy)))) => Sight::Present(copy),
+            (_, None, _) => CacheState::Syncing,
+            (_, Some(Ok(false)), _) => CacheState::NotServed,
+            (_, _, None) => CacheState::Unlisted,
+            (_, _, Some(Ok(None))) => CacheState::Absent,
+            (_, _, Some(Ok(Some(copy)))) => CacheState::Present(copy),
         }
     }
 }

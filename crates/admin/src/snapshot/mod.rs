@@ -18,8 +18,8 @@ use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys::SYNC_FINALIZER;
 use fedhub_fleet::{Client, PluginPolicy};
 use fedhub_plan::{
-    Action, Brake, Difference, Kind, Method, Name, ObjectKey, Observations, Outages, Plan, Problem,
-    Sight, State, Step, Write,
+    Action, Brake, CacheState, Difference, Kind, Method, Name, ObjectKey, Observations, Outages,
+    Plan, Problem, State, Step, Write,
 };
 use fedhub_view::{FederatedObject, Settings, View};
 use futures::future::join_all;
@@ -28,7 +28,7 @@ use jiff::Timestamp;
 pub use self::dry_run::DryRunError;
 pub(crate) use self::holds::{Forecast, brake};
 pub(crate) use self::hub::Loaded;
-use self::members::{Claims, Member, Members};
+use self::members::{MemberContents, Members, Owners};
 pub(crate) use self::origin::Origin;
 pub(crate) use self::overlay::Overlay;
 pub(crate) use self::read::list_if_served;
@@ -137,23 +137,26 @@ impl Snapshot {
     }
 
     /// What the member of `step` has under the copy's name.
-    pub fn sight(&self, step: &Step) -> Sight<'_> {
-        self.members.observe(&step.cluster, &step.object).sight
+    pub fn cache_state(&self, step: &Step) -> CacheState<'_> {
+        self.members
+            .observe(&step.cluster, &step.object)
+            .cache_state
     }
 
     /// What could not be seen: the member, and why.
-    pub fn blind_spots(&self) -> impl Iterator<Item = (&Name, String)> {
+    pub fn read_failures(&self) -> impl Iterator<Item = (&Name, String)> {
         (self.members.0.iter())
             .flat_map(|(name, member)| member.failures().map(move |cause| (name, cause)))
     }
 
     /// The labelled objects that no federated object accounts for, with their members.
     pub fn strays(&self) -> Vec<(&Name, &ObjectKey)> {
-        let claims = claims(&self.view);
+        let owner_index = owner_index(&self.view);
         let held = self.members.0.iter().flat_map(|(name, member)| {
             (member.managed_by(&self.settings.identity)).map(move |key| (name, key))
         });
-        held.filter(|(_, key)| !claims.contains_key(key)).collect()
+        held.filter(|(_, key)| !owner_index.contains_key(key))
+            .collect()
     }
 
     /// What `write`, the action of `step`, would change in the existing copy, marks aside.
@@ -162,16 +165,20 @@ impl Snapshot {
         step: &Step,
         write: &Write,
     ) -> Result<Vec<Difference>, DryRunError> {
-        let client = self.members.0.get(&step.cluster).and_then(Member::client);
+        let client = self
+            .members
+            .0
+            .get(&step.cluster)
+            .and_then(MemberContents::client);
         let client = client.ok_or_else(|| DryRunError::Unknown("it is not ready".to_owned()))?;
         dry_run::run(client, &step.object, write).await
     }
 
     /// Lists the labelled copies, and then reads the names that the lists leave in doubt.
     async fn observe(&mut self) {
-        let claims = claims(&self.view);
+        let owner_index = owner_index(&self.view);
         let members = self.members.0.values_mut();
-        join_all(members.map(|member| member.list(&self.view, &claims))).await;
+        join_all(members.map(|member| member.list(&self.view, &owner_index))).await;
 
         Outages::default().assess(&mut self.view.fleet, Duration::ZERO, self.taken_at);
         self.view.look_ahead(&self.members, self.taken_at);
@@ -182,10 +189,10 @@ impl Snapshot {
         for step in steps.filter(needs_a_read) {
             doubts.entry(step.cluster).or_default().push(step.object);
         }
-        let claims = self::claims(&self.view);
+        let owner_index = self::owner_index(&self.view);
         let members = self.members.0.iter_mut();
         let reads = members.filter_map(|(name, member)| Some((member, doubts.remove(name)?)));
-        join_all(reads.map(|(member, keys)| member.read(keys, &claims))).await;
+        join_all(reads.map(|(member, keys)| member.read(keys, &owner_index))).await;
     }
 
     /// Asks the members what would go with the copies that are to be deleted, and sets the brake.
@@ -227,6 +234,6 @@ fn sources(view: &View) -> impl Iterator<Item = &FederatedObject> {
         .filter(|object| !object.meta.is_deleting() || object.meta.has_finalizer(SYNC_FINALIZER))
 }
 
-fn claims(view: &View) -> Claims<'_> {
-    (sources(view).map(|object| (object.blueprint.key(), object))).collect()
+fn owner_index(view: &View) -> Owners<'_> {
+    (sources(view).map(|object| (object.spec.key(), object))).collect()
 }

@@ -22,8 +22,8 @@ use crate::install::upgrade;
 use crate::{Error, Progress, Report};
 
 /// How long a hub has to say that it has stopped. There may be no hub.
-const HUB_PATIENCE: Duration = Duration::from_secs(10);
-const DELETION_PATIENCE: Duration = Duration::from_secs(60);
+const HUB_TIMEOUT: Duration = Duration::from_secs(10);
+const DELETION_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A type to stop federating.
 #[derive(Clone, Debug)]
@@ -186,7 +186,7 @@ async fn stop(api: &Api<FederatedTypeConfig>, config: &FederatedTypeConfig) -> R
         })
     };
     let stopped = timeout(
-        HUB_PATIENCE,
+        HUB_TIMEOUT,
         await_condition(api.clone(), &name, has_stopped),
     );
     Ok(matches!(stopped.await, Ok(Ok(_))))
@@ -223,7 +223,7 @@ async fn delete_crd(client: &Client, crd: &Crd) -> Result<(), Error> {
     deleted.map_err(Error::during(format!("delete the CRD {name}")))?;
     let uid = crd.uid().unwrap_or_default();
     match timeout(
-        DELETION_PATIENCE,
+        DELETION_TIMEOUT,
         await_condition(api, &name, is_deleted(&uid)),
     )
     .await

@@ -91,7 +91,7 @@ impl Fleet {
             namespace: self.namespace.clone(),
             plugins: PluginPolicy::default(),
             dry_run: false,
-            timeout: hub::PATIENCE,
+            timeout: hub::TIMEOUT,
             report: drop,
         };
         let installed = membership::Hub::read(self.hub_config().await?, options).await?;

@@ -9,7 +9,7 @@ use fedhub_sandbox::{Process, Sandbox};
 use tokio::time::{sleep, timeout};
 
 /// Generous, since a small machine is also running every control plane.
-pub const PATIENCE: Duration = Duration::from_secs(180);
+pub const TIMEOUT: Duration = Duration::from_secs(180);
 const POLL: Duration = Duration::from_millis(200);
 
 /// The name of the hub's cluster, of its kubeconfig context and of its log.
@@ -33,7 +33,7 @@ impl Hub {
         F: Future<Output = anyhow::Result<Vec<String>>>,
     {
         let mut left = Vec::new();
-        let finished = timeout(PATIENCE, async {
+        let finished = timeout(TIMEOUT, async {
             loop {
                 left = unfinished().await?;
                 if left.is_empty() {
@@ -48,7 +48,7 @@ impl Hub {
         };
         finished.unwrap_or_else(|_| {
             let left = left.join("\n  ");
-            Err(self.failure(&format!("waited {PATIENCE:?} for {goal}:\n  {left}")))
+            Err(self.failure(&format!("waited {TIMEOUT:?} for {goal}:\n  {left}")))
         })
     }
 

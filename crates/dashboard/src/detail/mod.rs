@@ -17,7 +17,7 @@ use crate::App;
 use crate::access::{Rights, Viewer};
 use crate::failure::Failure;
 use crate::model::{Rendering, ResourceDetail};
-use crate::query::Sight;
+use crate::query::ViewerStore;
 use crate::store::summary::{self, Names};
 use crate::store::{Scope, Store};
 
@@ -126,7 +126,7 @@ impl Case {
         let absent = || Failure::absent(format_args!("{plural} {}/{name}", address.namespace));
         let (type_, mut view, is_explained) = {
             let store = app.store.read();
-            Sight::new(&store, rights)?;
+            ViewerStore::new(&store, rights)?;
             let type_ = find_type(&store, rights, plural, namespace).ok_or_else(absent)?;
             (
                 type_,
@@ -147,7 +147,7 @@ impl Case {
             store(&mut view, &kinds::NAMESPACE.resource, &stand_in);
         }
         let unexplained = match is_explained {
-            true => (add_grounds(&app.hub, &mut view, &key).await.err()).map(|it| it.message),
+            true => (add_input_objects(&app.hub, &mut view, &key).await.err()).map(|it| it.message),
             false => Some(NEEDED_RIGHTS.to_owned()),
         };
         Ok(Self {
@@ -164,10 +164,10 @@ impl Case {
     }
 }
 
-async fn add_grounds(hub: &Client, view: &mut View, key: &ObjectKey) -> Result<(), Failure> {
-    let grounds = view.object(key).map(|it| view.related(it));
-    for (kind, ground) in grounds.unwrap_or_default() {
-        if let Some(found) = read(hub, &kind, &ground).await? {
+async fn add_input_objects(hub: &Client, view: &mut View, key: &ObjectKey) -> Result<(), Failure> {
+    let input_objects = view.object(key).map(|it| view.related(it));
+    for (kind, input_object) in input_objects.unwrap_or_default() {
+        if let Some(found) = read(hub, &kind, &input_object).await? {
             store(view, &kind.resource, &found);
         }
     }

@@ -1,6 +1,6 @@
 //! All that the dashboard asks of the planner.
 
-use fedhub_plan::{Blueprint, Cluster, ObjectKey, Tailor, Verdict};
+use fedhub_plan::{Cluster, ObjectKey, ParsedSpec, Renderer, Verdict};
 use fedhub_view::{FederatedObject, Ignored, Unobserved, View};
 use jiff::Timestamp;
 use serde_json::value::to_raw_value;
@@ -27,7 +27,7 @@ pub(super) fn explain(view: &mut View, key: &ObjectKey) -> Option<(Vec<Choice>, 
             reason: verdict.choice.to_string(),
             message: verdict.reason,
             overrides: match is_chosen {
-                true => object.blueprint.describe_overrides(cluster),
+                true => object.spec.describe_overrides(cluster),
                 false => Vec::new(),
             },
         }
@@ -44,11 +44,11 @@ pub(super) fn renderings(
     template: &Value,
     cluster: &Cluster,
 ) -> Result<(Value, Value), String> {
-    let own = &object.blueprint;
-    let tailor = Tailor::of(own, &view.fleet, object.status.schedule.as_ref(), None);
-    let rendering = tailor.rendering(cluster).map_err(|it| it.message)?;
+    let own = &object.spec;
+    let renderer = Renderer::of(own, &view.fleet, object.status.schedule.as_ref(), None);
+    let rendering = renderer.rendering(cluster).map_err(|it| it.message)?;
     let spec = to_raw_value(&json!({"template": template})).ok();
-    let plain = Blueprint::new(own.target(), own.key().clone(), spec.as_deref());
+    let plain = ParsedSpec::new(own.target(), own.key().clone(), spec.as_deref());
     // Overrides can mend a template that is unusable by itself.
     let plain = (plain.rendering(cluster)).map_or(json!({}), |it| it.body());
     Ok((plain, rendering.body()))

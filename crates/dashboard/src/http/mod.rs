@@ -22,7 +22,7 @@ use crate::App;
 use crate::access::Viewer;
 use crate::detail::{self, Address};
 use crate::failure::Failure;
-use crate::query::{Params, Sight};
+use crate::query::{Params, ViewerStore};
 
 type Shared = State<Arc<App>>;
 type Answer = Result<Response, Failure>;
@@ -31,11 +31,14 @@ const RESOURCE: &str = "/api/v1/resources/{plural}/{namespace}/{name}";
 const RENDERING: &str = "/api/v1/resources/{plural}/{namespace}/{name}/renderings/{cluster}";
 
 pub(crate) fn routes(app: Arc<App>) -> Router {
-    let list = |answer: fn(&Sight<'_>, &Params) -> Answer| {
+    let list = |answer: fn(&ViewerStore<'_>, &Params) -> Answer| {
         get(
             move |State(app): Shared, viewer: Viewer, uri: Uri| async move {
                 let params = Params::parse(uri.query().unwrap_or_default())?;
-                answer(&Sight::new(&app.store.read(), &viewer.rights)?, &params)
+                answer(
+                    &ViewerStore::new(&app.store.read(), &viewer.rights)?,
+                    &params,
+                )
             },
         )
     };
@@ -98,7 +101,7 @@ async fn readyz(State(app): Shared) -> impl IntoResponse {
 }
 
 async fn cluster(State(app): Shared, viewer: Viewer, Path(name): Path<String>) -> Answer {
-    json(Sight::new(&app.store.read(), &viewer.rights)?.cluster(&name)?)
+    json(ViewerStore::new(&app.store.read(), &viewer.rights)?.cluster(&name)?)
 }
 
 async fn resource(State(app): Shared, viewer: Viewer, Path(address): Path<Address>) -> Answer {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use fedhub_plan::Name;
 
-use super::{Params, Sight};
+use super::{Params, ViewerStore};
 use crate::advice::REMOVAL_HELD;
 use crate::failure::Failure;
 use crate::model::{Cluster, CopyState, Member, Page};
@@ -20,7 +20,7 @@ const COPY_STATES: [CopyState; 7] = [
     CopyState::Healthy,
 ];
 
-impl<'a> Sight<'a> {
+impl<'a> ViewerStore<'a> {
     pub fn clusters(&self, params: &Params) -> Result<Page<Cluster>, Failure> {
         params.only(&["clusterLabel", "limit", "continue"])?;
         let labelled = self.labelled(params)?;

@@ -1,4 +1,4 @@
-//! Answers from the store. Each starts from a [`Sight`], which holds only what the viewer may list.
+//! Answers from the store. Each starts from a [`ViewerStore`], which holds only what the viewer may list.
 
 mod clusters;
 mod overview;
@@ -21,14 +21,14 @@ use crate::store::{Scope, Store};
 const MOST_FILTER_VALUES: usize = 500;
 
 /// The store, as one viewer sees it.
-pub(crate) struct Sight<'a> {
+pub(crate) struct ViewerStore<'a> {
     store: &'a Store,
     rights: &'a Rights,
     rows: Rows,
     sees_members: bool,
 }
 
-impl<'a> Sight<'a> {
+impl<'a> ViewerStore<'a> {
     /// Fails until the first lists are complete, since a part would pass for the whole.
     pub fn new(store: &'a Store, rights: &'a Rights) -> Result<Self, Failure> {
         if !store.has_loaded {

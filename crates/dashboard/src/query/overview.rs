@@ -7,7 +7,7 @@ use fedhub_api::federated::READY;
 use fedhub_api::{ClusterCondition, FAILOVER_SUSPENDED, REMOVALS_HELD};
 use fedhub_plan::Name;
 
-use super::Sight;
+use super::ViewerStore;
 use crate::advice::{NOT_READY, REMOVAL_HELD, UPDATE_HELD};
 use crate::model::{
     CopyState, Example, Operation, Overview, Problem, Progress, Resource, ResourceState, Rollout,
@@ -43,7 +43,7 @@ impl Group<'_> {
     }
 }
 
-impl<'a> Sight<'a> {
+impl<'a> ViewerStore<'a> {
     pub fn overview(&self) -> Overview {
         use ResourceState::{Deleting, PlacementOnly, Progressing, Ready, Stale, Stalled};
         let states = [Stalled, Stale, Progressing, Deleting, Ready, PlacementOnly];

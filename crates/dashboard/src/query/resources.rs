@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Deserialize;
 
 use super::params::cut;
-use super::{Params, Sight};
+use super::{Params, ViewerStore};
 use crate::failure::Failure;
 use crate::model::{CopyState, Page, Resource, ResourceState};
 use crate::store::Scope;
@@ -37,7 +37,7 @@ fn has(columns: &Columns<'_>, cluster: &str) -> bool {
     columns.as_ref().is_none_or(|names| names.contains(cluster))
 }
 
-impl Sight<'_> {
+impl ViewerStore<'_> {
     pub fn resources(&self, params: &Params) -> Result<Page<Resource>, Failure> {
         params.only(&PARAMETERS)?;
         let index = &self.store.index;

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use fedhub_api::federated::FederatedStatus;
-use fedhub_plan::{Kind, Lens};
+use fedhub_plan::{Kind, Summariser};
 use fedhub_view::{FederatedType, Meta};
 use serde_json::{Value, json};
 
@@ -19,7 +19,7 @@ fn put(store: &mut Store, n: usize, is_broken: bool) {
         federated: Kind::new("a.test", "v1", "FederatedJob", "federatedjobs", true),
         target: target.clone(),
         confined_to: None,
-        lens: Lens {
+        summariser: Summariser {
             target,
             collects_status: false,
             health_condition: None,
@@ -52,8 +52,12 @@ fn fleet() -> Store {
 }
 
 fn list(store: &Store, rights: &Rights, query: &str) -> Value {
-    let sight = Sight::new(store, rights).unwrap();
-    json!(sight.resources(&Params::parse(query).unwrap()).unwrap())
+    let viewer_store = ViewerStore::new(store, rights).unwrap();
+    json!(
+        viewer_store
+            .resources(&Params::parse(query).unwrap())
+            .unwrap()
+    )
 }
 
 #[test]
@@ -64,7 +68,7 @@ fn a_cause_is_one_problem_however_much_it_affects() {
         namespace: Some("ns-1".into()),
     }]));
     for (rights, down, failing) in [(&Rights::All, 900, 9), (&tenant, 300, 3)] {
-        let overview = Sight::new(&store, rights).unwrap().overview();
+        let overview = ViewerStore::new(&store, rights).unwrap().overview();
         let problems: Vec<_> = (overview.problems.iter())
             .map(|it| (&*it.title, it.severity, it.resource_count, it.cluster_count))
             .collect();

@@ -1,7 +1,7 @@
 //! What the dashboard knows of the hub's objects.
 
-mod feeds;
 pub(crate) mod index;
+mod informers;
 mod operations;
 pub(crate) mod summary;
 
@@ -14,8 +14,8 @@ use fedhub_view::{View, kinds};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
-pub(crate) use self::feeds::follow;
 use self::index::Index;
+pub(crate) use self::informers::follow;
 use crate::advice::Adviser;
 use crate::model::{Connection, Member, Operation};
 

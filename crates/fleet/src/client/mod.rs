@@ -29,7 +29,7 @@ use self::route::Route;
 pub(crate) use self::route::ambient_proxy;
 pub(crate) use self::stack::Limits;
 pub use self::stack::MEMBER_CONCURRENCY;
-use self::stack::{Request, Stack, Wire};
+use self::stack::{Request, Stack, Transport};
 pub use self::watch::{PAGE_SIZE, WatchEvent, WatchRequest};
 use crate::access::{Access, AccessError, Bearer};
 use crate::error::{ApiError, Refusal};
@@ -91,15 +91,15 @@ impl Client {
             _ => None,
         };
         let (minting, bearer) = (plugin.clone(), access.bearer.clone());
-        let authenticate = move |wire: Wire| match (&minting, bearer.clone()) {
-            (Some(plugin), _) => plugin.clone().authenticate(wire),
+        let authenticate = move |transport: Transport| match (&minting, bearer.clone()) {
+            (Some(plugin), _) => plugin.clone().authenticate(transport),
             (_, Some(Bearer::Fixed(header))) => {
-                Wire::new(wire.map_request(move |mut request: Request| {
+                Transport::new(transport.map_request(move |mut request: Request| {
                     request.headers_mut().insert(AUTHORIZATION, header.clone());
                     request
                 }))
             }
-            _ => wire,
+            _ => transport,
         };
         let stack = Arc::new(stack::build(
             Route::to_member(access)?,
@@ -115,7 +115,8 @@ impl Client {
         let credentials = ServiceBuilder::new()
             .option_layer(config.auth_layer().map_err(unusable_hub)?)
             .layer(config.extra_headers_layer().map_err(unusable_hub)?);
-        let authenticate = move |wire: Wire| Wire::new(credentials.service(wire));
+        let authenticate =
+            move |transport: Transport| Transport::new(credentials.service(transport));
         let stack = Arc::new(stack::build(
             Route::to_hub(&config)?,
             authenticate,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tower::util::ServiceExt;
 use tower::{BoxError, service_fn};
 
-use super::stack::{Request, Wire};
+use super::stack::{Request, Transport};
 use crate::ApiError;
 
 /// Is asked before each write, and told of each call.
@@ -25,16 +25,16 @@ pub trait Monitor: Send + Sync {
 pub(crate) type MonitorSlot = Arc<OnceLock<Box<dyn Monitor>>>;
 
 /// Stops the writes that the monitor does not allow.
-pub(super) fn fence(wire: Wire, monitor: MonitorSlot) -> Wire {
-    Wire::new(service_fn(move |request: Request| {
-        let (wire, monitor) = (wire.clone(), monitor.clone());
+pub(super) fn fence(transport: Transport, monitor: MonitorSlot) -> Transport {
+    Transport::new(service_fn(move |request: Request| {
+        let (transport, monitor) = (transport.clone(), monitor.clone());
         async move {
             let is_write = !request.method().is_safe();
             match monitor.get() {
                 Some(monitor) if is_write && !monitor.may_write() => {
                     Err(BoxError::from(ApiError::Withheld))
                 }
-                _ => wire.oneshot(request).await,
+                _ => transport.oneshot(request).await,
             }
         }
     }))

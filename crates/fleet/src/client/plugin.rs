@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tower::{BoxError, ServiceExt, service_fn};
 
-use super::stack::{Request, Wire};
+use super::stack::{Request, Transport};
 use crate::ApiError;
 use crate::access::{Access, PluginCommand, authorization};
 
@@ -67,14 +67,14 @@ impl Plugin {
     }
 
     /// Adds the token to each request, and forgets it when the server rejects it.
-    pub fn authenticate(self: Arc<Self>, wire: Wire) -> Wire {
-        Wire::new(service_fn(move |mut request: Request| {
-            let (plugin, wire) = (self.clone(), wire.clone());
+    pub fn authenticate(self: Arc<Self>, transport: Transport) -> Transport {
+        Transport::new(service_fn(move |mut request: Request| {
+            let (plugin, transport) = (self.clone(), transport.clone());
             async move {
                 let header = plugin.clone().header().await?;
                 request.headers_mut().insert(AUTHORIZATION, header.clone());
                 let answer: futures::future::BoxFuture<'static, _> =
-                    Box::pin(wire.oneshot(request));
+                    Box::pin(transport.oneshot(request));
                 let response = answer.await?;
                 if response.status() == StatusCode::UNAUTHORIZED {
                     let mut cache = plugin.cache.lock().await;

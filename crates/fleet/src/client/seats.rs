@@ -12,31 +12,31 @@ use hyper::body::Incoming;
 use hyper_util::client::legacy::connect::capture_connection;
 use tower::{ServiceExt, service_fn};
 
-use super::stack::{CONNECT_TIMEOUT, Lane, Request, Wire};
+use super::stack::{CONNECT_TIMEOUT, Channel, Request, Transport};
 
 /// The rest are for streams that have been given up and that the server has yet to close.
 const SEATS: usize = 80;
 
-/// One pool's lanes. Whoever holds a handle has a seat, and makes one request at a time.
-pub(crate) struct WatchLanes {
-    pub lists: Lane<Bytes>,
-    pub watches: Lane<Incoming>,
+/// One pool's channels. Whoever holds a handle has a seat, and makes one request at a time.
+pub(crate) struct WatchChannels {
+    pub lists: Channel<Bytes>,
+    pub watches: Channel<Incoming>,
 }
 
 pub(crate) struct Seats {
-    pools: Mutex<Vec<Arc<WatchLanes>>>,
-    new_pool: Box<dyn Fn() -> WatchLanes + Send + Sync>,
+    pools: Mutex<Vec<Arc<WatchChannels>>>,
+    new_pool: Box<dyn Fn() -> WatchChannels + Send + Sync>,
 }
 
 impl Seats {
-    pub fn new(new_pool: impl Fn() -> WatchLanes + Send + Sync + 'static) -> Self {
+    pub fn new(new_pool: impl Fn() -> WatchChannels + Send + Sync + 'static) -> Self {
         Self {
             pools: Mutex::default(),
             new_pool: Box::new(new_pool),
         }
     }
 
-    pub fn take(&self) -> Arc<WatchLanes> {
+    pub fn take(&self) -> Arc<WatchChannels> {
         let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
         let free = pools.iter().find(|pool| Arc::strong_count(pool) <= SEATS);
         free.cloned().unwrap_or_else(|| {
@@ -49,9 +49,9 @@ impl Seats {
 
 /// A pool cannot know that one connection will serve all its requests until it has one, so watches
 /// that start together would each pay for a handshake.
-pub(super) fn connecting_in_turn(pool: Wire) -> Wire {
+pub(super) fn connecting_in_turn(pool: Transport) -> Transport {
     let turns = Arc::new(tokio::sync::Mutex::new(()));
-    Wire::new(service_fn(move |mut request: Request| {
+    Transport::new(service_fn(move |mut request: Request| {
         let (pool, turns) = (pool.clone(), turns.clone());
         async move {
             let turn = tokio::time::timeout(CONNECT_TIMEOUT, turns.lock()).await;

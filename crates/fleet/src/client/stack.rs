@@ -17,7 +17,7 @@ use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
 use super::layers::{Breaker, Guard, HoldOff, RetryAfter};
 use super::monitor::{MonitorSlot, fence};
 use super::route::Route;
-use super::seats::{Seats, WatchLanes, connecting_in_turn};
+use super::seats::{Seats, WatchChannels, connecting_in_turn};
 use crate::ApiError;
 
 /// How many calls one member is sent at a time. Watches and probes are not counted.
@@ -33,9 +33,9 @@ const MAX_BODY_BYTES: usize = 512 << 20;
 
 pub(crate) type Request = http::Request<Full<Bytes>>;
 /// A pool of connections, with no policy yet.
-pub(super) type Wire = BoxCloneSyncService<Request, Response<Incoming>, BoxError>;
+pub(super) type Transport = BoxCloneSyncService<Request, Response<Incoming>, BoxError>;
 /// The way that one kind of traffic takes.
-pub(crate) type Lane<B> = BoxCloneSyncService<Request, Response<B>, ApiError>;
+pub(crate) type Channel<B> = BoxCloneSyncService<Request, Response<B>, ApiError>;
 
 /// The numbers that differ between members, the hub and tests.
 #[derive(Clone, Copy)]
@@ -65,18 +65,18 @@ impl Limits {
 }
 
 pub(crate) struct Stack {
-    pub calls: Lane<Bytes>,
-    pub probes: Lane<Bytes>,
+    pub calls: Channel<Bytes>,
+    pub probes: Channel<Bytes>,
     pub seats: Seats,
     pub breaker: Breaker,
     pub monitor: MonitorSlot,
     pub limits: Limits,
 }
 
-/// Builds every lane. In each, a request passes the layers from top to bottom.
+/// Builds every channel. In each, a request passes the layers from top to bottom.
 pub(super) fn build(
     route: Route,
-    authenticate: impl Fn(Wire) -> Wire + Send + Sync + 'static,
+    authenticate: impl Fn(Transport) -> Transport + Send + Sync + 'static,
     limits: Limits,
 ) -> Stack {
     let monitor = MonitorSlot::default();
@@ -84,8 +84,8 @@ pub(super) fn build(
     let fenced = {
         let monitor = monitor.clone();
         move |pool| {
-            let wire = authenticate(fence(pool, monitor.clone()));
-            shared(wire).map_err(ApiError::from_transport)
+            let transport = authenticate(fence(pool, monitor.clone()));
+            shared(transport).map_err(ApiError::from_transport)
         }
     };
     let call_pool = fenced(pool(&route, limits));
@@ -109,7 +109,7 @@ pub(super) fn build(
         .service(call_pool.clone());
 
     // A server answers 429 for as long as one type's cache cannot fill, for example behind a broken
-    // conversion webhook. That must not hold off other types, so these lanes announce nothing.
+    // conversion webhook. That must not hold off other types, so these channels announce nothing.
     let watching = ServiceBuilder::new()
         .layer(Guard::FailFast(breaker.clone()))
         .layer(Guard::Deadline(limits.list_page))
@@ -119,9 +119,9 @@ pub(super) fn build(
     // flow-control window of the connection that carries writes.
     let seats = Seats::new(move || {
         let watch_pool = fenced(connecting_in_turn(pool(&route, limits)));
-        WatchLanes {
-            lists: Lane::new(watching.service(watch_pool.clone().and_then(read_body))),
-            watches: Lane::new(watching.service(watch_pool)),
+        WatchChannels {
+            lists: Channel::new(watching.service(watch_pool.clone().and_then(read_body))),
+            watches: Channel::new(watching.service(watch_pool)),
         }
     });
 
@@ -130,8 +130,8 @@ pub(super) fn build(
     let probes = call_pool.and_then(read_body);
 
     Stack {
-        calls: Lane::new(calls),
-        probes: Lane::new(probes),
+        calls: Channel::new(calls),
+        probes: Channel::new(probes),
         seats,
         breaker,
         monitor,
@@ -141,18 +141,18 @@ pub(super) fn build(
 
 /// Each layer above clones all that is below it for each request, and this makes that cheap.
 fn shared(
-    wire: Wire,
+    transport: Transport,
 ) -> impl Service<
     Request,
     Response = Response<Incoming>,
     Error = BoxError,
-    Future = Oneshot<Wire, Request>,
+    Future = Oneshot<Transport, Request>,
 > + Clone {
-    let wire = Arc::new(wire);
-    service_fn(move |request| Wire::clone(&wire).oneshot(request))
+    let transport = Arc::new(transport);
+    service_fn(move |request| Transport::clone(&transport).oneshot(request))
 }
 
-fn pool(route: &Route, limits: Limits) -> Wire {
+fn pool(route: &Route, limits: Limits) -> Transport {
     // hyper goes on connecting after the call that asked has given up, so this needs its own deadline.
     let connector = route.connector.clone().map_future(|connecting| {
         let timed = tokio::time::timeout(CONNECT_TIMEOUT, connecting);
@@ -172,7 +172,7 @@ fn pool(route: &Route, limits: Limits) -> Wire {
         .http2_keep_alive_timeout(PING_TIMEOUT)
         .http2_keep_alive_while_idle(true)
         .build(connector);
-    let wire = ServiceBuilder::new()
+    let transport = ServiceBuilder::new()
         .layer(BaseUriLayer::new(route.endpoint.clone()))
         .map_request(|mut request: Request| {
             request
@@ -182,7 +182,7 @@ fn pool(route: &Route, limits: Limits) -> Wire {
         })
         .map_err(BoxError::from)
         .service(connections);
-    Wire::new(wire)
+    Transport::new(transport)
 }
 
 pub(super) async fn read_body(response: Response<Incoming>) -> Result<Response<Bytes>, ApiError> {

@@ -15,7 +15,7 @@ use tokio_util::io::StreamReader;
 use tower::ServiceExt;
 
 use super::layers::within;
-use super::seats::WatchLanes;
+use super::seats::WatchChannels;
 use super::{Client, JSON, METADATA, METADATA_LIST, read_request, stack, success};
 use crate::error::{ApiError, Refusal, decode};
 use crate::resource::with_query;
@@ -179,7 +179,7 @@ struct Versioned {
 
 struct Watcher {
     client: Client,
-    seat: Arc<WatchLanes>,
+    seat: Arc<WatchChannels>,
     request: WatchRequest,
     page_size: String,
     delay: Duration,

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::mock::{Mock, Reply, Seen, reply};
 use super::{BRIEF, resolve, soon};
-use crate::{AccessError, ApiError, Fleet, Health, HealthReason, Member, ProbeSettings};
+use crate::{AccessError, ApiError, Fleet, Health, HealthReason, MemberClient, ProbeSettings};
 
 pub(super) const EAGER: ProbeSettings = ProbeSettings {
     period: Duration::from_millis(10),
@@ -36,7 +36,7 @@ fn healthy(seen: &Seen) -> Option<Reply> {
     }
 }
 
-pub(super) async fn health_when(member: &Member, wanted: impl Fn(&Health) -> bool) -> Health {
+pub(super) async fn health_when(member: &MemberClient, wanted: impl Fn(&Health) -> bool) -> Health {
     let mut health = member.health();
     let found = soon(health.wait_for(|health| health.as_ref().is_some_and(&wanted))).await;
     found.unwrap().clone().unwrap()
@@ -45,7 +45,7 @@ pub(super) async fn health_when(member: &Member, wanted: impl Fn(&Health) -> boo
 #[tokio::test]
 async fn a_healthy_member_is_announced_once_with_its_facts() {
     let server = Mock::start(healthy).await;
-    let member = Member::start("ash", Ok(server.access()), EAGER);
+    let member = MemberClient::start("ash", Ok(server.access()), EAGER);
     let mut announcements = member.health();
     assert_eq!(*announcements.borrow(), None);
     soon(announcements.changed()).await.unwrap();
@@ -109,7 +109,11 @@ async fn each_kind_of_failure_has_its_reason() {
             }
         })
         .await;
-        let health = health_when(&Member::start("ash", Ok(server.access()), ONCE), |_| true).await;
+        let health = health_when(
+            &MemberClient::start("ash", Ok(server.access()), ONCE),
+            |_| true,
+        )
+        .await;
         assert!(
             health.reason == reason && health.message.contains(words),
             "{health:?}"
@@ -127,7 +131,7 @@ async fn each_kind_of_failure_has_its_reason() {
         (Ok(silent.access()), BRIEF, HealthReason::NotReachable),
         (untrusted, ONCE.timeout, HealthReason::CertificateInvalid),
     ] {
-        let member = Member::start("ash", access, ProbeSettings { timeout, ..ONCE });
+        let member = MemberClient::start("ash", access, ProbeSettings { timeout, ..ONCE });
         assert_eq!(health_when(&member, |_| true).await.reason, reason);
     }
 }
@@ -137,7 +141,7 @@ async fn the_probe_marks_the_client_down_at_the_threshold_and_up_again() {
     let code = Arc::new(AtomicU16::new(200));
     let answer = code.clone();
     let server = Mock::start(move |_| reply(answer.load(Ordering::SeqCst), "")).await;
-    let member = Member::start("ash", Ok(server.access()), ONCE);
+    let member = MemberClient::start("ash", Ok(server.access()), ONCE);
     let client = member.client().unwrap();
     health_when(&member, |health| health.ready).await;
 

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::members::{EAGER, health_when};
 use super::mock::{Mock, Reply, reply};
-use crate::{Access, ApiError, Client, HealthReason, Member, ProbeSettings, Registration};
+use crate::{Access, ApiError, Client, HealthReason, MemberClient, ProbeSettings, Registration};
 
 fn namespace(code: u16, uid: &str) -> Option<Reply> {
     reply(code, json!({"metadata": {"uid": uid}}))
@@ -44,7 +44,7 @@ async fn a_member_is_ready_only_as_the_cluster_on_record() {
         });
         let server = server.await;
         let access = registered(&server, recorded);
-        let member = Member::start("ash", Ok(access.clone()), EAGER);
+        let member = MemberClient::start("ash", Ok(access.clone()), EAGER);
         let health = health_when(&member, |_| true).await;
         let case = format!("{recorded:?} {system} {own}");
         assert_eq!(
@@ -70,7 +70,7 @@ async fn another_cluster_at_the_same_address_is_cut_off_whatever_the_threshold()
         failure_threshold: u32::MAX,
         ..EAGER
     };
-    let member = Member::start("ash", Ok(registered(&server, Some("old"))), settings);
+    let member = MemberClient::start("ash", Ok(registered(&server, Some("old"))), settings);
     health_when(&member, |health| health.ready).await;
 
     replaced.store(true, Ordering::SeqCst);

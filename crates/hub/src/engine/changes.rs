@@ -4,19 +4,19 @@ use fedhub_fleet::WatchEvent;
 use fedhub_view::{Change, kinds};
 
 use super::{Engine, deployables, is, leadership};
-use crate::feed::FeedId;
+use crate::informer::InformerId;
 use crate::queue::Priority;
 
 impl Engine {
-    pub(super) fn on_hub_event(&mut self, id: &FeedId, event: WatchEvent) {
+    pub(super) fn on_hub_event(&mut self, id: &InformerId, event: WatchEvent) {
         let event = self.keep_tombstone(id, event);
-        let update = self.feeds.apply(id, event, &mut self.view);
-        if leadership::is_lock_feed(id) {
+        let update = self.informers.apply(id, event, &mut self.view);
+        if leadership::is_lock_informer(id) {
             return self.on_lock_event();
         }
         self.dirty.mark_all(&update.lapsed, Priority::Bulk);
         if update.state_changed {
-            self.on_feed_state(id);
+            self.on_informer_state(id);
         }
         for change in update.changes {
             self.on_change(&change, Priority::Fresh);

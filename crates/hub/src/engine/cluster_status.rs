@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::Engine;
-use crate::notice::Notice;
+use crate::event::Event;
 use crate::queue::Priority;
 use crate::report::HubWrite;
 
@@ -36,7 +36,7 @@ impl Engine {
             .iter()
             .filter_map(|(kind, name)| self.view.record(kind, name));
         scopes.any(|scope| scope.meta.is_paused())
-            && (self.ledger.books.get(cluster)).is_some_and(|book| !book.is_writing())
+            && (self.members.by_name.get(cluster)).is_some_and(|member| !member.is_writing())
     }
 
     pub(super) fn acknowledge_pause(&mut self, cluster: &str) {
@@ -53,24 +53,24 @@ impl Engine {
             return Some(write);
         }
         let record = self.view.record(&kinds::CLUSTER, &key.name)?;
-        let book = self.ledger.books.get(&key.name)?;
+        let member = self.members.by_name.get(&key.name)?;
         let health = &self.shown_health(&key.name)?;
         let stored = record.parse::<Value>().ok()?["status"].take();
         let stored: KubeFedClusterStatus = serde_json::from_value(stored).unwrap_or_default();
 
-        let is_wanted = |copy: &ObjectKey| !self.claims.owners(copy).is_empty();
-        let strays = book.strays(&self.view.settings()?.identity, is_wanted);
+        let is_wanted = |copy: &ObjectKey| !self.owner_index.owners(copy).is_empty();
+        let strays = member.strays(&self.view.settings()?.identity, is_wanted);
         let mut status = KubeFedClusterStatus::default();
         status.conditions = health.conditions(&stored.conditions, Timestamp::now());
-        let member = self.view.fleet.get(&key.name)?;
-        status.capacity = member.capacity;
+        let cluster_facts = self.view.fleet.get(&key.name)?;
+        status.capacity = cluster_facts.capacity;
         status.held_removals = match self.braking.is_restored {
             true => (self.braking.brake.held().get(&key.name)).and_then(|it| (*it).try_into().ok()),
             false => stored
                 .condition(REMOVALS_HELD)
                 .map(|_| stored.held_removals.unwrap_or(1)),
         };
-        let (name, is_suspect) = (&key.name, member.outage == Some(Outage::Suspect));
+        let (name, is_suspect) = (&key.name, cluster_facts.outage == Some(Outage::Suspect));
         let flags = [
             (PAUSED, self.is_at_rest(name).then(|| "the hub is writing nothing to this cluster".to_owned())),
             (REMOVALS_HELD, status.held_removals.map(|_| {
@@ -87,9 +87,9 @@ impl Engine {
         let is_news =
             |it: &&ClusterCondition| it.type_ != PAUSED && stored.condition(&it.type_).is_none();
         let warnings = raised.iter().filter(is_news);
-        let warnings = warnings
-            .map(|it| Notice::warning(&it.type_, it.message.as_deref().unwrap_or_default()));
-        let notices = Vec::from_iter(transition(&stored, health).into_iter().chain(warnings));
+        let warnings =
+            warnings.map(|it| Event::warning(&it.type_, it.message.as_deref().unwrap_or_default()));
+        let events = Vec::from_iter(transition(&stored, health).into_iter().chain(warnings));
         status.conditions.extend(raised);
         status.kubernetes_version = (self.view.fleet.get(&key.name)?.kubernetes_version).clone();
         (status.region, status.zones) = (health.region.clone(), health.zones.clone());
@@ -121,7 +121,7 @@ impl Engine {
             &kinds::CLUSTER,
             &record.meta,
             json!(status),
-            notices,
+            events,
         ))
     }
 }
@@ -152,18 +152,18 @@ fn timeless(mut status: KubeFedClusterStatus) -> KubeFedClusterStatus {
 }
 
 /// The event for a new kind of failure, or for a recovery.
-fn transition(stored: &KubeFedClusterStatus, health: &Health) -> Option<Notice> {
+fn transition(stored: &KubeFedClusterStatus, health: &Health) -> Option<Event> {
     let before = stored.condition("Ready");
     if before.is_some_and(|before| before.reason == Some(health.reason.to_string())) {
         return None;
     }
     let message = &health.message;
     match health.reason {
-        HealthReason::Ready => before.map(|_| Notice::normal("ClusterReady", message)),
-        HealthReason::ConfigMalformed => Some(Notice::warning("MalformedClusterConfig", message)),
+        HealthReason::Ready => before.map(|_| Event::normal("ClusterReady", message)),
+        HealthReason::ConfigMalformed => Some(Event::warning("MalformedClusterConfig", message)),
         HealthReason::IdentityMismatch | HealthReason::AlreadyJoined => {
-            Some(Notice::warning(health.reason.to_string(), message))
+            Some(Event::warning(health.reason.to_string(), message))
         }
-        _ => Some(Notice::warning("RetrievingClusterHealthFailed", message)),
+        _ => Some(Event::warning("RetrievingClusterHealthFailed", message)),
     }
 }

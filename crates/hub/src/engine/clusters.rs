@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fedhub_api::{ClusterCapacity, KubeFedCluster};
-use fedhub_fleet::{Access, AccessError, Health, Member, ProbeSettings};
+use fedhub_fleet::{Access, AccessError, Health, MemberClient, ProbeSettings};
 use fedhub_plan::{Cluster, Name, Outage, Readiness, whole_seconds};
 use fedhub_view::{Settings, View, kinds};
 use futures::Stream;
@@ -13,9 +13,9 @@ use k8s_openapi::api::core::v1::Secret;
 use tokio::time::Instant;
 
 use super::Engine;
-use crate::feed::FeedState;
-use crate::inbox::Event;
-use crate::ledger::Book;
+use crate::inbox::Message;
+use crate::informer::InformerState;
+use crate::members::Member;
 use crate::queue::Priority;
 
 #[derive(Default)]
@@ -71,15 +71,15 @@ impl Engine {
 
     /// Makes the fleet's entry for `name` match its KubeFedCluster and Secret.
     fn connect(&mut self, name: &Name) {
-        self.outlook.is_stale = true;
+        self.snapshot.is_stale = true;
         let record = self.view.record(&kinds::CLUSTER, name);
         let Some((record, settings)) = record.zip(self.view.settings()) else {
             self.metrics.forget_cluster(name);
             self.fleet.remove(name);
             self.clusters.remove(name);
             self.view.fleet.remove(name);
-            self.ledger.books.remove(name);
-            return self.drop_lookouts_without_client(name);
+            self.members.by_name.remove(name);
+            return self.drop_watches_without_client(name);
         };
         let parsed = (record.parse::<KubeFedCluster>())
             .map_err(|error| AccessError::new(format!("the KubeFedCluster is invalid: {error}")));
@@ -90,16 +90,17 @@ impl Engine {
             state.identity.read(&cluster);
             state.secret = cluster.spec.secret_ref.name;
         }
-        let book = (self.ledger.books.entry(name.clone())).or_insert_with(|| Book::new(name));
-        if let Some(member) = self.fleet.ensure(name, access, probe_settings(settings)) {
+        let member =
+            (self.members.by_name.entry(name.clone())).or_insert_with(|| Member::new(name));
+        if let Some(connection) = self.fleet.ensure(name, access, probe_settings(settings)) {
             state.connected_at = Some(Instant::now());
             state.identity.contact = None;
-            if let Some(client) = member.client() {
+            if let Some(client) = connection.client() {
                 let writes = state.identity.writes.clone();
-                client.set_monitor(self.metrics.monitor(name, &self.leadership.mandate, writes));
+                client.set_monitor(self.metrics.monitor(name, &self.leadership.fence, writes));
             }
-            let probes = self.inbox.subscribe(health_events(name, member));
-            book.connect(member.client().cloned(), probes);
+            let probes = self.inbox.subscribe(health_events(name, connection));
+            member.connect(connection.client().cloned(), probes);
         }
         let mut cluster = record.cluster();
         // What this process has seen is newer than what has been written.
@@ -109,9 +110,9 @@ impl Engine {
                 cluster.down_since = known.down_since;
             }
         }
-        follow(&mut cluster, book.health.as_ref());
+        follow(&mut cluster, member.health.as_ref());
         self.view.fleet.insert(name.clone(), cluster);
-        self.drop_lookouts_without_client(name);
+        self.drop_watches_without_client(name);
         self.dirty.mark(
             &self.view.record_key(&kinds::CLUSTER, name),
             Priority::Fresh,
@@ -130,8 +131,8 @@ impl Engine {
         let Some(health) = self.vet_health(name, health) else {
             return;
         };
-        let (Some(book), Some(cluster)) = (
-            self.ledger.books.get_mut(name),
+        let (Some(member), Some(cluster)) = (
+            self.members.by_name.get_mut(name),
             self.view.fleet.get_mut(name),
         ) else {
             return;
@@ -142,8 +143,8 @@ impl Engine {
         }
         let before = cluster.clone();
         follow(cluster, Some(&health));
-        book.health = Some(health);
-        self.outlook.is_stale = true;
+        member.health = Some(health);
+        self.snapshot.is_stale = true;
         if *cluster != before {
             self.assess_outages();
             self.dirty.mark_all(self.view.source_keys(), Priority::Bulk);
@@ -151,7 +152,7 @@ impl Engine {
         let key = self.view.record_key(&kinds::CLUSTER, name);
         self.dirty.mark(&key, Priority::Fresh);
         self.watch_members(Some(name));
-        self.drop_lookouts_without_client(name);
+        self.drop_watches_without_client(name);
     }
 
     fn assess_outages(&mut self) {
@@ -181,18 +182,20 @@ impl Engine {
     /// objects are known, so that each copy is judged as it is first listed.
     pub(super) fn watch_members(&mut self, only: Option<&Name>) {
         let types: Vec<_> = (self.view.types())
-            .filter(|found| found.idle.is_none() && self.type_state(found) == FeedState::Current)
+            .filter(|found| {
+                found.idle.is_none() && self.type_state(found) == InformerState::Current
+            })
             .collect();
-        let share = self.ledger.share();
-        for (name, book) in &mut self.ledger.books {
+        let share = self.members.share();
+        for (name, member) in &mut self.members.by_name {
             if only.is_none_or(|only| only == name) {
-                book.watch(types.iter().map(|found| &***found), share, &mut self.inbox);
+                member.watch(types.iter().map(|found| &***found), share, &mut self.inbox);
             }
         }
     }
 
     /// How long a member's broken watch is left for its probes to explain.
-    pub(super) fn watch_patience(&self) -> Duration {
+    pub(super) fn watch_timeout(&self) -> Duration {
         self.view.settings().map_or(Duration::ZERO, |settings| {
             let probes = probe_settings(settings);
             let one = probes.period.saturating_add(probes.timeout);
@@ -201,7 +204,7 @@ impl Engine {
     }
 }
 
-fn health_events(name: &Name, member: &Member) -> impl Stream<Item = Event> + use<> {
+fn health_events(name: &Name, member: &MemberClient) -> impl Stream<Item = Message> + use<> {
     let mut probes = member.health();
     probes.mark_changed();
     futures::stream::unfold((name.clone(), probes), async |(name, mut probes)| {
@@ -209,7 +212,7 @@ fn health_events(name: &Name, member: &Member) -> impl Stream<Item = Event> + us
             probes.changed().await.ok()?;
             let health = probes.borrow_and_update().clone();
             if let Some(health) = health {
-                return Some((Event::Health(name.clone(), health), (name, probes)));
+                return Some((Message::Health(name.clone(), health), (name, probes)));
             }
         }
     })

@@ -11,9 +11,9 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::Engine;
-use crate::feed::{FeedId, FeedState};
 use crate::http::Readiness;
-use crate::inbox::Event;
+use crate::inbox::Message;
+use crate::informer::{InformerId, InformerState};
 use crate::paths;
 use crate::queue::Priority;
 use crate::report::HubWrite;
@@ -34,10 +34,13 @@ pub(super) struct ConfigState {
     logged: Option<Readiness>,
 }
 
-static CONFIGURATION_FEEDS: LazyLock<[(FeedId, &Kind); 4]> = LazyLock::new(|| {
-    let all = |kind| (FeedId::all(kind), kind);
+static CONFIGURATION_INFORMERS: LazyLock<[(InformerId, &Kind); 4]> = LazyLock::new(|| {
+    let all = |kind| (InformerId::all(kind), kind);
     [
-        (FeedId::one(&kinds::CONFIG, CONFIG_NAME), &*kinds::CONFIG),
+        (
+            InformerId::one(&kinds::CONFIG, CONFIG_NAME),
+            &*kinds::CONFIG,
+        ),
         all(&*kinds::CLUSTER),
         all(&*kinds::TYPE_CONFIG),
         all(&*kinds::SECRET),
@@ -47,25 +50,26 @@ static CONFIGURATION_FEEDS: LazyLock<[(FeedId, &Kind); 4]> = LazyLock::new(|| {
 impl Engine {
     pub(super) fn watch_configuration(&mut self) {
         let namespace = Some(&*self.view.system_namespace);
-        for (id, kind) in &*CONFIGURATION_FEEDS {
-            (self.feeds).start(id.clone(), kind, namespace, &self.hub, &mut self.inbox);
+        for (id, kind) in &*CONFIGURATION_INFORMERS {
+            (self.informers).start(id.clone(), kind, namespace, &self.hub, &mut self.inbox);
         }
     }
 
     /// While this is false the hub may be missing a pause, so it starts nothing.
     pub(super) fn sees_configuration(&self) -> bool {
-        (CONFIGURATION_FEEDS.iter()).all(|(id, _)| *self.feeds.state(id) == FeedState::Current)
+        (CONFIGURATION_INFORMERS.iter())
+            .all(|(id, _)| *self.informers.state(id) == InformerState::Current)
     }
 
-    pub(super) fn on_feed_state(&mut self, id: &FeedId) {
+    pub(super) fn on_informer_state(&mut self, id: &InformerId) {
         if !self.sees_configuration() {
             return;
         }
-        match CONFIGURATION_FEEDS.iter().any(|(own, _)| own == id) {
+        match CONFIGURATION_INFORMERS.iter().any(|(own, _)| own == id) {
             true => self.sync_configuration(),
-            false => self.on_type_feed_state(id),
+            false => self.on_type_informer_state(id),
         }
-        self.claim_all();
+        self.sync_all_owners();
     }
 
     /// Brings members and types into line with the hub's objects, and plans everything again.
@@ -104,7 +108,7 @@ impl Engine {
             );
             self.inbox.spawn(async move {
                 let json = hub.get_metadata(&path).await;
-                Event::NamespaceUid(json.and_then(|json| {
+                Message::NamespaceUid(json.and_then(|json| {
                     let unreadable = |_| ApiError::Undecodable("it has no metadata".to_owned());
                     Ok(Meta::of(&json).map_err(unreadable)?.uid)
                 }))
@@ -178,11 +182,11 @@ impl Engine {
 
     /// A type that cannot be watched says so in its own status, and does not count here.
     pub(super) fn readiness(&self) -> Readiness {
-        for (id, _) in &*CONFIGURATION_FEEDS {
-            match self.feeds.state(id) {
-                FeedState::Current => {}
-                FeedState::Loading => return Err("loading the configuration".to_owned()),
-                FeedState::Failed(cause) => return Err(cause.clone()),
+        for (id, _) in &*CONFIGURATION_INFORMERS {
+            match self.informers.state(id) {
+                InformerState::Current => {}
+                InformerState::Loading => return Err("loading the configuration".to_owned()),
+                InformerState::Failed(cause) => return Err(cause.clone()),
             }
         }
         // Waiting for KubeFed to stop is all that such a hub can do, with or without an identity.
@@ -191,7 +195,7 @@ impl Engine {
         {
             return Err(problem.clone());
         }
-        match (self.view.types()).find(|found| self.type_state(found) == FeedState::Loading) {
+        match (self.view.types()).find(|found| self.type_state(found) == InformerState::Loading) {
             Some(found) => Err(format!(
                 "loading the federated objects: {}",
                 found.federated.resource

@@ -6,15 +6,15 @@ use fedhub_api::keys::{CONFIG_NAME, SOURCE_LABEL};
 use fedhub_api::operations::hybrid::OUTPUT_OF_LABEL;
 use fedhub_fleet::{Health, HealthReason, WatchEvent, WatchRequest};
 use fedhub_plan::{Kind, Name, ObjectKey};
-use fedhub_view::deployable::{HUB_CLUSTER, Lookout};
+use fedhub_view::deployable::{HUB_CLUSTER, WatchKey};
 use fedhub_view::kinds;
 use futures::StreamExt;
 use serde_json::value::RawValue;
 
 use super::Engine;
-use crate::feed::{FeedId, FeedState};
-use crate::inbox::{Event, Subscription};
-use crate::ledger::{Book, parse_member_object};
+use crate::inbox::{Message, Subscription};
+use crate::informer::{InformerId, InformerState};
+use crate::members::{Member, parse_member_object};
 use crate::paths;
 use crate::queue::Priority;
 
@@ -22,8 +22,8 @@ use crate::queue::Priority;
 pub(super) struct Deployables {
     pub is_served: bool,
     /// The Deployables that need each watch, and the watch while its cluster can be reached.
-    lookouts: HashMap<Lookout, (BTreeSet<ObjectKey>, Option<Subscription>)>,
-    needed_by: HashMap<ObjectKey, BTreeSet<Lookout>>,
+    watch_keys: HashMap<WatchKey, (BTreeSet<ObjectKey>, Option<Subscription>)>,
+    needed_by: HashMap<ObjectKey, BTreeSet<WatchKey>>,
 }
 
 fn placement_kinds() -> [&'static Kind; 2] {
@@ -46,18 +46,18 @@ impl Engine {
 
     /// Watches `kind` wherever the hub federates, unless it does already.
     pub(super) fn watch_hub(&mut self, kind: &Kind) {
-        let id = FeedId::all(kind);
-        if let Some(settings) = self.view.settings().filter(|_| !self.feeds.has(&id)) {
+        let id = InformerId::all(kind);
+        if let Some(settings) = self.view.settings().filter(|_| !self.informers.has(&id)) {
             let namespace = settings
                 .is_namespaced()
                 .then_some(&*self.view.system_namespace);
-            (self.feeds).start(id, kind, namespace, &self.hub, &mut self.inbox);
+            (self.informers).start(id, kind, namespace, &self.hub, &mut self.inbox);
         }
     }
 
     pub(super) fn wake_deployables(&mut self, namespace: Option<&Name>) {
         self.dirty.mark_all(
-            self.view.applications(namespace).map(|(key, _)| key),
+            self.view.deployables(namespace).map(|(key, _)| key),
             Priority::Bulk,
         );
     }
@@ -78,7 +78,7 @@ impl Engine {
         let is_paused =
             (self.view.record(&kinds::CONFIG, CONFIG_NAME)).is_some_and(|it| it.meta.is_paused());
         self.is_loading
-            || kinds.chain(namespaces).any(|kind| *self.feeds.state(&FeedId::all(kind)) != FeedState::Current)
+            || kinds.chain(namespaces).any(|kind| *self.informers.state(&InformerId::all(kind)) != InformerState::Current)
             // `fedhub uninstall` pauses the hub, and then takes the finalizers off.
             || (is_paused && !has_finalizer)
     }
@@ -86,63 +86,63 @@ impl Engine {
     /// Brings the Deployable's layout up to date, and starts and stops the watches that it needs.
     pub(super) fn lay_out(&mut self, key: &ObjectKey) {
         self.view.lay_out(key);
-        let application = self.view.application(key);
-        let wanted = application
-            .map(|it| it.lookouts().clone())
+        let deployable = self.view.deployable(key);
+        let wanted = deployable
+            .map(|it| it.watch_keys().clone())
             .unwrap_or_default();
-        if application.is_some_and(|it| it.concerns_hub())
-            && !self.ledger.books.contains_key(HUB_CLUSTER)
+        if deployable.is_some_and(|it| it.concerns_hub())
+            && !self.members.by_name.contains_key(HUB_CLUSTER)
         {
-            let (name, mut book) = (Name::from(HUB_CLUSTER), Book::new(&HUB_CLUSTER.into()));
-            book.connect(
+            let (name, mut member) = (Name::from(HUB_CLUSTER), Member::new(&HUB_CLUSTER.into()));
+            member.connect(
                 Some(self.hub.clone()),
                 self.inbox.subscribe(futures::stream::empty()),
             );
-            book.health = Some(Health::new(HealthReason::Ready, ""));
-            self.ledger.books.insert(name.clone(), book);
+            member.health = Some(Health::new(HealthReason::Ready, ""));
+            self.members.by_name.insert(name.clone(), member);
             self.watch_members(Some(&name));
         }
-        if self.view.application(key).is_some() {
+        if self.view.deployable(key).is_some() {
             placement_kinds()
                 .into_iter()
                 .for_each(|kind| self.watch_hub(kind));
         }
         let before = self.deployables.needed_by.remove(key).unwrap_or_default();
-        for lookout in before.difference(&wanted) {
-            if let Some((users, _)) = self.deployables.lookouts.get_mut(lookout)
+        for watch_key in before.difference(&wanted) {
+            if let Some((users, _)) = self.deployables.watch_keys.get_mut(watch_key)
                 && users.remove(key)
                 && users.is_empty()
             {
-                self.deployables.lookouts.remove(lookout);
-                self.view.sightings.remove(lookout);
+                self.deployables.watch_keys.remove(watch_key);
+                self.view.watch_caches.remove(watch_key);
             }
         }
-        for lookout in &wanted {
+        for watch_key in &wanted {
             let (mut users, watch) = self
                 .deployables
-                .lookouts
-                .remove(lookout)
+                .watch_keys
+                .remove(watch_key)
                 .unwrap_or_default();
             users.insert(key.clone());
-            let watch = watch.or_else(|| self.start_lookout(lookout));
+            let watch = watch.or_else(|| self.start_watch(watch_key));
             self.deployables
-                .lookouts
-                .insert(lookout.clone(), (users, watch));
+                .watch_keys
+                .insert(watch_key.clone(), (users, watch));
         }
         self.deployables
             .needed_by
             .extend((!wanted.is_empty()).then(|| (key.clone(), wanted)));
     }
 
-    fn start_lookout(&mut self, lookout: &Lookout) -> Option<Subscription> {
-        let (Lookout::Dependency(ObjectKey { resource, .. }) | Lookout::Outputs { resource, .. }) =
-            lookout;
+    fn start_watch(&mut self, watch_key: &WatchKey) -> Option<Subscription> {
+        let (WatchKey::Dependency(ObjectKey { resource, .. }) | WatchKey::Outputs { resource, .. }) =
+            watch_key;
         let found = self
             .view
             .types()
             .find(|found| found.target.resource == *resource)?;
-        let events = match lookout {
-            Lookout::Dependency(key) => self.hub.watch(WatchRequest {
+        let events = match watch_key {
+            WatchKey::Dependency(key) => self.hub.watch(WatchRequest {
                 path: paths::collection(&found.target, key.namespace.as_deref()),
                 label_selector: found
                     .target
@@ -151,49 +151,48 @@ impl Engine {
                 field_selector: Some(format!("metadata.name={}", escape(&key.name))),
                 metadata_only: false,
             }),
-            Lookout::Outputs { cluster, .. } => {
-                self.ledger
-                    .books
-                    .get(cluster)?
-                    .client()?
-                    .watch(WatchRequest {
-                        path: paths::collection(&found.target, found.confined_to.as_deref()),
-                        label_selector: Some(OUTPUT_OF_LABEL.to_owned()),
-                        ..WatchRequest::default()
-                    })
-            }
+            WatchKey::Outputs { cluster, .. } => self
+                .members
+                .by_name
+                .get(cluster)?
+                .client()?
+                .watch(WatchRequest {
+                    path: paths::collection(&found.target, found.confined_to.as_deref()),
+                    label_selector: Some(OUTPUT_OF_LABEL.to_owned()),
+                    ..WatchRequest::default()
+                }),
         };
-        let lookout = lookout.clone();
+        let watch_key = watch_key.clone();
         Some(
             self.inbox
-                .subscribe(events.map(move |event| Event::Sighted(lookout.clone(), event))),
+                .subscribe(events.map(move |event| Message::Sighted(watch_key.clone(), event))),
         )
     }
 
     /// A member's watches end with its client. Planning its Deployables starts them again.
-    pub(super) fn drop_lookouts_without_client(&mut self, name: &Name) {
+    pub(super) fn drop_watches_without_client(&mut self, name: &Name) {
         if self
-            .ledger
-            .books
+            .members
+            .by_name
             .get(name)
-            .is_some_and(|book| book.client().is_some())
+            .is_some_and(|member| member.client().is_some())
         {
             return;
         }
-        for (lookout, (_, watch)) in &mut self.deployables.lookouts {
-            if matches!(lookout, Lookout::Outputs { cluster, .. } if cluster == name) {
+        for (watch_key, (_, watch)) in &mut self.deployables.watch_keys {
+            if matches!(watch_key, WatchKey::Outputs { cluster, .. } if cluster == name) {
                 *watch = None;
-                self.view.sightings.remove(lookout);
+                self.view.watch_caches.remove(watch_key);
             }
         }
     }
 
-    pub(super) fn on_sighted(&mut self, lookout: Lookout, event: WatchEvent) {
-        let Some((users, _)) = self.deployables.lookouts.get(&lookout) else {
+    pub(super) fn on_sighted(&mut self, watch_key: WatchKey, event: WatchEvent) {
+        let Some((users, _)) = self.deployables.watch_keys.get(&watch_key) else {
             return;
         };
-        let is_outputs = matches!(lookout, Lookout::Outputs { .. });
-        let sighting = self.view.sightings.entry(lookout).or_default();
+        let is_outputs = matches!(watch_key, WatchKey::Outputs { .. });
+        let watch_cache = self.view.watch_caches.entry(watch_key).or_default();
         let read = |item: &RawValue| {
             let mut object = parse_member_object(item.get().as_bytes())?;
             let metadata = object.get_mut("metadata")?.as_object_mut()?;
@@ -204,28 +203,28 @@ impl Engine {
         let mut namespace = None;
         match event {
             WatchEvent::Listing => {
-                sighting.objects.clear();
-                sighting.state.take_if(|state| state.is_ok());
+                watch_cache.objects.clear();
+                watch_cache.state.take_if(|state| state.is_ok());
             }
             WatchEvent::Page(items) => {
-                return sighting
+                return watch_cache
                     .objects
                     .extend(items.iter().filter_map(|it| read(it)));
             }
-            WatchEvent::Synced => sighting.state = Some(Ok(())),
+            WatchEvent::Synced => watch_cache.state = Some(Ok(())),
             WatchEvent::Changed(item) => {
                 let read = read(&item);
                 namespace = read.as_ref().map(|((namespace, _), _)| namespace.clone());
-                sighting.objects.extend(read);
+                watch_cache.objects.extend(read);
             }
             WatchEvent::Removed(item) => {
-                drop(read(&item).map(|(name, _)| sighting.objects.remove(&name)))
+                drop(read(&item).map(|(name, _)| watch_cache.objects.remove(&name)))
             }
             // A type that a cluster does not serve, or that the hub may not list there, has no outputs.
             WatchEvent::Failed(error) if is_outputs && matches!(error.code(), Some(403 | 404)) => {
-                sighting.state = Some(Ok(()))
+                watch_cache.state = Some(Ok(()))
             }
-            WatchEvent::Failed(error) => sighting.state = Some(Err(error.to_string())),
+            WatchEvent::Failed(error) => watch_cache.state = Some(Err(error.to_string())),
         }
         let users = users.iter().filter(|user| {
             namespace.is_none() || user.namespace.as_deref() == namespace.as_deref()

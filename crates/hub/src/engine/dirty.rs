@@ -5,8 +5,8 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use fedhub_plan::ObjectKey;
 
-use crate::lane::Admission;
 use crate::queue::Priority;
+use crate::work_queue::Admission;
 
 #[derive(Default)]
 pub(super) struct Dirty {

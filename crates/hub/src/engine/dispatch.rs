@@ -8,8 +8,8 @@ use tokio::time::Instant;
 
 use super::Engine;
 use crate::execute::{Finished, Outcome};
-use crate::inbox::Event;
-use crate::ledger::{Affected, News};
+use crate::inbox::Message;
+use crate::members::{Affected, News};
 use crate::queue::Priority;
 
 /// A plan takes time in step with the fleet, so one for each member's answer would take its square.
@@ -22,39 +22,39 @@ impl Engine {
     /// Starts what may start, and returns when more may. A request that a change already seen may
     /// have called off is dropped, and left to the next plan.
     pub(super) fn dispatch_to_members(&mut self, now: Instant) -> Option<Instant> {
-        let share = self.ledger.share();
+        let share = self.members.share();
         let hub = &self.view.settings()?.identity;
         let mut screen = |copy: &ObjectKey, action: &Action, priority| {
             self.dirty
-                .screen(self.claims.owners(copy), action.is_removal(), priority)
+                .screen(self.owner_index.owners(copy), action.is_removal(), priority)
         };
-        for (cluster, book) in &mut self.ledger.books {
+        for (cluster, member) in &mut self.members.by_name {
             let rendering = |copy: &ObjectKey, owner: Option<&str>| {
-                self.claims.rendering(&self.view, copy, cluster, owner)
+                self.owner_index.rendering(&self.view, copy, cluster, owner)
             };
-            while let Some(job) = book.next_job(hub, rendering, &mut screen, share, now) {
-                (self.inbox).spawn(async { Event::Executed(Box::new(job.run().await)) });
+            while let Some(job) = member.next_job(hub, rendering, &mut screen, share, now) {
+                (self.inbox).spawn(async { Message::Executed(Box::new(job.run().await)) });
             }
         }
-        self.ledger
-            .books
+        self.members
+            .by_name
             .values()
-            .filter_map(|book| book.opens_at(now))
+            .filter_map(|member| member.opens_at(now))
             .min()
     }
 
     pub(super) fn on_executed(&mut self, finished: Finished) {
         let (cluster, object) = (&finished.cluster, &finished.object);
         self.measure(&finished);
-        let book = self.ledger.books.get_mut(cluster);
-        let mut news = book.map_or(News::Change, |book| {
-            book.finish(object, finished.outcome, Instant::now())
+        let member = self.members.by_name.get_mut(cluster);
+        let mut news = member.map_or(News::Change, |member| {
+            member.finish(object, finished.outcome, Instant::now())
         });
-        if let Some(notice) = &finished.notice {
-            (self.claims.owners(object).iter()).for_each(|owner| self.publish(owner, notice));
+        if let Some(event) = &finished.event {
+            (self.owner_index.owners(object).iter()).for_each(|owner| self.publish(owner, event));
         }
         self.acknowledge_pause(cluster);
-        for key in self.claims.owners(object) {
+        for key in self.owner_index.owners(object) {
             if let Some(owner) = self.owners.get_mut(key) {
                 owner.unanswered = owner.unanswered.saturating_sub(1);
                 if owner.unanswered == 0 {
@@ -85,7 +85,7 @@ impl Engine {
             (&finished.action, &finished.outcome)
             && copy.carries(&write.rendering)
         {
-            for owner in self.claims.owners(object) {
+            for owner in self.owner_index.owners(object) {
                 if let Some(seen_at) = self
                     .owners
                     .get_mut(owner)
@@ -98,12 +98,13 @@ impl Engine {
     }
 
     pub(super) fn on_member_event(&mut self, cluster: &Name, resource: &Name, event: WatchEvent) {
-        let patience = self.watch_patience();
+        let patience = self.watch_timeout();
         let rendering = |copy: &ObjectKey, owner: Option<&str>| {
-            self.claims.rendering(&self.view, copy, cluster, owner)
+            self.owner_index.rendering(&self.view, copy, cluster, owner)
         };
-        let shelf = (self.ledger.books.get_mut(cluster)).and_then(|book| book.shelf(resource));
-        match shelf.map(|shelf| shelf.apply(event, rendering, patience)) {
+        let type_cache =
+            (self.members.by_name.get_mut(cluster)).and_then(|member| member.type_cache(resource));
+        match type_cache.map(|type_cache| type_cache.apply(event, rendering, patience)) {
             None | Some(Affected::Nothing) => {}
             Some(Affected::One(copy, news)) => {
                 self.on_copy_change(cluster, &copy, news, Priority::Fresh)
@@ -121,18 +122,18 @@ impl Engine {
     }
 
     pub(super) fn on_pod_event(&mut self, cluster: &Name, workload: &ObjectKey, event: WatchEvent) {
-        if let Some(book) = self.ledger.books.get_mut(cluster) {
-            book.take_in_pods(workload, event);
+        if let Some(member) = self.members.by_name.get_mut(cluster) {
+            member.take_in_pods(workload, event);
             self.dirty
-                .mark_all(self.claims.owners(workload), Priority::Bulk);
+                .mark_all(self.owner_index.owners(workload), Priority::Bulk);
         }
     }
 
     fn on_copy_change(&mut self, cluster: &Name, copy: &ObjectKey, news: News, priority: Priority) {
-        let owners = self.claims.owners(copy);
+        let owners = self.owner_index.owners(copy);
         if owners.is_empty() {
-            if let Some(book) = self.ledger.books.get_mut(cluster) {
-                book.forget(copy);
+            if let Some(member) = self.members.by_name.get_mut(cluster) {
+                member.forget(copy);
             }
             return self.recount_strays(cluster);
         }
@@ -141,7 +142,7 @@ impl Engine {
                 .gathering(key)
                 .filter(|_| news == News::Progress && owners.len() == 1)
             {
-                Some(time) => self.leisure.wake(key, Instant::now() + time, priority),
+                Some(time) => self.status_queue.wake(key, Instant::now() + time, priority),
                 None => self.dirty.mark(key, priority),
             }
         }
@@ -153,8 +154,8 @@ impl Engine {
         let owner = self
             .owners
             .get(key)
-            .filter(|owner| owner.finding.is_none())?;
-        let members = self.ledger.books.len().try_into().ok()?;
+            .filter(|owner| owner.check_result.is_none())?;
+        let members = self.members.by_name.len().try_into().ok()?;
         let for_answers = GATHERING_OF_ANSWERS * u32::from(owner.unanswered > 0);
         Some(GATHERING_FOR_EACH_MEMBER * members + for_answers)
     }

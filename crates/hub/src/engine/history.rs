@@ -5,30 +5,33 @@ use fedhub_plan::ObjectKey;
 use fedhub_view::{FederatedObject, kinds};
 
 use super::Engine;
-use crate::feed::{self, FeedId, FeedState};
+use crate::informer::{self, InformerId, InformerState};
 use crate::queue::Priority;
 use crate::report::{HubWrite, Written};
 
 /// A conflict means that the watch is about to bring the revision, unless it keeps happening.
 const CONFLICTS_EXCUSED: u32 = 5;
 
-pub(super) fn feed() -> FeedId {
-    FeedId::all(&kinds::REVISION)
+pub(super) fn informer() -> InformerId {
+    InformerId::all(&kinds::REVISION)
 }
 
-fn needs_feed(object: &FederatedObject) -> bool {
-    (object.blueprint.revision().is_some() || object.status.rollout.is_some())
-        && !object.blueprint.target().is_secret()
+fn needs_informer(object: &FederatedObject) -> bool {
+    (object.spec.revision().is_some() || object.status.rollout.is_some())
+        && !object.spec.target().is_secret()
 }
 
 impl Engine {
     pub(super) fn read_history_for(&mut self, key: &ObjectKey) {
-        if let Some(object) = self.view.object(key).filter(|object| needs_feed(object))
-            && !self.feeds.has(&feed())
+        if let Some(object) = self
+            .view
+            .object(key)
+            .filter(|object| needs_informer(object))
+            && !self.informers.has(&informer())
         {
             let namespace = object.federated_type.confined_to.as_deref();
-            (self.feeds).start(
-                feed(),
+            (self.informers).start(
+                informer(),
                 &kinds::REVISION,
                 namespace,
                 &self.hub,
@@ -38,7 +41,7 @@ impl Engine {
     }
 
     pub(super) fn awaits_history(&self, object: &FederatedObject) -> bool {
-        needs_feed(object) && *self.feeds.state(&feed()) == FeedState::Loading
+        needs_informer(object) && *self.informers.state(&informer()) == InformerState::Loading
     }
 
     pub(super) fn on_history_state(&mut self) {
@@ -46,7 +49,7 @@ impl Engine {
             .view
             .object_keys()
             .filter_map(|key| self.view.object(key));
-        for object in objects.filter(|object| needs_feed(object)) {
+        for object in objects.filter(|object| needs_informer(object)) {
             self.dirty.mark(&object.key(), Priority::Bulk);
         }
     }
@@ -57,9 +60,9 @@ impl Engine {
         let object = self
             .view
             .object(key)
-            .filter(|it| it.blueprint.revision().is_some())?;
-        let unreadable = match self.feeds.state(&feed()) {
-            FeedState::Failed(cause) if needs_feed(object) => Some(cause.clone()),
+            .filter(|it| it.spec.revision().is_some())?;
+        let unreadable = match self.informers.state(&informer()) {
+            InformerState::Failed(cause) if needs_informer(object) => Some(cause.clone()),
             _ => None,
         };
         let (kind, namespace) = self.view.revision_store(object);
@@ -104,7 +107,7 @@ impl Engine {
             format!("cannot {verb} revision among the {resource} of {namespace}: {cause}")
         };
         match (&written.answer, written.write.deletes()) {
-            (Ok(stored), false) => drop(feed::store(
+            (Ok(stored), false) => drop(informer::store(
                 &mut self.view,
                 &revision.resource,
                 stored,

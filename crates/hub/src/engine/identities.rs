@@ -137,7 +137,7 @@ impl Engine {
 
     /// A member's health as users are told it: a second name answers, but takes no write.
     pub(super) fn shown_health(&self, name: &str) -> Option<Health> {
-        let mut health = self.ledger.books.get(name)?.health.clone()?;
+        let mut health = self.members.by_name.get(name)?.health.clone()?;
         let first_name = (self.view.fleet.get(name)).and_then(|it| it.first_name.as_ref());
         if let Some(first) = first_name.filter(|_| health.ready) {
             health.ready = false;

@@ -11,12 +11,12 @@ use tokio::time::Instant;
 
 use super::Engine;
 use crate::election::Timing;
-use crate::feed::{FeedId, FeedState};
-use crate::mandate::Mandate;
+use crate::fence::LeaderFence;
+use crate::informer::{InformerId, InformerState};
 use crate::queue::Priority;
 
 pub(crate) struct Leadership {
-    pub(super) mandate: Mandate,
+    pub(super) fence: LeaderFence,
     /// Tells the election how to campaign, or not to.
     campaign: watch::Sender<Option<Timing>>,
     timing: Option<Timing>,
@@ -24,14 +24,14 @@ pub(crate) struct Leadership {
     locks: Option<Vec<KubeFedLock>>,
     /// Until when KubeFed counts as running.
     pub(super) kubefed_until: Option<Instant>,
-    /// Whether the engine has taken up the mandate.
+    /// Whether the engine has begun to lead.
     pub(super) acting: bool,
 }
 
 impl Leadership {
-    pub fn new(mandate: Mandate, campaign: watch::Sender<Option<Timing>>) -> Self {
+    pub fn new(fence: LeaderFence, campaign: watch::Sender<Option<Timing>>) -> Self {
         Self {
-            mandate,
+            fence,
             campaign,
             timing: None,
             locks: None,
@@ -49,7 +49,7 @@ fn lock_kinds() -> [Kind; 2] {
     KubeFedLock::RESOURCES.map(|plural| Kind::new("", "v1", "Lock", plural, true))
 }
 
-pub(super) fn is_lock_feed(id: &FeedId) -> bool {
+pub(super) fn is_lock_informer(id: &InformerId) -> bool {
     KubeFedLock::RESOURCES.contains(&&*id.resource)
 }
 
@@ -57,8 +57,8 @@ impl Engine {
     pub(super) fn watch_kubefed(&mut self) {
         let namespace = Some(&*self.view.system_namespace);
         for kind in lock_kinds() {
-            let id = FeedId::one(&kind, KubeFedLock::NAME);
-            (self.feeds).start(id, &kind, namespace, &self.hub, &mut self.inbox);
+            let id = InformerId::one(&kind, KubeFedLock::NAME);
+            (self.informers).start(id, &kind, namespace, &self.hub, &mut self.inbox);
         }
     }
 
@@ -66,7 +66,11 @@ impl Engine {
     pub(super) fn on_lock_event(&mut self) {
         let mut locks = Vec::new();
         for kind in lock_kinds() {
-            if *self.feeds.state(&FeedId::one(&kind, KubeFedLock::NAME)) == FeedState::Loading {
+            if *self
+                .informers
+                .state(&InformerId::one(&kind, KubeFedLock::NAME))
+                == InformerState::Loading
+            {
                 return;
             }
             let record = self.view.record(&kind, KubeFedLock::NAME);
@@ -107,16 +111,16 @@ impl Engine {
         });
     }
 
-    pub(super) fn follow_mandate(&mut self, now: Instant) {
+    pub(super) fn follow_fence(&mut self, now: Instant) {
         let state = &mut self.leadership;
         state.kubefed_until.take_if(|until| *until <= now);
 
         let yielding = state.locks.is_none() || state.is_kubefed_running();
-        state.mandate.set_yielding(yielding);
+        state.fence.set_yielding(yielding);
         let timing = state.timing.filter(|_| !yielding);
         (state.campaign).send_if_modified(|told| std::mem::replace(told, timing) != timing);
 
-        let holds = state.mandate.holds();
+        let holds = state.fence.holds();
         match (std::mem::replace(&mut state.acting, holds), holds) {
             (true, false) => tracing::info!("standing by"),
             (false, true) => {

@@ -8,12 +8,11 @@ mod config;
 mod deployables;
 mod dirty;
 mod dispatch;
+mod fleet_snapshot;
 mod history;
 mod identities;
 mod leadership;
-mod leisure;
 mod new_config;
-mod outlook;
 mod owner;
 mod pacing;
 mod planning;
@@ -21,6 +20,7 @@ mod preferences;
 mod propagate;
 mod questions;
 mod source_secrets;
+mod status_queue;
 mod surveys;
 mod tokens;
 mod tombstones;
@@ -40,20 +40,20 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::dirty::Dirty;
+pub(crate) use self::fleet_snapshot::Publisher;
 pub(crate) use self::leadership::Leadership;
-pub(crate) use self::outlook::Publisher;
 use self::owner::Owner;
 use crate::Error;
 use crate::confirm::Confirmer;
-use crate::feed::{FeedId, Feeds};
+use crate::event::EventRecorder;
 use crate::http::Question;
-use crate::inbox::{Event, Inbox};
-use crate::ledger::Ledger;
+use crate::inbox::{Inbox, Message};
+use crate::informer::{InformerId, Informers};
+use crate::members::Members;
 use crate::metrics::Metrics;
-use crate::notice::Notices;
 use crate::queue::Priority;
 use crate::report::Reporter;
-use crate::source::Claims;
+use crate::source::OwnerIndex;
 use crate::timers::{self, Timers};
 
 /// How long requests under way may take to end after the order to stop.
@@ -64,10 +64,10 @@ pub(crate) struct Engine {
     plugins: PluginPolicy,
     leadership: Leadership,
     metrics: Metrics,
-    outlook: Publisher,
+    snapshot: Publisher,
     inbox: Inbox,
     timers: Timers,
-    leisure: leisure::Leisure,
+    status_queue: status_queue::StatusQueue,
     dirty: Dirty,
 
     /// Whether some list of the hub's objects has yet to arrive, and those that wait for it.
@@ -78,7 +78,7 @@ pub(crate) struct Engine {
     /// The objects whose choice of clusters waits for their capacity to be measured.
     choosers: BTreeSet<ObjectKey>,
 
-    feeds: Feeds,
+    informers: Informers,
     view: View,
     /// The objects in the view that the API server no longer has.
     tombstones: HashMap<ObjectKey, serde_json::Value>,
@@ -89,15 +89,15 @@ pub(crate) struct Engine {
     fleet: Fleet,
     clusters: HashMap<Name, clusters::ClusterState>,
     outages: Outages,
-    ledger: Ledger,
+    members: Members,
 
     braking: braking::Braking,
     owners: HashMap<ObjectKey, Box<Owner>>,
-    claims: Claims,
+    owner_index: OwnerIndex,
     confirmer: Confirmer,
     reporter: Reporter,
     pacer: pacing::Pacer,
-    notices: Notices,
+    events: EventRecorder,
 }
 
 impl Engine {
@@ -106,22 +106,22 @@ impl Engine {
         namespace: &str,
         plugins: PluginPolicy,
         leadership: Leadership,
-        outlook: Publisher,
+        snapshot: Publisher,
         removal_limit: usize,
         serves_deployables: bool,
     ) -> Self {
         let mut deployables = deployables::Deployables::default();
         deployables.is_served = serves_deployables;
         Self {
-            notices: Notices::start(hub.clone()),
+            events: EventRecorder::start(hub.clone()),
             hub,
             plugins,
             leadership,
-            outlook,
+            snapshot,
             metrics: Metrics::new(),
             inbox: Inbox::default(),
             timers: Timers::default(),
-            leisure: leisure::Leisure::default(),
+            status_queue: status_queue::StatusQueue::default(),
             dirty: Dirty::default(),
 
             is_loading: true,
@@ -130,7 +130,7 @@ impl Engine {
             choosers: BTreeSet::new(),
             outages: Outages::default(),
             braking: braking::Braking::new(removal_limit),
-            feeds: Feeds::default(),
+            informers: Informers::default(),
             view: View::watched(namespace),
             tombstones: HashMap::new(),
             config: config::ConfigState::default(),
@@ -138,9 +138,9 @@ impl Engine {
             deployables,
             fleet: Fleet::default(),
             clusters: HashMap::new(),
-            ledger: Ledger::default(),
+            members: Members::default(),
             owners: HashMap::new(),
-            claims: Claims::default(),
+            owner_index: OwnerIndex::default(),
             confirmer: Confirmer::default(),
             reporter: Reporter::default(),
             pacer: pacing::Pacer::default(),
@@ -153,15 +153,17 @@ impl Engine {
         stop: CancellationToken,
     ) -> Result<(), Error> {
         let questions = futures::stream::poll_fn(move |cx| questions.poll_recv(cx));
-        let _questions = self.inbox.subscribe(questions.map(Event::Asked));
-        let terms = self.leadership.mandate.changes();
-        let _terms = self.inbox.subscribe(terms.map(|()| Event::Mandate));
+        let _questions = self.inbox.subscribe(questions.map(Message::Asked));
+        let lease_states = self.leadership.fence.changes();
+        let _lease_states = self
+            .inbox
+            .subscribe(lease_states.map(|()| Message::LeaderFence));
         self.watch_kubefed();
         self.watch_configuration();
         let mut opens_at = None;
         loop {
             let unplanned = (!self.dirty.is_empty()).then(Instant::now);
-            let plans_at = unplanned.or(self.leisure.next());
+            let plans_at = unplanned.or(self.status_queue.next());
             let alarms = [
                 self.timers.next(),
                 plans_at.filter(|_| self.sees_configuration()),
@@ -178,7 +180,7 @@ impl Engine {
             opens_at = self.advance(events_are_waiting);
         }
         tracing::info!("stopping");
-        self.leadership.mandate.set_yielding(true);
+        self.leadership.fence.set_yielding(true);
         self.inbox.drain(LAST_REQUESTS).await;
         Ok(())
     }
@@ -196,27 +198,29 @@ impl Engine {
         Ok(false)
     }
 
-    fn handle(&mut self, event: Event) -> Result<(), Error> {
+    fn handle(&mut self, event: Message) -> Result<(), Error> {
         match event {
-            Event::Hub(id, event) => self.on_hub_event(&id, event),
-            Event::Member {
+            Message::Hub(id, event) => self.on_hub_event(&id, event),
+            Message::Member {
                 cluster,
                 resource,
                 event,
             } => self.on_member_event(&cluster, &resource, event),
-            Event::Pods(cluster, workload, event) => self.on_pod_event(&cluster, &workload, event),
-            Event::Sighted(lookout, event) => self.on_sighted(lookout, event),
-            Event::Surveyed(cluster, found) => self.on_surveyed(&cluster, found),
-            Event::Health(cluster, health) => self.on_health(&cluster, health),
-            Event::Executed(finished) => self.on_executed(*finished),
-            Event::Written(written) => self.on_written(*written),
-            Event::Confirmed(confirmations) => self.on_confirmed(confirmations),
-            Event::NamespaceUid(uid) => self.on_namespace_uid(uid),
-            Event::ObjectsFound(config, found) => self.on_objects_found(config, found),
-            Event::Renewed(cluster, granted) => self.on_renewed(&cluster, granted),
-            Event::Mandate => {}
-            Event::Asked(question) => self.answer(question),
-            Event::Crashed(error) => return Err(error.into()),
+            Message::Pods(cluster, workload, event) => {
+                self.on_pod_event(&cluster, &workload, event)
+            }
+            Message::Sighted(watch_key, event) => self.on_sighted(watch_key, event),
+            Message::Surveyed(cluster, found) => self.on_surveyed(&cluster, found),
+            Message::Health(cluster, health) => self.on_health(&cluster, health),
+            Message::Executed(finished) => self.on_executed(*finished),
+            Message::Written(written) => self.on_written(*written),
+            Message::Confirmed(confirmations) => self.on_confirmed(confirmations),
+            Message::NamespaceUid(uid) => self.on_namespace_uid(uid),
+            Message::ObjectsFound(config, found) => self.on_objects_found(config, found),
+            Message::Renewed(cluster, granted) => self.on_renewed(&cluster, granted),
+            Message::LeaderFence => {}
+            Message::Asked(question) => self.answer(question),
+            Message::Crashed(error) => return Err(error.into()),
         }
         Ok(())
     }
@@ -227,9 +231,9 @@ impl Engine {
         while let Some(key) = self.timers.pop_due(now) {
             self.dirty.mark(&key, Priority::Bulk);
         }
-        self.follow_mandate(now);
+        self.follow_fence(now);
         self.log_readiness();
-        self.publish_outlook();
+        self.publish_snapshot();
         if !self.sees_configuration() {
             return None;
         }
@@ -246,10 +250,10 @@ impl Engine {
     }
 
     fn note_loading(&mut self) {
-        self.is_loading = self.feeds.is_loading();
+        self.is_loading = self.informers.is_loading();
         let federated = self.view.types().map(|found| &found.federated);
         let mut failures = (federated.chain([&*kinds::DEPLOYABLE]))
-            .filter_map(|kind| self.feeds.failure(&FeedId::all(kind)));
+            .filter_map(|kind| self.informers.failure(&InformerId::all(kind)));
         let failure = failures.next().map(str::to_owned);
         drop(failures);
         if std::mem::replace(&mut self.list_failure, failure) != self.list_failure {

@@ -13,7 +13,7 @@ use fedhub_view::{Meta, Record, kinds};
 use futures::StreamExt;
 
 use super::Engine;
-use crate::inbox::Event;
+use crate::inbox::Message;
 use crate::paths;
 
 impl Engine {
@@ -40,7 +40,7 @@ impl Engine {
     pub(super) fn search_for_objects(
         &self,
         config: &Record,
-    ) -> impl Future<Output = Event> + use<> {
+    ) -> impl Future<Output = Message> + use<> {
         let namespace = &*self.view.system_namespace;
         let is_confined = (config.parse::<KubeFedConfig>())
             .is_ok_and(|config| config.spec.scope == Scope::Namespaced);
@@ -57,7 +57,7 @@ impl Engine {
             collections.insert(paths::collection(&kinds::DEPLOYABLE, within));
         }
         let (hub, uid) = (self.hub.clone(), config.meta.uid.clone());
-        async move { Event::ObjectsFound(uid, has_objects(&hub, collections).await) }
+        async move { Message::ObjectsFound(uid, has_objects(&hub, collections).await) }
     }
 }
 

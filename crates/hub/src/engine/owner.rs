@@ -7,13 +7,13 @@ use fedhub_plan::{Name, ObjectKey, Plan, State};
 use tokio::time::Instant;
 
 use super::pacing::Pace;
-use crate::confirm::Finding;
-use crate::ledger::Ledger;
-use crate::notice::Notice;
+use crate::confirm::CheckResult;
+use crate::event::Event;
+use crate::members::Members;
 use crate::source::Report;
 
 /// How long a status waits for a member that is making no progress.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 /// How long it waits for one that is busy with other objects.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// A guess, for when such a member will have got through them.
@@ -38,7 +38,7 @@ pub(super) struct Owner {
     /// Why its revision could not be stored.
     pub history_failure: Option<String>,
     pub cannot_prune: bool,
-    pub finding: Option<Finding>,
+    pub check_result: Option<CheckResult>,
     pub reconfirm_at: Option<Instant>,
     pub pace: Pace,
     /// How many requests of its last plan have yet to end.
@@ -131,13 +131,13 @@ impl Owner {
         (self.in_transit.as_ref()).is_none_or(|clusters| clusters.contains(cluster))
     }
 
-    pub fn confirmed(&mut self, finding: Finding, now: Instant) {
-        self.reconfirm_at = match finding {
-            Finding::Outdated => Some(now + RECONFIRM_IF_OUTDATED),
-            Finding::Unreadable(_) => Some(now + RECONFIRM_IF_UNREADABLE),
-            Finding::Current(_) | Finding::CrdDeleted => None,
+    pub fn confirmed(&mut self, check_result: CheckResult, now: Instant) {
+        self.reconfirm_at = match check_result {
+            CheckResult::Outdated => Some(now + RECONFIRM_IF_OUTDATED),
+            CheckResult::Unreadable(_) => Some(now + RECONFIRM_IF_UNREADABLE),
+            CheckResult::Current(_) | CheckResult::CrdDeleted => None,
         };
-        self.finding = Some(finding);
+        self.check_result = Some(check_result);
     }
 
     /// Until when the status should wait for missing answers, if it should.
@@ -145,7 +145,7 @@ impl Owner {
         &mut self,
         plan: &Plan,
         generation: i64,
-        ledger: &Ledger,
+        members: &Members,
         now: Instant,
     ) -> Option<Instant> {
         let awaited = || plan.steps.iter().filter(|step| step.state.is_unsettled());
@@ -163,33 +163,33 @@ impl Owner {
             (wait.progress, wait.progress_at) = (progress, now);
         }
         // A member that is working through a backlog will get to this object too.
-        let books = awaited().map(|step| ledger.books.get(&step.cluster));
-        let answers = books.map(|book| Some((book?.last_answer?, book?.depth())));
-        let mut until = wait.progress_at + PATIENCE;
+        let by_name = awaited().map(|step| members.by_name.get(&step.cluster));
+        let answers = by_name.map(|member| Some((member?.last_answer?, member?.depth())));
+        let mut until = wait.progress_at + TIMEOUT;
         if let Some((answered_at, backlog)) = answers.min().flatten()
-            && answered_at + PATIENCE > now
+            && answered_at + TIMEOUT > now
         {
             // Each look costs a plan, so there are few while the backlog is long.
             let turn = answered_at + TIME_OF_A_REQUEST * backlog.try_into().unwrap_or(u32::MAX);
-            until = until.max(answered_at + PATIENCE).max(turn);
+            until = until.max(answered_at + TIMEOUT).max(turn);
         }
         let until = until.min(wait.since + LONGEST_WAIT);
         Some(until).filter(|until| *until > now)
     }
 
     /// The events that go with `report`: its failures, and a recovery if it ends one.
-    pub fn notices(&mut self, report: &mut Report) -> Vec<Notice> {
+    pub fn events(&mut self, report: &mut Report) -> Vec<Event> {
         self.failing |= report.was_failing;
         let recovery = report.success.as_ref().filter(|_| self.failing);
-        let mut notices = std::mem::take(&mut report.warnings);
-        notices.extend(recovery.map(|message| Notice::normal(RECOVERED, message)));
-        notices
+        let mut events = std::mem::take(&mut report.warnings);
+        events.extend(recovery.map(|message| Event::normal(RECOVERED, message)));
+        events
     }
 
     /// Notes that a status has been written, with these events.
-    pub fn reported(&mut self, notices: &[Notice], now: Instant) {
+    pub fn reported(&mut self, events: &[Event], now: Instant) {
         self.pace.written(now);
-        self.failing &= notices.iter().all(|notice| notice.reason != RECOVERED);
+        self.failing &= events.iter().all(|event| event.reason != RECOVERED);
         if let Some(wait) = &mut self.wait {
             wait.since = now;
         }

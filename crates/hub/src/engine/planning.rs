@@ -23,7 +23,7 @@ const SHORT_SLICE: Duration = Duration::from_millis(5);
 impl Engine {
     pub(super) fn plan_due(&mut self, events_are_waiting: bool) {
         let began = Instant::now();
-        while let Some((key, priority)) = self.leisure.pop_due(began, Instant::now()) {
+        while let Some((key, priority)) = self.status_queue.pop_due(began, Instant::now()) {
             self.dirty.mark(&key, priority);
             self.plan_in_order(&key, &mut HashSet::new());
         }
@@ -82,10 +82,10 @@ impl Engine {
 
     /// Notes whose each copy is, and starts the watches that the objects need. A member's copies are
     /// judged as they are listed, which cannot wait for the sweep.
-    pub(super) fn claim_all(&mut self) {
+    pub(super) fn sync_all_owners(&mut self) {
         for key in Vec::from_iter(self.view.source_keys().cloned()) {
             self.prepare(&key);
-            self.sync_claims(&key);
+            self.sync_owners(&key);
         }
     }
 
@@ -99,11 +99,11 @@ impl Engine {
 
     fn reconcile(&mut self, key: &ObjectKey, priority: Priority, now: Instant) {
         self.timers.cancel(key);
-        let priority = priority.max(self.leisure.cancel(key));
+        let priority = priority.max(self.status_queue.cancel(key));
         self.prepare(key);
         if !self.leadership.acting {
             // A standby only keeps its sight of the members, for which it must know what is whose.
-            return self.sync_claims(key);
+            return self.sync_owners(key);
         }
         let write = if is(key, &kinds::CONFIG) {
             self.reconcile_identity()

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::Engine;
-use crate::feed::{FeedId, FeedState};
+use crate::informer::{InformerId, InformerState};
 use crate::queue::Priority;
 use crate::report::HubWrite;
 
-pub(super) fn feed() -> FeedId {
-    FeedId::all(&kinds::PREFERENCE)
+pub(super) fn informer() -> InformerId {
+    InformerId::all(&kinds::PREFERENCE)
 }
 
 impl Engine {
@@ -22,10 +22,10 @@ impl Engine {
             .schedule
             .as_ref()
             .and_then(|it| it.split.as_ref());
-        match self.feeds.state(&feed()) {
-            FeedState::Current => false,
-            FeedState::Loading => object.federated_type.target.may_have_replicas(),
-            FeedState::Failed(_) => {
+        match self.informers.state(&informer()) {
+            InformerState::Current => false,
+            InformerState::Loading => object.federated_type.target.may_have_replicas(),
+            InformerState::Failed(_) => {
                 split.is_some_and(|split| split.preference.is_some()) && !object.meta.is_deleting()
             }
         }

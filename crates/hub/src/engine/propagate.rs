@@ -8,9 +8,9 @@ use tokio::time::Instant;
 
 use super::Engine;
 use super::owner::Owner;
-use crate::confirm::{Confirmation, Finding};
-use crate::feed::FeedState;
+use crate::confirm::{CheckResult, Confirmation};
 use crate::gate::Gate;
+use crate::informer::InformerState;
 use crate::queue::Priority;
 use crate::report::HubWrite;
 use crate::source::{self, Source};
@@ -24,7 +24,7 @@ impl Engine {
         now: Instant,
     ) -> Option<HubWrite> {
         self.expire_tombstone(key);
-        self.sync_claims(key);
+        self.sync_owners(key);
         self.wake_preference_of(key);
         let source = source::stored(&self.view, key)?;
         let (kind, meta) = (source.kind(), source.meta());
@@ -39,8 +39,8 @@ impl Engine {
             };
         };
         owner.saw(meta.generation, source.observed_generation(), now);
-        if matches!(owner.finding, Some(Finding::CrdDeleted)) {
-            (source.copies().iter()).for_each(|copy| self.ledger.forget(copy));
+        if matches!(owner.check_result, Some(CheckResult::CrdDeleted)) {
+            (source.copies().iter()).for_each(|copy| self.members.forget(copy));
             return Some(finalizer(false));
         }
         let is_early = match self.view.object(key) {
@@ -51,7 +51,7 @@ impl Engine {
             let write = (!is_early).then(|| finalizer(true));
             self.postponed.extend(
                 self.view
-                    .application(key)
+                    .deployable(key)
                     .filter(|_| self.is_loading)
                     .map(|_| key.clone()),
             );
@@ -73,7 +73,7 @@ impl Engine {
     }
 
     fn awaits_lists(&self, object: &FederatedObject) -> bool {
-        self.type_state(&object.federated_type) != FeedState::Current
+        self.type_state(&object.federated_type) != InformerState::Current
             || self.awaits_source(object)
             || self.awaits_history(object)
             || self.awaits_preference(object)
@@ -86,7 +86,10 @@ impl Engine {
             .get(key)
             .into_iter()
             .flat_map(|owner| &owner.copies);
-        copies.for_each(|copy| self.ledger.suspend(copy, self.claims.sharer(copy, key)));
+        copies.for_each(|copy| {
+            self.members
+                .suspend(copy, self.owner_index.sharer(copy, key))
+        });
     }
 
     /// A FederatedNamespace that is there for its placement alone gets no conditions, but tools
@@ -102,8 +105,8 @@ impl Engine {
         is_due.then(|| HubWrite::status(object.kind(), &object.meta, status, Vec::new()))
     }
 
-    /// Makes `owners` and `claims` match what the view holds under `key`.
-    pub(super) fn sync_claims(&mut self, key: &ObjectKey) {
+    /// Makes `owners` and `owner_index` match what the view holds under `key`.
+    pub(super) fn sync_owners(&mut self, key: &ObjectKey) {
         let source = source::find(&self.view, key).filter(|source| {
             !source.meta().is_deleting() || source.meta().has_finalizer(SYNC_FINALIZER)
         });
@@ -120,14 +123,14 @@ impl Engine {
             self.confirmer.request(key, None, Priority::Bulk);
             self.braking.brake.note(key, None);
             for copy in &gone.copies {
-                self.claims.remove(copy, key);
-                if self.view.application(key).is_none() {
+                self.owner_index.remove(copy, key);
+                if self.view.deployable(key).is_none() {
                     self.note_needs(copy, None, Priority::Bulk);
                 }
-                self.ledger.watch_pods(copy, &[], &mut self.inbox);
-                self.ledger.forget(copy);
+                self.members.watch_pods(copy, &[], &mut self.inbox);
+                self.members.forget(copy);
                 self.dirty
-                    .mark_all(self.claims.owners(copy), Priority::Bulk);
+                    .mark_all(self.owner_index.owners(copy), Priority::Bulk);
             }
             self.wake_containers_of(key, Priority::Bulk);
             touched = gone.copies;
@@ -135,8 +138,8 @@ impl Engine {
         if let Some((uid, copies)) = wanted {
             for copy in &copies {
                 self.dirty
-                    .mark_all(self.claims.owners(copy), Priority::Bulk);
-                self.claims.add(copy, key);
+                    .mark_all(self.owner_index.owners(copy), Priority::Bulk);
+                self.owner_index.add(copy, key);
             }
             touched.extend(copies.clone());
             self.owners
@@ -144,7 +147,7 @@ impl Engine {
         }
         for cluster in touched
             .iter()
-            .flat_map(|copy| self.ledger.holders(copy))
+            .flat_map(|copy| self.members.holders(copy))
             .collect::<Vec<_>>()
         {
             self.recount_strays(&cluster);
@@ -158,7 +161,7 @@ impl Engine {
         now: Instant,
     ) -> Option<Plan> {
         let (clock, started) = (Timestamp::now(), Instant::now());
-        let plan = source::find(&self.view, key)?.plan(&self.view, &self.ledger, clock);
+        let plan = source::find(&self.view, key)?.plan(&self.view, &self.members, clock);
         let Some(mut plan) = plan.filter(|it| !it.chose_anew || !self.awaits_surveys(key, now))
         else {
             self.suspend(key);
@@ -167,31 +170,31 @@ impl Engine {
         if let Some(copy) = self
             .view
             .object(key)
-            .map(|object| object.blueprint.key().clone())
+            .map(|object| object.spec.key().clone())
         {
             self.note_needs(&copy, Some(&mut plan), priority);
-            self.ledger
+            self.members
                 .watch_pods(&copy, &plan.pod_watches, &mut self.inbox);
         }
         let source = source::find(&self.view, key)?;
         let review = Review {
             view: &self.view,
-            seen: &self.ledger,
+            seen: &self.members,
             brake: &self.braking.brake,
             is_loading: self.is_loading,
             now: clock,
         };
         let waits_on_contents = plan.steps.iter().any(|step| step.removal.is_some())
-            && review.complete(source.meta(), &source.grounds(&self.view), &mut plan);
+            && review.complete(source.meta(), &source.input_objects(&self.view), &mut plan);
         self.braking.note(key, &plan, now);
 
         let is_awaited = |object: &ObjectKey, cluster: &str| {
-            let mut owners = self.claims.owners(object).iter();
+            let mut owners = self.owner_index.owners(object).iter();
             owners.any(|key| (self.owners.get(key)).is_some_and(|owner| owner.is_due_in(cluster)))
         };
         let gate = Gate {
             view: &self.view,
-            seen: &self.ledger,
+            seen: &self.members,
             is_awaited: &is_awaited,
             brake: &self.braking.brake,
             holds_are_stored: self.braking.is_stored,
@@ -200,25 +203,29 @@ impl Engine {
             list_failure: self.list_failure.as_deref(),
             is_tombstone: self.tombstones.contains_key(key),
         };
-        let wants = gate.screen(source, &mut plan, self.owners.get(key)?.finding.as_ref());
+        let wants = gate.screen(
+            source,
+            &mut plan,
+            self.owners.get(key)?.check_result.as_ref(),
+        );
 
         let owner = self.owners.get_mut(key)?;
         (owner.waits_on_contents, owner.waits_on_needs) = (waits_on_contents, wants.needs);
         self.postponed.extend(wants.lists.then(|| key.clone()));
         let gathered_at = self.braking.gathers_until.filter(|_| wants.gathering);
         if !wants.removes {
-            (owner.finding, owner.reconfirm_at) = (None, None);
+            (owner.check_result, owner.reconfirm_at) = (None, None);
         }
         let reconfirm_at = owner.reconfirm_at.filter(|at| *at > now);
-        let premises = wants.confirmation.filter(|_| reconfirm_at.is_none());
-        self.confirmer.request(key, premises, priority);
+        let preconditions = wants.confirmation.filter(|_| reconfirm_at.is_none());
+        self.confirmer.request(key, preconditions, priority);
 
         let planned_wake =
             (plan.wake_at).and_then(|at| now.checked_add(at.duration_since(clock).unsigned_abs()));
         let retries = (source.copies().iter()).filter_map(|copy| {
-            self.ledger.submit(
+            self.members.submit(
                 copy,
-                self.claims.sharer(copy, key),
+                self.owner_index.sharer(copy, key),
                 &mut plan,
                 priority,
                 now,
@@ -249,18 +256,18 @@ impl Engine {
             return Some(write);
         }
         let owner = self.owners.get_mut(key)?;
-        if let Some(until) = owner.status_waits(plan, meta.generation, &self.ledger, now) {
-            self.leisure.wake(key, until, Priority::Bulk);
+        if let Some(until) = owner.status_waits(plan, meta.generation, &self.members, now) {
+            self.status_queue.wake(key, until, Priority::Bulk);
             return None;
         }
         let pruned = self.types.is_pruned(&key.resource) == Some(true);
         let mut report = source.report(&self.view, plan, pruned, Timestamp::now())?;
         if let Some(turn) = self.pacer.delay(&mut owner.pace, report.weight, now) {
-            self.leisure.wake(key, turn, Priority::Bulk);
+            self.status_queue.wake(key, turn, Priority::Bulk);
             return None;
         }
-        let notices = owner.notices(&mut report);
-        Some(HubWrite::status(kind, meta, report.status, notices))
+        let events = owner.events(&mut report);
+        Some(HubWrite::status(kind, meta, report.status, events))
     }
 
     pub(super) fn on_confirmed(&mut self, confirmations: Vec<Confirmation>) {
@@ -268,14 +275,14 @@ impl Engine {
         for confirmation in confirmations {
             let meta = self.view.meta(&confirmation.owner);
             // The name may have passed to a new object meanwhile.
-            let is_stale = matches!(confirmation.finding, Finding::CrdDeleted)
+            let is_stale = matches!(confirmation.check_result, CheckResult::CrdDeleted)
                 && !meta.is_some_and(Meta::is_deleting);
             if let Some(owner) = self
                 .owners
                 .get_mut(&confirmation.owner)
                 .filter(|_| !is_stale)
             {
-                owner.confirmed(confirmation.finding, Instant::now());
+                owner.confirmed(confirmation.check_result, Instant::now());
             }
             self.dirty.mark(&confirmation.owner, confirmation.priority);
         }

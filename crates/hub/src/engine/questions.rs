@@ -19,27 +19,27 @@ impl Engine {
 
     /// Gauges are worked out here, so that they cost nothing between scrapes.
     fn scrape(&self) -> String {
-        let (metrics, books) = (&self.metrics, &self.ledger.books);
-        let leads = self.leadership.mandate.holds();
+        let (metrics, by_name) = (&self.metrics, &self.members.by_name);
+        let leads = self.leadership.fence.holds();
         let members = || {
-            books
+            by_name
                 .iter()
                 .filter(|(name, _)| self.view.fleet.contains_key(*name))
         };
         metrics.reset_gauges(members().count());
         metrics.leader.set(leads.into());
         (metrics.kubefed_running).set(self.leadership.is_kubefed_running().into());
-        for (name, book) in members() {
-            let depth = if leads { book.depth() } else { 0 };
+        for (name, member) in members() {
+            let depth = if leads { member.depth() } else { 0 };
             metrics.show_member(name, self.shown_health(name).as_ref(), depth);
         }
         for found in self.view.types().filter(|found| found.idle.is_none()) {
-            let running = books.values().flat_map(|book| book.running());
+            let running = by_name.values().flat_map(|member| member.running());
             let active = running.filter(|key| key.resource == found.target.resource);
             metrics.show_type(
                 &found.federated,
                 active.count(),
-                books.len() * self.ledger.share().requests,
+                by_name.len() * self.members.share().requests,
             );
         }
         // Only the leader counts copies, so that a sum over replicas is right.
@@ -60,7 +60,7 @@ impl Engine {
             let mut copies: HashMap<_, usize> = HashMap::new();
             let objects = self.owners.keys().filter_map(|key| self.view.object(key));
             for entry in objects.flat_map(|object| &object.status.clusters) {
-                if let Some((cluster, _)) = books.get_key_value(entry.name.as_str()) {
+                if let Some((cluster, _)) = by_name.get_key_value(entry.name.as_str()) {
                     *copies.entry((cluster, entry.status.as_ref())).or_default() += 1;
                 }
             }

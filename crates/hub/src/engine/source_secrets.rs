@@ -5,22 +5,22 @@ use fedhub_plan::ObjectKey;
 use fedhub_view::{FederatedObject, kinds};
 
 use super::Engine;
-use crate::feed::{FeedId, FeedState};
+use crate::informer::{InformerId, InformerState};
 use crate::queue::Priority;
 
-fn feed() -> FeedId {
-    FeedId::all(&kinds::SOURCE)
+fn informer() -> InformerId {
+    InformerId::all(&kinds::SOURCE)
 }
 
 impl Engine {
     pub(super) fn read_sources_for(&mut self, key: &ObjectKey) {
         if let Some(object) = self.view.object(key)
-            && object.blueprint.source_name().is_some()
-            && !self.feeds.has(&feed())
+            && object.spec.source_name().is_some()
+            && !self.informers.has(&informer())
         {
             let namespace = object.federated_type.confined_to.as_deref();
-            (self.feeds).start(
-                feed(),
+            (self.informers).start(
+                informer(),
                 &kinds::SOURCE,
                 namespace,
                 &self.hub,
@@ -30,23 +30,24 @@ impl Engine {
     }
 
     pub(super) fn stop_reading_sources(&mut self) {
-        self.feeds.stop(&feed());
+        self.informers.stop(&informer());
         let sources: Vec<_> = self.view.keys(&kinds::SOURCE.resource).cloned().collect();
         sources.iter().for_each(|key| self.view.remove(key));
     }
 
     /// Whether the object's source is missing only because the list has yet to arrive.
     pub(super) fn awaits_source(&self, object: &FederatedObject) -> bool {
-        object.blueprint.source_name().is_some() && *self.feeds.state(&feed()) == FeedState::Loading
+        object.spec.source_name().is_some()
+            && *self.informers.state(&informer()) == InformerState::Loading
     }
 
     pub(super) fn on_sources_state(&mut self) {
         self.view
-            .set_sources_problem(match self.feeds.state(&feed()) {
-                FeedState::Failed(cause) => Some(format!(
+            .set_sources_problem(match self.informers.state(&informer()) {
+                InformerState::Failed(cause) => Some(format!(
                     "{cause}; the chart grants this with rbac.sourceSecrets"
                 )),
-                FeedState::Loading | FeedState::Current => None,
+                InformerState::Loading | InformerState::Current => None,
             });
         for secrets in self.view.types().filter(|found| found.target.is_secret()) {
             (self.dirty).mark_all(self.view.keys(&secrets.federated.resource), Priority::Bulk);

@@ -9,13 +9,13 @@ use fedhub_view::kinds;
 use tokio::time::Instant;
 
 use super::Engine;
-use crate::inbox::Event;
+use crate::inbox::Message;
 use crate::queue::Priority;
 
 const ROUTINE: Duration = Duration::from_secs(600);
 const FRESH: Duration = Duration::from_secs(10);
 /// How long a choice waits for a member that is slow to list its Pods.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -36,7 +36,7 @@ impl Engine {
             .filter_map(|name| self.survey(name, FRESH, now));
         let until = running
             .max()
-            .map(|since| since + PATIENCE)
+            .map(|since| since + TIMEOUT)
             .filter(|at| *at > now);
         if let Some(until) = until {
             self.timers.wake(key, until);
@@ -51,12 +51,12 @@ impl Engine {
         self.view
             .settings()
             .filter(|settings| !settings.is_namespaced())?;
-        let client = self.ledger.books.get(cluster)?.client()?.clone();
+        let client = self.members.by_name.get(cluster)?.client()?.clone();
         let survey = &mut self.clusters.get_mut(cluster)?.survey;
         if survey.running_since.is_none() && survey.ended_at.is_none_or(|at| at + life <= now) {
             survey.running_since = Some(now);
             let cluster = cluster.clone();
-            (self.inbox).spawn(async move { Event::Surveyed(cluster, client.capacity().await) });
+            (self.inbox).spawn(async move { Message::Surveyed(cluster, client.capacity().await) });
         }
         survey.running_since
     }

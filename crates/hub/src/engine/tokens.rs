@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::Engine;
-use crate::inbox::Event;
-use crate::notice::Notice;
+use crate::event::Event;
+use crate::inbox::Message;
 use crate::queue::Priority;
 use crate::renewal::Renewal;
 
@@ -35,14 +35,14 @@ impl Engine {
         if !state.identity.writes.load(Ordering::SeqCst) {
             return;
         }
-        let member = self
-            .ledger
-            .books
+        let member_client = self
+            .members
+            .by_name
             .get(&cluster.name)
-            .and_then(|book| book.client().cloned());
+            .and_then(|member| member.client().cloned());
         let secret = self.view.record(&kinds::SECRET, &state.secret);
-        let Some((member, renewal)) =
-            member.zip(secret.and_then(|secret| Renewal::of(&secret.meta)))
+        let Some((member_client, renewal)) =
+            member_client.zip(secret.and_then(|secret| Renewal::of(&secret.meta)))
         else {
             return;
         };
@@ -56,7 +56,8 @@ impl Engine {
             self.timers.wake(cluster, due);
         } else if !std::mem::replace(&mut state.renewal.running, true) {
             let (name, hub) = (cluster.name.clone(), self.hub.clone());
-            (self.inbox).spawn(async { Event::Renewed(name, renewal.run(member, hub).await) });
+            (self.inbox)
+                .spawn(async { Message::Renewed(name, renewal.run(member_client, hub).await) });
         }
     }
 
@@ -88,7 +89,7 @@ impl Engine {
             && state.renewal.reported.replace(cause.clone()).as_ref() != Some(&cause)
         {
             let message = format!("cannot renew the cluster's token: {cause}");
-            self.publish(cluster, &Notice::warning("TokenRenewalFailed", message));
+            self.publish(cluster, &Event::warning("TokenRenewalFailed", message));
         }
     }
 }

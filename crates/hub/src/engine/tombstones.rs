@@ -13,13 +13,13 @@ use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use super::{Engine, is};
-use crate::feed::{self, FeedId};
+use crate::informer::{self, InformerId};
 use crate::queue::Priority;
 use crate::report::HubWrite;
 
 impl Engine {
     /// Turns the removal of an object that was never finalized into the start of its deletion.
-    pub(super) fn keep_tombstone(&mut self, id: &FeedId, event: WatchEvent) -> WatchEvent {
+    pub(super) fn keep_tombstone(&mut self, id: &InformerId, event: WatchEvent) -> WatchEvent {
         let WatchEvent::Removed(item) = &event else {
             return event;
         };
@@ -70,7 +70,7 @@ impl Engine {
             Some(status) => {
                 object["status"] = status;
                 let stored = to_raw_value(object).ok()?;
-                feed::store(&mut self.view, &key.resource, &stored, true);
+                informer::store(&mut self.view, &key.resource, &stored, true);
             }
             None => self.view.remove(key),
         }

@@ -10,7 +10,7 @@ use fedhub_view::{FederatedType, kinds};
 use serde_json::{Value, json};
 
 use super::Engine;
-use crate::feed::{FeedId, FeedState};
+use crate::informer::{InformerId, InformerState};
 use crate::queue::Priority;
 use crate::report::HubWrite;
 
@@ -29,8 +29,8 @@ impl TypeStates {
     }
 }
 
-fn crd_feed(found: &FederatedType) -> FeedId {
-    FeedId::one(&kinds::CRD, &found.federated.resource)
+fn crd_informer(found: &FederatedType) -> InformerId {
+    InformerId::one(&kinds::CRD, &found.federated.resource)
 }
 
 /// Only a hub that propagates Namespaces has to tell its own from members'.
@@ -40,7 +40,7 @@ fn needs_hub_namespaces(found: &FederatedType) -> bool {
 
 impl Engine {
     pub(super) fn sync_types(&mut self) {
-        self.outlook.is_stale = true;
+        self.snapshot.is_stale = true;
         self.types.checked = self.view.check_types();
         let wanted: Vec<_> = (self.types.checked.values().flatten())
             .filter(|found| found.idle.is_none() || found.target.is_namespace())
@@ -60,7 +60,7 @@ impl Engine {
         let listed = self
             .view
             .types()
-            .filter(|it| self.type_state(it) == FeedState::Current);
+            .filter(|it| self.type_state(it) == InformerState::Current);
         let listed: BTreeSet<_> = listed.map(|found| found.target.resource.clone()).collect();
         if listed != self.view.listed {
             self.view.listed = listed;
@@ -74,11 +74,12 @@ impl Engine {
     fn start_type(&mut self, found: Arc<FederatedType>) {
         let (hub, inbox) = (&self.hub, &mut self.inbox);
         let (objects, namespace) = (&found.federated, found.confined_to.as_deref());
-        (self.feeds).start(FeedId::all(objects), objects, namespace, hub, inbox);
-        (self.feeds).start(crd_feed(&found), &kinds::CRD, None, hub, inbox);
+        (self.informers).start(InformerId::all(objects), objects, namespace, hub, inbox);
+        (self.informers).start(crd_informer(&found), &kinds::CRD, None, hub, inbox);
         if needs_hub_namespaces(&found) {
-            let id = FeedId::all(&kinds::NAMESPACE);
-            self.feeds.start(id, &kinds::NAMESPACE, None, hub, inbox);
+            let id = InformerId::all(&kinds::NAMESPACE);
+            self.informers
+                .start(id, &kinds::NAMESPACE, None, hub, inbox);
         }
         self.view.add_type(found);
     }
@@ -86,10 +87,10 @@ impl Engine {
     /// Copies stay as they are, and federated objects keep their finalizer.
     fn stop_type(&mut self, found: &FederatedType) {
         tracing::info!(r#type = %found.target.resource, "stopping a type");
-        self.feeds.stop(&FeedId::all(&found.federated));
-        self.feeds.stop(&crd_feed(found));
+        self.informers.stop(&InformerId::all(&found.federated));
+        self.informers.stop(&crd_informer(found));
         if needs_hub_namespaces(found) {
-            self.feeds.stop(&FeedId::all(&kinds::NAMESPACE));
+            self.informers.stop(&InformerId::all(&kinds::NAMESPACE));
         }
         if found.target.is_secret() {
             self.stop_reading_sources();
@@ -100,8 +101,8 @@ impl Engine {
         if found.target.is_namespace() {
             self.dirty.mark_all(self.view.source_keys(), Priority::Bulk);
         }
-        for book in self.ledger.books.values_mut() {
-            book.drop_shelf(&found.target.resource);
+        for member in self.members.by_name.values_mut() {
+            member.drop_cache(&found.target.resource);
         }
         let clusters = self.view.keys(&kinds::CLUSTER.resource);
         self.dirty.mark_all(clusters, Priority::Bulk);
@@ -111,7 +112,7 @@ impl Engine {
     /// remembers of statuses no longer says what is stored, and the type has to be read again.
     fn crd_changed_shape(&mut self, found: &FederatedType) -> bool {
         let resource = &found.federated.resource;
-        let current = *self.feeds.state(&crd_feed(found)) == FeedState::Current;
+        let current = *self.informers.state(&crd_informer(found)) == InformerState::Current;
         let crd = self.view.record(&kinds::CRD, resource).filter(|_| current);
         let Some(Ok(crd)) = crd.map(|crd| crd.parse::<Value>()) else {
             return false;
@@ -120,19 +121,19 @@ impl Engine {
         self.types.pruned.insert(resource.clone(), pruned) == Some(!pruned)
     }
 
-    pub(super) fn on_type_feed_state(&mut self, id: &FeedId) {
+    pub(super) fn on_type_informer_state(&mut self, id: &InformerId) {
         if id.resource == kinds::SOURCE.resource {
             return self.on_sources_state();
-        } else if *id == super::preferences::feed() {
+        } else if *id == super::preferences::informer() {
             return self.on_preferences_state();
-        } else if *id == super::history::feed() {
+        } else if *id == super::history::informer() {
             return self.on_history_state();
         } else if super::deployables::is_hybrid(&id.resource) {
             return self.wake_deployables(None);
         }
         self.sync_types();
         let concerned = self.view.types().filter(|found| {
-            [FeedId::all(&found.federated), crd_feed(found)].contains(id)
+            [InformerId::all(&found.federated), crd_informer(found)].contains(id)
                 || (needs_hub_namespaces(found) && id.resource == kinds::NAMESPACE.resource)
         });
         for found in concerned {
@@ -146,24 +147,27 @@ impl Engine {
     }
 
     /// Whether the view has all that the plans of this type's objects depend on.
-    pub(super) fn type_state(&self, found: &FederatedType) -> FeedState {
+    pub(super) fn type_state(&self, found: &FederatedType) -> InformerState {
         let namespaces = (self
             .view
             .namespace_type()
             .filter(|_| found.target.namespaced))
-        .map(|namespaces| FeedId::all(&namespaces.federated));
-        let hub_namespaces = needs_hub_namespaces(found).then(|| FeedId::all(&kinds::NAMESPACE));
+        .map(|namespaces| InformerId::all(&namespaces.federated));
+        let hub_namespaces =
+            needs_hub_namespaces(found).then(|| InformerId::all(&kinds::NAMESPACE));
         let needed = [
-            Some(FeedId::all(&found.federated)),
+            Some(InformerId::all(&found.federated)),
             namespaces,
             hub_namespaces,
         ];
-        let mut states = needed.iter().flatten().map(|id| self.feeds.state(id));
-        match states.find(|state| **state != FeedState::Current) {
+        let mut states = needed.iter().flatten().map(|id| self.informers.state(id));
+        match states.find(|state| **state != InformerState::Current) {
             Some(state) => state.clone(),
             // The CRD's shape only saves writes, so the type runs without it if it has to.
-            None if *self.feeds.state(&crd_feed(found)) == FeedState::Loading => FeedState::Loading,
-            None => FeedState::Current,
+            None if *self.informers.state(&crd_informer(found)) == InformerState::Loading => {
+                InformerState::Loading
+            }
+            None => InformerState::Current,
         }
     }
 
@@ -184,9 +188,9 @@ impl Engine {
             Err(cause) => Some(cause.clone()),
             Ok(found) if found.idle.is_some() => found.idle.clone(),
             Ok(found) => match self.type_state(found) {
-                FeedState::Loading => return None,
-                FeedState::Current => None,
-                FeedState::Failed(cause) => Some(cause),
+                InformerState::Loading => return None,
+                InformerState::Current => None,
+                InformerState::Failed(cause) => Some(cause),
             },
         };
         let mut status = FederatedTypeConfigStatus::default();

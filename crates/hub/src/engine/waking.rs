@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use fedhub_plan::{CRDS, Name, ObjectKey, Observations, Plan, Sight, Step};
+use fedhub_plan::{CRDS, CacheState, Name, ObjectKey, Observations, Plan, Step};
 use fedhub_view::Ignored;
 
 use super::Engine;
-use crate::notice::Notice;
+use crate::event::Event;
 use crate::queue::Priority;
 
 impl Engine {
@@ -22,7 +22,7 @@ impl Engine {
         }
         let ignored = (self.view.object(key)).and_then(|object| self.view.ignores(object));
         if let Some(Ignored::Invalid(reason, message)) = ignored {
-            self.publish(key, &Notice::warning(reason, message));
+            self.publish(key, &Event::warning(reason, message));
         }
     }
 
@@ -52,9 +52,12 @@ impl Engine {
             return self.wake_containers_of(key, priority);
         }
         let in_transit = plan.steps.iter().filter(|step| {
-            let sight = self.ledger.observe(&step.cluster, &step.object).sight;
+            let cache_state = self
+                .members
+                .observe(&step.cluster, &step.object)
+                .cache_state;
             step.state.is_unsettled()
-                && !matches!(sight, Sight::Present(copy) if !copy.is_terminating())
+                && !matches!(cache_state, CacheState::Present(copy) if !copy.is_terminating())
         });
         let in_transit: BTreeSet<_> = in_transit.map(|step| step.cluster.clone()).collect();
         let chosen = self.view.namespace_rule(&key.name).1;
@@ -89,9 +92,9 @@ impl Engine {
         for inside in self.view.contents(namespace) {
             self.dirty.mark(&inside.key(), priority);
         }
-        let applications = self.view.applications(Some(namespace));
+        let deployables = self.view.deployables(Some(namespace));
         self.dirty
-            .mark_all(applications.map(|(key, _)| key), priority);
+            .mark_all(deployables.map(|(key, _)| key), priority);
     }
 
     /// The owners of one copy take it over from each other as their plans change.
@@ -103,7 +106,7 @@ impl Engine {
             .flat_map(|owner| &owner.copies)
         {
             self.dirty
-                .mark_all(self.claims.owners(copy), Priority::Bulk);
+                .mark_all(self.owner_index.owners(copy), Priority::Bulk);
         }
     }
 
@@ -115,12 +118,13 @@ impl Engine {
             .get(key)
             .into_iter()
             .flat_map(|owner| &owner.copies);
-        for copy in copies.filter(|copy| !plan.deleting && self.claims.sharer(copy, key).is_some())
+        for copy in
+            copies.filter(|copy| !plan.deleting && self.owner_index.sharer(copy, key).is_some())
         {
             let mut kept = (plan.steps.iter()).filter(|it| it.object == *copy && it.keeps_copy());
-            let book = |step: &Step| self.ledger.books.get(&step.cluster);
-            if kept.any(|step| book(step).is_some_and(|book| book.is_about_to_remove(copy))) {
-                let others = self.claims.owners(copy).iter().filter(|it| *it != key);
+            let member = |step: &Step| self.members.by_name.get(&step.cluster);
+            if kept.any(|step| member(step).is_some_and(|member| member.is_about_to_remove(copy))) {
+                let others = self.owner_index.owners(copy).iter().filter(|it| *it != key);
                 self.dirty.mark_all(others, priority);
             }
         }

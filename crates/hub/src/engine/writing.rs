@@ -5,8 +5,8 @@ use fedhub_view::{Meta, kinds};
 use tokio::time::Instant;
 
 use super::{Engine, is};
-use crate::feed;
-use crate::notice::Notice;
+use crate::event::Event;
+use crate::informer;
 use crate::queue::Priority;
 use crate::report::{HubWrite, Written};
 
@@ -49,15 +49,17 @@ impl Engine {
         // shows each version pruned.
         let has_same_version = Meta::of(answer.get().as_bytes())
             .is_ok_and(|answered| answered.resource_version == known.resource_version);
-        if let Some(change) = feed::store(&mut self.view, &key.resource, answer, has_same_version) {
+        if let Some(change) =
+            informer::store(&mut self.view, &key.resource, answer, has_same_version)
+        {
             self.on_change(&change, written.priority);
         }
         if is(key, &kinds::DEPLOYABLE)
             && let Some(status) = written.write.stated()
         {
-            self.view.remember_application_status(key, answer, status);
+            self.view.remember_deployable_status(key, answer, status);
         }
-        let notices = std::mem::take(&mut written.write.notices);
+        let events = std::mem::take(&mut written.write.events);
         if let Some(owner) = self.owners.get_mut(key)
             && let Some(status) = written.write.stated()
         {
@@ -69,13 +71,13 @@ impl Engine {
             if !was_pruned || self.types.is_pruned(&key.resource) != Some(false) {
                 self.view.remember_status(key, answer, status);
             }
-            owner.reported(&notices, Instant::now());
+            owner.reported(&events, Instant::now());
         }
-        notices.iter().for_each(|notice| self.publish(key, notice));
+        events.iter().for_each(|event| self.publish(key, event));
     }
 
     /// Records an event on a federated object, a Deployable or a KubeFedCluster.
-    pub(super) fn publish(&self, key: &ObjectKey, notice: &Notice) {
+    pub(super) fn publish(&self, key: &ObjectKey, event: &Event) {
         let federated = self.view.federated_type(&key.resource);
         let other = if is(key, &kinds::DEPLOYABLE) {
             &*kinds::DEPLOYABLE
@@ -84,7 +86,7 @@ impl Engine {
         };
         let kind = federated.map_or(other, |found| &found.federated);
         if let Some(meta) = self.view.meta(key) {
-            self.notices.publish(kind, meta, notice);
+            self.events.publish(kind, meta, event);
         }
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use fedhub_api::federated::{Condition, READY, STALLED};
 use fedhub_api::operations::DeployableStatus;
 use fedhub_plan::{Cluster, Kind, ObjectKey, Observations, Plan, Rendering};
-use fedhub_view::deployable::Application;
-use fedhub_view::{Ground, Meta, View, kinds};
+use fedhub_view::deployable::Deployable;
+use fedhub_view::{InputObject, Meta, View, kinds};
 use jiff::Timestamp;
 
 use super::{Report, Source, Weight};
-use crate::notice::Notice;
+use crate::event::Event;
 
-impl Source for Application {
+impl Source for Deployable {
     fn kind(&self) -> &Kind {
         &kinds::DEPLOYABLE
     }
@@ -33,20 +33,20 @@ impl Source for Application {
         self.rendering(copy, cluster)
     }
 
-    fn grounds<'a>(&'a self, view: &'a View) -> Vec<Ground<'a>> {
-        view.application_grounds(self)
+    fn input_objects<'a>(&'a self, view: &'a View) -> Vec<InputObject<'a>> {
+        view.deployable_input_objects(self)
     }
 
     fn plan(&self, view: &View, seen: &dyn Observations, now: Timestamp) -> Option<Plan> {
-        view.plan_application(self, seen, now)
+        view.plan_deployable(self, seen, now)
     }
 
     fn report(&self, view: &View, plan: &Plan, _: bool, now: Timestamp) -> Option<Report> {
-        let (old, new) = (&self.status, view.application_status(self, plan, now)?);
+        let (old, new) = (&self.status, view.deployable_status(self, plan, now)?);
         let reason = |status| true_condition(status, STALLED).map(|it| &it.reason);
         let failure = true_condition(&new, STALLED).filter(|_| reason(old) != reason(&new));
         let warnings =
-            failure.and_then(|it| Some(Notice::warning(it.reason.as_ref()?, it.message.as_ref()?)));
+            failure.and_then(|it| Some(Event::warning(it.reason.as_ref()?, it.message.as_ref()?)));
         Some(Report {
             weight: weigh(old, &new),
             warnings: Vec::from_iter(warnings),

@@ -7,11 +7,11 @@ use fedhub_api::federated::{
     ClusterCode, ClusterStatus, FederatedStatus, PROPAGATION, READY, reasons,
 };
 use fedhub_plan::{Cluster, Kind, ObjectKey, Observations, Plan, Rendering};
-use fedhub_view::{FederatedObject, Ground, Meta, View};
+use fedhub_view::{FederatedObject, InputObject, Meta, View};
 use jiff::Timestamp;
 
 use super::{Report, Source, Weight};
-use crate::notice::Notice;
+use crate::event::Event;
 
 impl Source for FederatedObject {
     fn kind(&self) -> &Kind {
@@ -27,15 +27,15 @@ impl Source for FederatedObject {
     }
 
     fn copies(&self) -> &[ObjectKey] {
-        std::slice::from_ref(self.blueprint.key())
+        std::slice::from_ref(self.spec.key())
     }
 
     fn rendering(&self, view: &View, _: &ObjectKey, cluster: &Cluster) -> Option<Arc<Rendering>> {
         view.rendering(self, cluster).ok()
     }
 
-    fn grounds<'a>(&'a self, view: &'a View) -> Vec<Ground<'a>> {
-        view.grounds(self)
+    fn input_objects<'a>(&'a self, view: &'a View) -> Vec<InputObject<'a>> {
+        view.input_objects(self)
     }
 
     fn plan(&self, view: &View, seen: &dyn Observations, now: Timestamp) -> Option<Plan> {
@@ -46,10 +46,9 @@ impl Source for FederatedObject {
         let generation = self.meta.generation;
         let status = fedhub_plan::status_of(plan, generation, &self.status, pruned, now)?;
         let mut warnings = new_failures(&self.status, &status);
-        if self.status.observed_generation != Some(generation) && self.blueprint.drops_finalizers()
-        {
+        if self.status.observed_generation != Some(generation) && self.spec.drops_finalizers() {
             let message = "the template's finalizers are not propagated; an override can set them";
-            warnings.push(Notice::warning("FinalizersNotSupported", message));
+            warnings.push(Event::warning("FinalizersNotSupported", message));
         }
         let condition = status.condition(PROPAGATION);
         Some(Report {
@@ -134,7 +133,7 @@ fn rollout_failure(status: &FederatedStatus) -> Option<(&str, &str)> {
 }
 
 /// One warning for each kind of failure that `old` did not show, however many clusters have it.
-fn new_failures(old: &FederatedStatus, new: &FederatedStatus) -> Vec<Notice> {
+fn new_failures(old: &FederatedStatus, new: &FederatedStatus) -> Vec<Event> {
     let known: HashSet<_> = (failures(old).map(|(code, entry)| (code, &entry.name))).collect();
     let mut by_reason: BTreeMap<String, (&ClusterStatus, usize)> = BTreeMap::new();
     for (code, entry) in failures(new).filter(|(code, entry)| !known.contains(&(code, &entry.name)))
@@ -147,20 +146,20 @@ fn new_failures(old: &FederatedStatus, new: &FederatedStatus) -> Vec<Notice> {
             _ => format!(" and {} more", count - 1),
         };
         let cause = first.message.as_deref().unwrap_or_default();
-        Notice::warning(reason, format!("cluster {:?}{others}: {cause}", first.name))
+        Event::warning(reason, format!("cluster {:?}{others}: {cause}", first.name))
     });
     let placement = (placement_failure(new).filter(|_| placement_failure(old).is_none()))
-        .map(|cause| Notice::warning(reasons::COMPUTE_PLACEMENT_FAILED, cause));
+        .map(|cause| Event::warning(reasons::COMPUTE_PLACEMENT_FAILED, cause));
     let rollout = (rollout_failure(new)
         .filter(|it| Some(it.0) != rollout_failure(old).map(|it| it.0)))
-    .map(|(reason, message)| Notice::warning(reason, message));
+    .map(|(reason, message)| Event::warning(reason, message));
     let released = new.released.iter().filter(|it| !old.released.contains(it));
     let released = released.map(|it| {
         let message = format!(
             "cluster {:?}: the copy stays, since {}",
             it.name, it.message
         );
-        Notice::warning("Released", message)
+        Event::warning("Released", message)
     });
     let all = clusters.chain(placement).chain(rollout).chain(released);
     all.collect()

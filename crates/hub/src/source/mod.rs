@@ -6,12 +6,12 @@ mod federated;
 use std::sync::Arc;
 
 use fedhub_plan::{Cluster, Kind, ObjectKey, Observations, Plan, Rendering};
-use fedhub_view::{Ground, Meta, View};
+use fedhub_view::{InputObject, Meta, View};
 use foldhash::HashMap;
 use jiff::Timestamp;
 use serde_json::value::RawValue;
 
-use crate::notice::Notice;
+use crate::event::Event;
 
 /// A hub object that wants copies. It decides and reports; the hub does all the writing.
 pub(crate) trait Source {
@@ -29,7 +29,7 @@ pub(crate) trait Source {
     -> Option<Arc<Rendering>>;
 
     /// Itself, and the other hub objects that govern it in every cluster.
-    fn grounds<'a>(&'a self, view: &'a View) -> Vec<Ground<'a>>;
+    fn input_objects<'a>(&'a self, view: &'a View) -> Vec<InputObject<'a>>;
 
     /// `None` until all that it depends on has been seen.
     fn plan(&self, view: &View, seen: &dyn Observations, now: Timestamp) -> Option<Plan>;
@@ -42,7 +42,7 @@ pub(crate) struct Report {
     pub status: Box<RawValue>,
     pub weight: Weight,
     /// The failures that are new with this status.
-    pub warnings: Vec<Notice>,
+    pub warnings: Vec<Event>,
     /// Whether the status that it replaces showed a failure.
     pub was_failing: bool,
     /// The news, if all is well now.
@@ -67,8 +67,8 @@ pub(crate) fn stored<'a>(view: &'a View, key: &ObjectKey) -> Option<&'a dyn Sour
 
 /// The source with this key, if the view has it.
 pub(crate) fn find<'a>(view: &'a View, key: &ObjectKey) -> Option<&'a dyn Source> {
-    if let Some(application) = view.application(key) {
-        return Some(application);
+    if let Some(deployable) = view.deployable(key) {
+        return Some(deployable);
     }
     let object = view.object(key)?;
     view.ignores(object).is_none().then_some(object)
@@ -76,9 +76,9 @@ pub(crate) fn find<'a>(view: &'a View, key: &ObjectKey) -> Option<&'a dyn Source
 
 /// The sources that are concerned with each member object. There may be several.
 #[derive(Default)]
-pub(crate) struct Claims(HashMap<ObjectKey, Vec<ObjectKey>>);
+pub(crate) struct OwnerIndex(HashMap<ObjectKey, Vec<ObjectKey>>);
 
-impl Claims {
+impl OwnerIndex {
     pub fn owners(&self, copy: &ObjectKey) -> &[ObjectKey] {
         self.0.get(copy).map_or(&[], Vec::as_slice)
     }

@@ -20,9 +20,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::rule::{Rule, Standing};
 use super::status::troubled;
 use super::{Site, Tallies};
-use crate::Sight;
+use crate::SnapshotReceiver;
 use crate::api::{self, Object};
-use crate::snag::{self, Problem, Snag};
+use crate::step_error::{self, Problem, StepError};
 
 /// Leaves most of a member's requests to propagation.
 const AT_ONCE: usize = 4;
@@ -37,13 +37,13 @@ type Key = (Option<Name>, Name);
 pub(super) struct Labeller {
     site: Site,
     rule: Arc<Rule>,
-    sight: Sight,
+    snapshots: SnapshotReceiver,
     report: watch::Sender<Tallies>,
 }
 
 /// What a watch has shown.
 #[derive(Default)]
-struct Census {
+struct SeenObjects {
     standings: HashMap<Key, Standing>,
     counts: AdoptionCounts,
     /// The unclaimed objects that no request has been sent for, with their resourceVersions.
@@ -57,13 +57,13 @@ impl Labeller {
     pub fn new(
         site: &Site,
         rule: &Arc<Rule>,
-        sight: &Sight,
+        snapshots: &SnapshotReceiver,
         report: &watch::Sender<Tallies>,
     ) -> Self {
         Self {
             site: site.clone(),
             rule: rule.clone(),
-            sight: sight.clone(),
+            snapshots: snapshots.clone(),
             report: report.clone(),
         }
     }
@@ -72,11 +72,11 @@ impl Labeller {
         let mut delay = FIRST_DELAY;
         loop {
             let began = Instant::now();
-            let Err(snag) = self.follow().await;
-            match snag {
-                Snag::Refused(problem) => self.tell(troubled(problem)),
-                Snag::Unsure(cause) => self.tell(troubled(Problem::new("Unreachable", cause))),
-                Snag::Early => {}
+            let Err(step_error) = self.follow().await;
+            match step_error {
+                StepError::Refused(problem) => self.tell(troubled(problem)),
+                StepError::Unsure(cause) => self.tell(troubled(Problem::new("Unreachable", cause))),
+                StepError::Early => {}
             }
             if began.elapsed() > LONGEST_DELAY {
                 delay = FIRST_DELAY;
@@ -87,24 +87,24 @@ impl Labeller {
     }
 
     /// Labels objects until the watch fails.
-    async fn follow(&mut self) -> Result<std::convert::Infallible, Snag> {
+    async fn follow(&mut self) -> Result<std::convert::Infallible, StepError> {
         let (client, _) = self.access()?;
         let resource = self.discover(&client).await?;
         // The hub reads its own kinds only in the system namespace, and may do no more.
         let is_own = self.site.is_none() && resource.group == KubeFedCluster::resource().group;
-        let namespace = is_own.then(|| self.sight.borrow().system_namespace.clone());
+        let namespace = is_own.then(|| self.snapshots.borrow().system_namespace.clone());
         let mut events = client.watch(WatchRequest {
             path: resource.collection(namespace.as_deref()),
             metadata_only: true,
             ..WatchRequest::default()
         });
-        let (mut census, mut writes) = (Census::default(), FuturesUnordered::new());
+        let (mut seen_objects, mut writes) = (SeenObjects::default(), FuturesUnordered::new());
         let (mut retry_at, mut retry_delay) = (None, FIRST_DELAY);
         loop {
             let (client, is_paused) = self.access()?;
             while !is_paused
                 && writes.len() < AT_ONCE
-                && let Some((key, version)) = census.queue.pop_first()
+                && let Some((key, version)) = seen_objects.queue.pop_first()
             {
                 let (client, path) = (client.clone(), resource.object(key.0.as_deref(), &key.1));
                 let change = json!({"metadata": {"labels": self.rule.labels}});
@@ -117,41 +117,41 @@ impl Labeller {
                     )
                 });
             }
-            if census.is_complete {
-                self.tell(census.tally(is_paused));
+            if seen_objects.is_complete {
+                self.tell(seen_objects.tally(is_paused));
             }
             tokio::select! {
-                Some(event) = events.next() => census.take_in(event, &self.rule).map_err(|error| self.explain(error))?,
+                Some(event) = events.next() => seen_objects.take_in(event, &self.rule).map_err(|error| self.explain(error))?,
                 Some((outcome, key, version)) = writes.next() => match outcome {
-                    Err(error) if !error.is_conflict() && !error.is_not_found() && census.is_as_sent(&key) => {
+                    Err(error) if !error.is_conflict() && !error.is_not_found() && seen_objects.is_as_sent(&key) => {
                         // The server's message may quote the object, which may be a Secret.
-                        census.refused.insert(key, (version, error.redacted()));
+                        seen_objects.refused.insert(key, (version, error.redacted()));
                         retry_at.get_or_insert(Instant::now() + retry_delay);
                     }
-                    _ if census.refused.is_empty() => retry_delay = FIRST_DELAY,
+                    _ if seen_objects.refused.is_empty() => retry_delay = FIRST_DELAY,
                     _ => {}
                 },
                 () = sleep_until(retry_at.unwrap_or_else(Instant::now)), if retry_at.is_some() => {
-                    census.retry();
+                    seen_objects.retry();
                     (retry_at, retry_delay) = (None, LONGEST_RETRY.min(retry_delay * 2));
                 }
-                Ok(()) = self.sight.changed() => {}
-                else => return Err(Snag::Early),
+                Ok(()) = self.snapshots.changed() => {}
+                else => return Err(StepError::Early),
             }
         }
     }
 
     /// The site's present client, and whether it is paused.
-    fn access(&self) -> Result<(Client, bool), Snag> {
-        let outlook = self.sight.borrow();
+    fn access(&self) -> Result<(Client, bool), StepError> {
+        let snapshot = self.snapshots.borrow();
         let Some(name) = &self.site else {
-            return Ok((outlook.hub.clone(), false));
+            return Ok((snapshot.hub.clone(), false));
         };
-        let member = snag::member(&outlook, name)?;
-        Ok((snag::client_of(member)?.clone(), member.paused))
+        let member = step_error::member(&snapshot, name)?;
+        Ok((step_error::client_of(member)?.clone(), member.paused))
     }
 
-    async fn discover(&self, client: &Client) -> Result<Resource, Snag> {
+    async fn discover(&self, client: &Client) -> Result<Resource, StepError> {
         let target = &self.rule.target;
         let (root, api_version) = match target.group.as_str() {
             "" => ("api", target.version.clone()),
@@ -161,14 +161,14 @@ impl Labeller {
         let mut resources = served.into_iter().flat_map(|list| list.resources);
         let kind = &target.kind;
         let Some(found) = resources.find(|it| it.kind == *kind && !it.name.contains('/')) else {
-            return Err(Snag::refused(
+            return Err(StepError::refused(
                 "KindNotServed",
                 format!("it serves no kind {kind} in {api_version}"),
             ));
         };
         let mut needed = ["list", "watch", "patch"].into_iter();
         match needed.find(|verb| !found.verbs.iter().any(|it| it == verb)) {
-            Some(verb) => Err(Snag::refused(
+            Some(verb) => Err(StepError::refused(
                 "KindNotLabellable",
                 format!("it cannot {verb} the kind {kind}"),
             )),
@@ -176,16 +176,16 @@ impl Labeller {
         }
     }
 
-    fn explain(&self, error: ApiError) -> Snag {
+    fn explain(&self, error: ApiError) -> StepError {
         match error.code() {
             Some(403) => {
                 let kind = &self.rule.target.kind;
                 let message =
                     format!("grant fedhub list, watch and patch on the kind {kind}: {error}");
-                Snag::refused("Forbidden", message)
+                StepError::refused("Forbidden", message)
             }
             // Discovery is about to say that the kind has gone.
-            Some(404) => Snag::Early,
+            Some(404) => StepError::Early,
             _ => error.into(),
         }
     }
@@ -197,7 +197,7 @@ impl Labeller {
     }
 }
 
-impl Census {
+impl SeenObjects {
     fn take_in(&mut self, event: WatchEvent, rule: &Rule) -> Result<(), ApiError> {
         match event {
             WatchEvent::Listing => *self = Self::default(),

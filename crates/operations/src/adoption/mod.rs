@@ -17,9 +17,9 @@ use tokio::time::sleep;
 use self::labeller::Labeller;
 use self::rule::Rule;
 use self::status::{publish, status_of};
-use crate::mirror::Mirror;
+use crate::store::Store;
 use crate::supervise::{Task, spawn, supervise};
-use crate::{Sight, api};
+use crate::{SnapshotReceiver, api};
 
 /// The original controller's, which an adoption that it has served still has.
 const OLD_FINALIZER: &str = "coordination.ensure-stack.org/cache";
@@ -31,13 +31,13 @@ type Site = Option<String>;
 /// The latest word from each site.
 type Tallies = BTreeMap<Site, AdoptionCounts>;
 
-pub(crate) async fn serve(sight: Sight) {
-    let errand = |adoption: &ClusterAdoption| {
+pub(crate) async fn serve(snapshots: SnapshotReceiver) {
+    let restart_key = |adoption: &ClusterAdoption| {
         let meta = &adoption.metadata;
         Some((meta.generation, meta.deletion_timestamp.is_some()))
     };
-    supervise(&sight, errand, |adoption, mirror| {
-        attend(adoption, sight.clone(), mirror)
+    supervise(&snapshots, restart_key, |adoption, store| {
+        attend(adoption, snapshots.clone(), store)
     })
     .await;
 }
@@ -45,17 +45,17 @@ pub(crate) async fn serve(sight: Sight) {
 /// Serves one generation of one adoption.
 async fn attend(
     first: Arc<ClusterAdoption>,
-    mut sight: Sight,
-    mut mirror: Mirror<ClusterAdoption>,
+    mut snapshots: SnapshotReceiver,
+    mut store: Store<ClusterAdoption>,
 ) {
-    let hub = sight.borrow().hub.clone();
+    let hub = snapshots.borrow().hub.clone();
     let uid = first.metadata.uid.clone().unwrap_or_default();
     let rule = Rule::check(&first.spec).map(Arc::new);
     let (report, mut tallies) = watch::channel(Tallies::new());
     let mut labellers: BTreeMap<Site, Task> = BTreeMap::new();
     loop {
-        let outlook = sight.borrow_and_update().clone();
-        let latest = mirror.borrow_and_update().get(&uid).cloned();
+        let snapshot = snapshots.borrow_and_update().clone();
+        let latest = store.borrow_and_update().get(&uid).cloned();
         let Some(adoption) =
             latest.filter(|it| it.metadata.generation == first.metadata.generation)
         else {
@@ -65,7 +65,7 @@ async fn attend(
             release(&hub, &adoption).await
         } else {
             if let Ok(rule) = &rule {
-                let sites = rule.sites(&outlook);
+                let sites = rule.sites(&snapshot);
                 labellers.retain(|site, _| sites.contains(site));
                 report.send_if_modified(|all| {
                     all.retain(|site, _| sites.contains(site));
@@ -73,7 +73,7 @@ async fn attend(
                 });
                 for site in sites {
                     labellers.entry(site).or_insert_with_key(|site| {
-                        spawn(Labeller::new(site, rule, &sight, &report).run())
+                        spawn(Labeller::new(site, rule, &snapshots, &report).run())
                     });
                 }
             }
@@ -86,8 +86,8 @@ async fn attend(
             continue;
         }
         tokio::select! {
-            Ok(()) = sight.changed() => {}
-            Ok(()) = mirror.changed() => {}
+            Ok(()) = snapshots.changed() => {}
+            Ok(()) = store.changed() => {}
             Ok(()) = tallies.changed() => {}
             else => return,
         }

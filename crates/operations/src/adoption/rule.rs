@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fedhub_api::keys::MANAGED_LABEL;
 use fedhub_api::operations::{ClusterAdoptionSpec, TargetApi};
-use fedhub_hub::Outlook;
+use fedhub_hub::FleetSnapshot;
 use fedhub_plan::Placement;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::Site;
-use crate::snag::Problem;
+use crate::step_error::Problem;
 
 type Labels = BTreeMap<String, String>;
 
@@ -77,10 +77,10 @@ impl Rule {
     }
 
     /// Where it acts. A listed name that is no member's is there too, so that it is reported.
-    pub fn sites(&self, outlook: &Outlook) -> BTreeSet<Site> {
+    pub fn sites(&self, snapshot: &FleetSnapshot) -> BTreeSet<Site> {
         let members: Vec<_> = match &self.members {
             Placement::Listed(names) => names.iter().cloned().collect(),
-            other => (outlook.members.values())
+            other => (snapshot.members.values())
                 .filter(|member| other.choose(&member.cluster).is_selected())
                 .map(|member| member.cluster.name.to_string())
                 .collect(),

@@ -4,12 +4,12 @@ use fedhub_api::operations::{
     ACTIVE, AdoptionCounts, AdoptionPhase, ClusterAdoption, ClusterAdoptionStatus,
 };
 use fedhub_fleet::Client;
-use fedhub_hub::Notice;
+use fedhub_hub::Event;
 
 use super::{Site, Tallies};
 use crate::api;
-use crate::report::{self, Saying};
-use crate::snag::Problem;
+use crate::report::{self, ConditionText};
+use crate::step_error::Problem;
 
 const STARTING: &str = "Starting";
 
@@ -34,11 +34,11 @@ pub(super) async fn publish(
     match api::set_status(hub, adoption, &status).await {
         Ok(()) if reason == said(&before).0 || reason == STARTING => {}
         Ok(()) => {
-            let notice = match status.phase {
-                Some(AdoptionPhase::Active) => Notice::normal(&reason, message),
-                _ => Notice::warning(&reason, message),
+            let event = match status.phase {
+                Some(AdoptionPhase::Active) => Event::normal(&reason, message),
+                _ => Event::warning(&reason, message),
             };
-            report::publish(hub, adoption, &notice);
+            report::publish(hub, adoption, &event);
         }
         Err(error) => tracing::debug!(%error, "cannot write a ClusterAdoption's status"),
     }
@@ -92,12 +92,12 @@ pub(super) fn status_of<'a>(
             format!("{adopted} adopted in {places} {clusters}"),
         )
     });
-    let saying = Saying {
+    let condition_text = ConditionText {
         reason,
         message,
         generation,
     };
-    status.conditions = vec![saying.condition(ACTIVE, is_active, &before.conditions)];
+    status.conditions = vec![condition_text.condition(ACTIVE, is_active, &before.conditions)];
     status.phase = Some(if is_active {
         AdoptionPhase::Active
     } else {

@@ -5,18 +5,18 @@ use fedhub_api::operations::{
     FINISHED_ANNOTATION, OPERATION_FINALIZER, PROGRESS_ANNOTATION, Phase,
 };
 use fedhub_fleet::ApiError;
-use fedhub_hub::{Notice, Outlook};
+use fedhub_hub::{Event, FleetSnapshot};
 use kube::Resource;
 use serde_json::json;
 use tokio::time::sleep;
 
 use super::record::{has_finished, is_concluded, record_of, record_text};
-use super::{Operation, REST, Summary, Turn, Verdict, progress};
+use super::{Operation, REST, StepOutcome, Summary, Turn, progress};
 use crate::api::{self, Object};
-use crate::bells::Bells;
-use crate::mirror::Objects;
-use crate::report::{Saying, publish};
-use crate::snag::Snag;
+use crate::report::{ConditionText, publish};
+use crate::step_error::StepError;
+use crate::store::Objects;
+use crate::triggers::WatchTriggers;
 
 pub(super) fn needs_work<O: Operation>(object: &O::Object) -> bool {
     let meta = object.meta();
@@ -36,12 +36,12 @@ pub(super) fn needs_work<O: Operation>(object: &O::Object) -> bool {
 /// Takes one step, and says whether the next can follow at once.
 pub(super) async fn advance<O: Operation>(
     operation: &mut O,
-    outlook: &Outlook,
+    snapshot: &FleetSnapshot,
     first: &O::Object,
     peers: &Objects<O::Object>,
-    bells: &mut Bells,
+    triggers: &mut WatchTriggers,
 ) -> Result<bool, ApiError> {
-    let hub = &outlook.hub;
+    let hub = &snapshot.hub;
     let object = api::get::<O::Object>(hub, &first.path()).await?;
     let is_wanted = |it: &O::Object| it.meta().uid == first.meta().uid && needs_work::<O>(it);
     let Some(object) = object.filter(is_wanted) else {
@@ -57,30 +57,30 @@ pub(super) async fn advance<O: Operation>(
     let phase = O::summary(&mut status).phase.unwrap_or_default();
     let events = Vec::new();
     let mut turn = Turn::<O> {
-        outlook,
+        snapshot,
         object: &object,
         peers,
         status,
         before_restore: progress::before_restore::<O>(&object),
-        bells,
+        triggers,
         events,
     };
     let guard = |is_wanted| json!({"metadata": {"finalizers": api::finalizers(meta, OPERATION_FINALIZER, is_wanted)}});
 
     // `fedhub uninstall` pauses the hub and then takes the finalizers off.
-    let is_frozen = !outlook.members.is_empty() && outlook.members.values().all(|it| it.paused);
+    let is_frozen = !snapshot.members.is_empty() && snapshot.members.values().all(|it| it.paused);
     let needs_guard = phase == Phase::InProgress || O::has_leftovers(&turn.status);
     if is_frozen && needs_guard && !api::has_finalizer(meta, OPERATION_FINALIZER) {
         return Ok(false);
     }
 
-    let verdict = if meta.deletion_timestamp.is_some() {
+    let step_outcome = if meta.deletion_timestamp.is_some() {
         match operation.abandon(&mut turn).await {
-            Ok(()) | Err(Snag::Refused(_)) => {
+            Ok(()) | Err(StepError::Refused(_)) => {
                 return api::amend(hub, &object, guard(false)).await.map(|()| false);
             }
-            Err(Snag::Early) => Verdict::Unchanged,
-            Err(Snag::Unsure(awaited)) => Verdict::Is(phase, "Deleting", awaited),
+            Err(StepError::Early) => StepOutcome::Unchanged,
+            Err(StepError::Unsure(awaited)) => StepOutcome::Is(phase, "Deleting", awaited),
         }
     } else if has_finished::<O>(&object) && phase.is_final() {
         if is_concluded::<O>(&object) {
@@ -93,10 +93,10 @@ pub(super) async fn advance<O: Operation>(
         let summary = O::summary(&mut turn.status);
         *summary.observed_generation = meta.generation;
         (summary.conditions.iter_mut()).for_each(|it| it.observed_generation = meta.generation);
-        Verdict::Unchanged
+        StepOutcome::Unchanged
     } else if phase.is_final() {
         O::reopen(&mut turn.status);
-        Verdict::Is(
+        StepOutcome::Is(
             Phase::Pending,
             "Edited",
             "the spec has changed, so it runs again".to_owned(),
@@ -118,12 +118,12 @@ pub(super) async fn advance<O: Operation>(
         mut events,
         ..
     } = turn;
-    if let Verdict::Is(next, reason, message) = &verdict {
+    if let StepOutcome::Is(next, reason, message) = &step_outcome {
         let generation = meta.generation;
         describe(
             O::summary(&mut status),
             *next,
-            Saying {
+            ConditionText {
                 reason,
                 message,
                 generation,
@@ -131,8 +131,8 @@ pub(super) async fn advance<O: Operation>(
         );
         events.extend(match next {
             _ if *next == phase => None,
-            Phase::Completed => Some(Notice::normal(*reason, message)),
-            Phase::Failed => Some(Notice::warning(*reason, message)),
+            Phase::Completed => Some(Event::normal(*reason, message)),
+            Phase::Failed => Some(Event::warning(*reason, message)),
             _ => None,
         });
     }
@@ -146,16 +146,16 @@ pub(super) async fn advance<O: Operation>(
     Ok(true)
 }
 
-fn describe(summary: Summary<'_>, phase: Phase, saying: Saying<'_>) {
+fn describe(summary: Summary<'_>, phase: Phase, condition_text: ConditionText<'_>) {
     let before = &*summary.conditions;
     let beside = match phase {
         Phase::Completed => None,
         Phase::Failed => Some(STALLED),
         _ => Some(RECONCILING),
     };
-    let ready = saying.condition(READY, phase == Phase::Completed, before);
-    let beside = beside.map(|type_| saying.condition(type_, true, before));
+    let ready = condition_text.condition(READY, phase == Phase::Completed, before);
+    let beside = beside.map(|type_| condition_text.condition(type_, true, before));
     *summary.conditions = [ready].into_iter().chain(beside).collect();
     *summary.phase = Some(phase);
-    *summary.observed_generation = saying.generation;
+    *summary.observed_generation = condition_text.generation;
 }

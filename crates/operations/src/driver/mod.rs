@@ -4,9 +4,9 @@
 //! transition, which is stored before the next step. So any step may be the last.
 
 mod life;
-mod patience;
 mod progress;
 mod record;
+mod retry_timer;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,26 +15,26 @@ use fedhub_api::GoDuration;
 use fedhub_api::federated::Condition;
 use fedhub_api::operations::{DEFAULT_TIMEOUT, Phase};
 use fedhub_fleet::ApiError;
-use fedhub_hub::{Notice, Outlook};
+use fedhub_hub::{Event, FleetSnapshot};
 use kube::Resource;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::sleep;
 
 use self::life::{advance, needs_work};
-pub(crate) use self::patience::{Patience, is_overdue};
 pub(crate) use self::progress::first_created;
 pub(crate) use self::record::has_finished;
-use crate::Sight;
+pub(crate) use self::retry_timer::{RetryTimer, is_overdue};
+use crate::SnapshotReceiver;
 use crate::api::Object;
-use crate::bells::Bells;
-use crate::mirror::{Mirror, Objects};
-use crate::snag::Snag;
+use crate::step_error::StepError;
+use crate::store::{Objects, Store};
 use crate::supervise::supervise;
+use crate::triggers::WatchTriggers;
 
 /// How often a step is repeated when nothing rings: for deadlines, and for refused evictions.
 const TICK: Duration = Duration::from_secs(2);
-/// The least time between steps that change nothing, however often a bell rings.
+/// The least time between steps that change nothing, however often a watch triggers one.
 const REST: Duration = Duration::from_millis(50);
 
 /// An object's annotations may hold 256 KiB together, and kubectl keeps the spec in one.
@@ -59,13 +59,13 @@ pub(crate) trait Operation: Send + Sized + 'static {
     /// Prepares the status of a finished one whose spec has been edited.
     fn reopen(status: &mut Self::Status);
 
-    fn step(&mut self, turn: &mut Turn<'_, Self>) -> impl Future<Output = Verdict> + Send;
+    fn step(&mut self, turn: &mut Turn<'_, Self>) -> impl Future<Output = StepOutcome> + Send;
 
     /// Takes back what is half done. A refusal means that there is nothing to take back.
     fn abandon(
         &mut self,
         turn: &mut Turn<'_, Self>,
-    ) -> impl Future<Output = Result<(), Snag>> + Send;
+    ) -> impl Future<Output = Result<(), StepError>> + Send;
 }
 
 /// The part of a status that all operations have.
@@ -77,16 +77,16 @@ pub(crate) struct Summary<'a> {
 
 /// What one step works with.
 pub(crate) struct Turn<'a, O: Operation> {
-    pub outlook: &'a Outlook,
+    pub snapshot: &'a FleetSnapshot,
     pub object: &'a O::Object,
     /// All objects of the kind, as they were before this step.
     pub peers: &'a Objects<O::Object>,
     pub status: O::Status,
     /// Its last milestones, if it has been restored from a backup.
     pub before_restore: Option<O::Status>,
-    pub bells: &'a mut Bells,
+    pub triggers: &'a mut WatchTriggers,
     /// To be published once the status is stored.
-    pub events: Vec<Notice>,
+    pub events: Vec<Event>,
 }
 
 impl<O: Operation> Turn<'_, O> {
@@ -101,10 +101,10 @@ impl<O: Operation> Turn<'_, O> {
     }
 
     /// Half a backup can cause any refusal, so none is final while restoring.
-    pub fn excuse(&self, snag: Snag) -> Snag {
-        match snag {
-            Snag::Refused(problem) if self.is_restoring() => {
-                Snag::Unsure(problem.message).while_waiting_to("be restored in full")
+    pub fn excuse(&self, step_error: StepError) -> StepError {
+        match step_error {
+            StepError::Refused(problem) if self.is_restoring() => {
+                StepError::Unsure(problem.message).while_waiting_to("be restored in full")
             }
             other => other,
         }
@@ -112,7 +112,7 @@ impl<O: Operation> Turn<'_, O> {
 }
 
 /// Where a step leaves the operation.
-pub(crate) enum Verdict {
+pub(crate) enum StepOutcome {
     /// In this phase, with a reason and a message.
     Is(Phase, &'static str, String),
     /// Where it was.
@@ -120,24 +120,24 @@ pub(crate) enum Verdict {
 }
 
 /// Drives every object of the kind, for ever.
-pub(crate) async fn serve<O: Operation>(sight: Sight, new: impl Fn() -> O) {
-    let errand = |object: &O::Object| needs_work::<O>(object).then_some(());
-    let work = |object, mirror| drive(new(), object, sight.clone(), mirror);
-    supervise(&sight, errand, work).await;
+pub(crate) async fn serve<O: Operation>(snapshots: SnapshotReceiver, new: impl Fn() -> O) {
+    let restart_key = |object: &O::Object| needs_work::<O>(object).then_some(());
+    let work = |object, store| drive(new(), object, snapshots.clone(), store);
+    supervise(&snapshots, restart_key, work).await;
 }
 
 async fn drive<O: Operation>(
     mut operation: O,
     first: Arc<O::Object>,
-    mut sight: Sight,
-    mut mirror: Mirror<O::Object>,
+    mut snapshots: SnapshotReceiver,
+    mut store: Store<O::Object>,
 ) {
-    let (mut bells, mut complaint) = (Bells::default(), None);
+    let (mut triggers, mut complaint) = (WatchTriggers::default(), None);
     loop {
-        let outlook = sight.borrow_and_update().clone();
-        let peers = mirror.borrow_and_update().clone();
-        let stepped = advance(&mut operation, &outlook, &first, &peers, &mut bells).await;
-        bells.end_step();
+        let snapshot = snapshots.borrow_and_update().clone();
+        let peers = store.borrow_and_update().clone();
+        let stepped = advance(&mut operation, &snapshot, &first, &peers, &mut triggers).await;
+        triggers.end_step();
         match stepped {
             Ok(true) => continue,
             Ok(false) => {}
@@ -150,9 +150,9 @@ async fn drive<O: Operation>(
         }
         sleep(REST).await;
         tokio::select! {
-            Ok(()) = sight.changed() => {}
-            Ok(()) = mirror.changed() => {}
-            () = bells.rung() => {}
+            Ok(()) = snapshots.changed() => {}
+            Ok(()) = store.changed() => {}
+            () = triggers.rung() => {}
             () = sleep(TICK) => {}
         }
     }

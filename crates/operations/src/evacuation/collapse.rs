@@ -8,7 +8,7 @@ use super::workload::Workload;
 pub(super) fn shorten(workload: &Workload, moves: &[Move]) -> Option<Vec<Move>> {
     let object = workload.object().ok()?;
     let schedule = object.status.schedule.as_ref()?;
-    let own = object.blueprint.placement().ok();
+    let own = object.spec.placement().ok();
     // With a preference or `maxClusters`, more than the placement decides where it would be.
     let own = own.filter(|_| schedule.split.is_none() && schedule.chosen.is_none());
     let is_selected =

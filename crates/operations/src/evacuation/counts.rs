@@ -4,21 +4,21 @@ use std::sync::Arc;
 
 use fedhub_api::federated::Move;
 use fedhub_fleet::Resource;
-use fedhub_hub::Outlook;
+use fedhub_hub::FleetSnapshot;
 use fedhub_plan::Rendering;
 use serde_json::Value;
 
 use super::workload::Workload;
 use crate::api;
-use crate::snag::{self, Snag};
+use crate::step_error::{self, StepError};
 
 /// A move between these clusters, with the counts that they have now.
 pub(super) async fn new_move(
-    outlook: &Outlook,
+    snapshot: &FleetSnapshot,
     workload: &Workload,
     from: &str,
     to: &str,
-) -> Result<Move, Snag> {
+) -> Result<Move, StepError> {
     let mut step = Move::default();
     (step.from, step.to) = (from.to_owned(), to.to_owned());
     if from == to {
@@ -38,11 +38,11 @@ pub(super) async fn new_move(
     if !(is_beyond_spec(from) || (is_there && is_beyond_spec(to))) {
         return Ok(step);
     }
-    let Some(moved) = running(outlook, workload, from).await? else {
+    let Some(moved) = running(snapshot, workload, from).await? else {
         return Ok(step);
     };
     if is_there {
-        step.to_replicas = running(outlook, workload, to).await?;
+        step.to_replicas = running(snapshot, workload, to).await?;
     }
     step.from_replicas = Some(moved);
     step.replicas = Some(moved.saturating_add(step.to_replicas.unwrap_or(0)));
@@ -51,18 +51,18 @@ pub(super) async fn new_move(
 
 /// Before a move is taken back, takes in how its destination has been scaled since.
 pub(super) async fn refresh(
-    outlook: &Outlook,
+    snapshot: &FleetSnapshot,
     workload: &Workload,
     step: &mut Move,
-) -> Result<(), Snag> {
+) -> Result<(), StepError> {
     if step.replicas.is_none() {
         return Ok(());
     }
-    match running(outlook, workload, &step.to).await {
+    match running(snapshot, workload, &step.to).await {
         Ok(Some(count)) => step.replicas = Some(count),
         // A destination that is down must not keep the workload from going back.
-        Ok(None) | Err(Snag::Refused(_)) => {}
-        Err(snag) => return Err(snag),
+        Ok(None) | Err(StepError::Refused(_)) => {}
+        Err(step_error) => return Err(step_error),
     }
     if step.to_replicas.is_none() && step.from_replicas.is_some() {
         step.from_replicas = step.from_replicas.max(step.replicas);
@@ -92,16 +92,16 @@ fn rendering(workload: &Workload, cluster: &str) -> Option<Arc<Rendering>> {
 
 /// The replicas that the copy in `cluster` asks for; `None` if it has no such field.
 async fn running(
-    outlook: &Outlook,
+    snapshot: &FleetSnapshot,
     workload: &Workload,
     cluster: &str,
-) -> Result<Option<i64>, Snag> {
+) -> Result<Option<i64>, StepError> {
     let rendering = rendering(workload, cluster);
     let given = rendering.as_ref().and_then(|it| it.replicas());
     if given.is_some() && !rendering.is_some_and(|it| it.leaves_replicas_to_member()) {
         return Ok(given);
     }
-    let (object, member) = (workload.object()?, snag::member(outlook, cluster)?);
+    let (object, member) = (workload.object()?, step_error::member(snapshot, cluster)?);
     // Only the kinds whose replicas the status adds up are known to have any.
     let has_replicas = object.status.replicas.is_some();
     let last_known = workload.whereabouts()?.replicas_in(cluster).or(given);
@@ -111,14 +111,14 @@ async fn running(
                 "{cluster} is not ready, and its count of replicas is unknown; \
                  give one with an override of /spec/replicas"
             );
-            return Err(Snag::refused("UnknownReplicas", message));
+            return Err(StepError::refused("UnknownReplicas", message));
         }
         return Ok(last_known);
     }
-    let (kind, key) = (object.blueprint.target(), object.blueprint.key());
+    let (kind, key) = (object.spec.target(), object.spec.key());
     let path = Resource::new(&kind.group, &kind.version, &kind.plural)
         .object(key.namespace.as_deref(), &key.name);
-    let copy: Option<Value> = api::get(snag::client_of(member)?, &path).await?;
+    let copy: Option<Value> = api::get(step_error::client_of(member)?, &path).await?;
     Ok(match copy {
         Some(copy) => copy["spec"]["replicas"].as_i64(),
         None => last_known.or(has_replicas.then_some(1)),

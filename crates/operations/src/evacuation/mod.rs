@@ -2,10 +2,10 @@
 //!
 //! Nothing here writes to a member. The hub's planner does, going by those moves.
 
-mod agenda;
 mod collapse;
 mod counts;
-mod journey;
+mod move_steps;
+mod plan_items;
 mod queue;
 mod route;
 mod tally;
@@ -13,32 +13,32 @@ mod workload;
 
 use fedhub_api::GoDuration;
 use fedhub_api::operations::{EvacuationPlan, EvacuationPlanStatus, MovePhase, MoveStatus, Phase};
-use fedhub_hub::Notice;
+use fedhub_hub::Event;
 use serde::Serialize;
 
-use self::agenda::Item;
-use self::journey::Journey;
-use self::queue::{Queue, Ticket};
+use self::move_steps::MoveSteps;
+use self::plan_items::Item;
+use self::queue::{Queue, QueuePlace};
 use self::route::Route;
 use self::tally::{count, enter, fail, store, under_way};
-use crate::Sight;
-use crate::driver::{self, Operation, Patience, Summary, Turn, Verdict, is_overdue};
+use crate::SnapshotReceiver;
+use crate::driver::{self, Operation, RetryTimer, StepOutcome, Summary, Turn, is_overdue};
 use crate::report::now;
-use crate::snag::{Problem, Snag};
+use crate::step_error::{Problem, StepError};
 
-pub(crate) async fn serve(sight: Sight) {
+pub(crate) async fn serve(snapshots: SnapshotReceiver) {
     let queue = Queue::default();
     let new = || Evacuation {
-        ticket: queue.ticket(),
-        patience: Patience::default(),
+        queue_place: queue.queue_place(),
+        retry_timer: RetryTimer::default(),
     };
-    driver::serve(sight, new).await;
+    driver::serve(snapshots, new).await;
 }
 
 pub(crate) struct Evacuation {
-    ticket: Ticket,
+    queue_place: QueuePlace,
     /// With the search for a route.
-    patience: Patience,
+    retry_timer: RetryTimer,
 }
 
 impl Operation for Evacuation {
@@ -83,42 +83,46 @@ impl Operation for Evacuation {
         (status.moves, status.progress) = (Vec::new(), None);
     }
 
-    async fn step(&mut self, turn: &mut Turn<'_, Self>) -> Verdict {
+    async fn step(&mut self, turn: &mut Turn<'_, Self>) -> StepOutcome {
         let before = turn.status.clone();
-        let verdict = match under_way(&before).cloned() {
+        let step_outcome = match under_way(&before).cloned() {
             Some(entry) => carry_on(turn, entry).await,
             None => self.choose_next(turn).await,
         };
         // A restored plan can fail before it has found its own move again.
-        if matches!(verdict, Verdict::Is(Phase::Failed, ..))
+        if matches!(step_outcome, StepOutcome::Is(Phase::Failed, ..))
             && before.phase != Some(Phase::InProgress)
-            && let Err(Snag::Early) = self.abandon(turn).await
+            && let Err(StepError::Early) = self.abandon(turn).await
         {
             turn.status = before;
-            return Verdict::Unchanged;
+            return StepOutcome::Unchanged;
         }
         let moves = &turn.status.moves;
         let done = count(moves, MovePhase::Completed) + count(moves, MovePhase::Skipped);
         turn.status.progress = Some(format!("{done}/{}", moves.len()));
-        verdict
+        step_outcome
     }
 
-    async fn abandon(&mut self, turn: &mut Turn<'_, Self>) -> Result<(), Snag> {
+    async fn abandon(&mut self, turn: &mut Turn<'_, Self>) -> Result<(), StepError> {
         let forgotten = turn.before_restore.as_ref().and_then(under_way);
         let Some(entry) = under_way(&turn.status).or(forgotten).cloned() else {
             return Ok(());
         };
-        let outcome = async { Journey::resume(turn, &entry).await?.abandon().await }.await;
-        outcome.map_err(|snag| snag.while_waiting_to(format!("take back {}", entry.workload)))
+        let outcome = async { MoveSteps::resume(turn, &entry).await?.abandon().await }.await;
+        outcome.map_err(|step_error| {
+            step_error.while_waiting_to(format!("take back {}", entry.workload))
+        })
     }
 }
 
 impl Evacuation {
-    async fn choose_next(&mut self, turn: &mut Turn<'_, Self>) -> Verdict {
+    async fn choose_next(&mut self, turn: &mut Turn<'_, Self>) -> StepOutcome {
         let phase = turn.status.phase.unwrap_or_default();
-        let items = match agenda::read(turn.object, &turn.outlook.system_namespace) {
+        let items = match plan_items::read(turn.object, &turn.snapshot.system_namespace) {
             Ok(items) => items,
-            Err(Problem { reason, message }) => return Verdict::Is(Phase::Failed, reason, message),
+            Err(Problem { reason, message }) => {
+                return StepOutcome::Is(Phase::Failed, reason, message);
+            }
         };
         turn.status.moves = items
             .iter()
@@ -133,15 +137,15 @@ impl Evacuation {
                 count(moves, MovePhase::Completed),
                 count(moves, MovePhase::Skipped),
             );
-            return Verdict::Is(
+            return StepOutcome::Is(
                 Phase::Completed,
                 "Completed",
                 format!("{moved} moved, {skipped} skipped"),
             );
         };
-        if let Err(ahead) = self.ticket.admit(turn, &items) {
-            self.patience.renew();
-            return Verdict::Is(
+        if let Err(ahead) = self.queue_place.admit(turn, &items) {
+            self.retry_timer.renew();
+            return StepOutcome::Is(
                 phase,
                 "Queued",
                 format!("waiting for the plan {ahead}, which moves the same workload"),
@@ -152,13 +156,13 @@ impl Evacuation {
             for (item, mut entry) in pending {
                 match route::find(turn, item, &mut entry).await {
                     Ok(_) => store(turn, entry),
-                    Err(snag) => return self.balk(turn, entry, snag),
+                    Err(step_error) => return self.balk(turn, entry, step_error),
                 }
             }
-            self.patience.renew();
+            self.retry_timer.renew();
             let message = format!("every move can be made; starting with {}", entry.workload);
-            turn.events.push(Notice::normal("Started", &message));
-            return Verdict::Is(Phase::InProgress, "Moving", message);
+            turn.events.push(Event::normal("Started", &message));
+            return StepOutcome::Is(Phase::InProgress, "Moving", message);
         }
         let mut entry = entry;
         let (next, message) = match route::find(turn, item, &mut entry).await {
@@ -167,41 +171,46 @@ impl Evacuation {
                 format!("about to add {}", entry.destination),
             ),
             Ok(Route::Needless(why)) => (MovePhase::Skipped, why),
-            Err(snag) => return self.balk(turn, entry, snag),
+            Err(step_error) => return self.balk(turn, entry, step_error),
         };
-        self.patience.renew();
+        self.retry_timer.renew();
         enter(turn, entry, next, &message)
     }
 
     /// Waits or gives up, when a move's route cannot be found.
-    fn balk(&mut self, turn: &mut Turn<'_, Self>, entry: MoveStatus, snag: Snag) -> Verdict {
+    fn balk(
+        &mut self,
+        turn: &mut Turn<'_, Self>,
+        entry: MoveStatus,
+        step_error: StepError,
+    ) -> StepOutcome {
         let timeout = turn.timeout();
-        let problem = match turn.excuse(snag) {
-            Snag::Early => return Verdict::Unchanged,
-            Snag::Unsure(cause) if !self.patience.has_run_out(timeout) => {
+        let problem = match turn.excuse(step_error) {
+            StepError::Early => return StepOutcome::Unchanged,
+            StepError::Unsure(cause) if !self.retry_timer.has_run_out(timeout) => {
                 let phase = turn.status.phase.unwrap_or_default();
-                return Verdict::Is(phase, "Checking", format!("{}: {cause}", entry.workload));
+                return StepOutcome::Is(phase, "Checking", format!("{}: {cause}", entry.workload));
             }
-            Snag::Unsure(cause) => {
+            StepError::Unsure(cause) => {
                 Problem::new("TimedOut", format!("gave up after {timeout}: {cause}"))
             }
-            Snag::Refused(problem) => problem,
+            StepError::Refused(problem) => problem,
         };
         fail(turn, entry, problem)
     }
 }
 
-async fn carry_on(turn: &mut Turn<'_, Evacuation>, mut entry: MoveStatus) -> Verdict {
+async fn carry_on(turn: &mut Turn<'_, Evacuation>, mut entry: MoveStatus) -> StepOutcome {
     let timeout = turn.timeout();
     let is_late = is_overdue(entry.since.get_or_insert_with(now), timeout);
-    let outcome = async { Journey::resume(turn, &entry).await?.advance().await }.await;
+    let outcome = async { MoveSteps::resume(turn, &entry).await?.advance().await }.await;
     let cause = entry.message.clone().unwrap_or_default();
     let phase = entry.phase;
     let gave_up = |awaited| format!("gave up after {timeout}: {awaited}");
-    match (phase, outcome.map_err(|snag| turn.excuse(snag))) {
-        (_, Err(Snag::Early)) => Verdict::Unchanged,
-        (MovePhase::Undoing, Err(Snag::Unsure(_))) if !is_late => Verdict::Unchanged,
-        (MovePhase::Undoing, Err(Snag::Unsure(awaited))) => {
+    match (phase, outcome.map_err(|step_error| turn.excuse(step_error))) {
+        (_, Err(StepError::Early)) => StepOutcome::Unchanged,
+        (MovePhase::Undoing, Err(StepError::Unsure(_))) if !is_late => StepOutcome::Unchanged,
+        (MovePhase::Undoing, Err(StepError::Unsure(awaited))) => {
             let message = format!("{cause}; undoing the move has not finished: {awaited}");
             fail(turn, entry, Problem::new("UndoUnfinished", message))
         }
@@ -210,21 +219,21 @@ async fn carry_on(turn: &mut Turn<'_, Evacuation>, mut entry: MoveStatus) -> Ver
             entry,
             Problem::new("MoveUndone", format!("{cause}; the move was undone")),
         ),
-        (_, Err(Snag::Unsure(awaited))) if !is_late => enter(turn, entry, phase, &awaited),
+        (_, Err(StepError::Unsure(awaited))) if !is_late => enter(turn, entry, phase, &awaited),
         (MovePhase::Arriving, Ok(message)) => enter(turn, entry, MovePhase::Leaving, &message),
-        (MovePhase::Arriving, Err(Snag::Unsure(awaited))) => {
+        (MovePhase::Arriving, Err(StepError::Unsure(awaited))) => {
             enter(turn, entry, MovePhase::Undoing, &gave_up(awaited))
         }
-        (MovePhase::Arriving, Err(Snag::Refused(problem))) => {
+        (MovePhase::Arriving, Err(StepError::Refused(problem))) => {
             enter(turn, entry, MovePhase::Undoing, &problem.message)
         }
         (_, Ok(message)) => enter(turn, entry, MovePhase::Completed, &message),
         // It runs in its new place, and the old copy may be half gone, so the move stands.
-        (_, Err(Snag::Unsure(awaited))) => fail(
+        (_, Err(StepError::Unsure(awaited))) => fail(
             turn,
             entry,
             Problem::new("OldCopyRemains", gave_up(awaited)),
         ),
-        (_, Err(Snag::Refused(problem))) => fail(turn, entry, problem),
+        (_, Err(StepError::Refused(problem))) => fail(turn, entry, problem),
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use fedhub_api::operations::{EvacuationPlan, Phase};
 
 use super::Evacuation;
-use super::agenda::{self, Item, Key};
+use super::plan_items::{self, Item, Key};
 use super::tally::under_way;
 use crate::api::Object;
 use crate::driver::{Turn, first_created, has_finished};
@@ -20,15 +20,15 @@ type Workloads = BTreeSet<(String, String)>;
 pub(super) struct Queue(Arc<Mutex<BTreeMap<String, (String, Workloads)>>>);
 
 /// One plan's place, which is given up when this is dropped.
-pub(super) struct Ticket {
+pub(super) struct QueuePlace {
     queue: Queue,
     uid: String,
 }
 
 impl Queue {
-    pub fn ticket(&self) -> Ticket {
+    pub fn queue_place(&self) -> QueuePlace {
         let (queue, uid) = (self.clone(), String::new());
-        Ticket { queue, uid }
+        QueuePlace { queue, uid }
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, (String, Workloads)>> {
@@ -36,7 +36,7 @@ impl Queue {
     }
 }
 
-impl Ticket {
+impl QueuePlace {
     /// Lets the plan begin a move, or names a plan that is ahead of it.
     pub fn admit(&mut self, turn: &Turn<'_, Evacuation>, items: &[Item]) -> Result<(), String> {
         let plan = turn.object;
@@ -45,7 +45,7 @@ impl Ticket {
         let mut admitted = self.queue.lock();
         admitted.remove(&self.uid);
         let is_new = turn.status.phase.unwrap_or_default() == Phase::Pending;
-        let system = &turn.outlook.system_namespace;
+        let system = &turn.snapshot.system_namespace;
         let is_ahead = |peer: &EvacuationPlan| {
             let status = peer.status.clone().unwrap_or_default();
             let moving = under_way(&status).into_iter();
@@ -56,7 +56,7 @@ impl Ticket {
                 && (status.phase == Some(Phase::InProgress) || seniority(peer) < seniority(plan))
             {
                 keys.extend(
-                    agenda::read(peer, system)
+                    plan_items::read(peer, system)
                         .into_iter()
                         .flatten()
                         .map(|item| item.key),
@@ -82,7 +82,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for QueuePlace {
     fn drop(&mut self) {
         self.queue.lock().remove(&self.uid);
     }

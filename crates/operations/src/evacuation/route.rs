@@ -2,15 +2,15 @@
 
 use fedhub_api::federated::Move;
 use fedhub_api::operations::{MoveStatus, Whereabouts};
-use fedhub_hub::Outlook;
+use fedhub_hub::FleetSnapshot;
 
-use super::agenda::Item;
+use super::plan_items::Item;
 use super::workload::Workload;
 use super::{Evacuation, counts};
 use crate::api::Object;
 use crate::driver::Turn;
 use crate::nodes;
-use crate::snag::{self, Snag};
+use crate::step_error::{self, StepError};
 
 pub(super) enum Route {
     Open,
@@ -23,9 +23,9 @@ pub(super) async fn find(
     turn: &mut Turn<'_, Evacuation>,
     item: &Item,
     entry: &mut MoveStatus,
-) -> Result<Route, Snag> {
-    let (outlook, spec) = (turn.outlook, &turn.object.spec);
-    let mut workload = Workload::find(outlook, &item.key).await?;
+) -> Result<Route, StepError> {
+    let (snapshot, spec) = (turn.snapshot, &turn.object.spec);
+    let mut workload = Workload::find(snapshot, &item.key).await?;
     let object = workload.object()?;
     let kind = Some(object.federated_type.federated.kind.clone());
     let is_twin = |other: &&MoveStatus| {
@@ -35,22 +35,22 @@ pub(super) async fn find(
             && format!("/{}", other.workload).ends_with(&suffix)
     };
     if let Some(twin) = turn.status.moves.iter().find(is_twin) {
-        return Err(Snag::refused(
+        return Err(StepError::refused(
             "InvalidPlan",
             format!("{} is the same workload", twin.workload),
         ));
     }
     if object.meta.is_deleting() {
-        return Err(Snag::refused("UnknownWorkload", "it is being deleted"));
+        return Err(StepError::refused("UnknownWorkload", "it is being deleted"));
     }
     let moves = workload.moves()?;
-    let (to, node) = destination(outlook, &item.destination).await?;
+    let (to, node) = destination(snapshot, &item.destination).await?;
     (entry.kind, entry.to, entry.node) = (kind, Some(to.clone()), node);
     entry.undo = spec.undo == Some(true);
 
     let place = workload.whereabouts().inspect_err(|_| {
         (workload.watch_request().into_iter())
-            .for_each(|request| turn.bells.hang("", &outlook.hub, request));
+            .for_each(|request| turn.triggers.hang("", &snapshot.hub, request));
     })?;
     if turn.is_restoring() {
         check_restored(turn, &moves, place)?;
@@ -71,13 +71,13 @@ pub(super) async fn find(
         )));
     }
     let origin = workload.view().fleet.get(from.as_str());
-    let has_claims = origin.is_some_and(|it| object.blueprint.may_have_claims(it));
+    let has_claims = origin.is_some_and(|it| object.spec.may_have_claims(it));
     if has_claims && spec.allow_data_loss != Some(true) {
         let message = "it has volume claims, whose data would stay behind; set spec.allowDataLoss to move it anyway";
-        return Err(Snag::refused("HasVolumeClaims", message));
+        return Err(StepError::refused("HasVolumeClaims", message));
     }
-    if entry.node.is_some() && !object.blueprint.has_pods() {
-        return Err(Snag::refused(
+    if entry.node.is_some() && !object.spec.has_pods() {
+        return Err(StepError::refused(
             "InvalidPlan",
             "it has no Pod template, so it cannot be moved to a node",
         ));
@@ -97,17 +97,17 @@ pub(super) async fn find(
             let message = format!(
                 "it already runs in {to}, and naming a node would restart those Pods too; name only the cluster"
             );
-            return Err(Snag::refused("AlreadyThere", message));
+            return Err(StepError::refused("AlreadyThere", message));
         }
-        if object.blueprint.has_max_clusters() {
+        if object.spec.has_max_clusters() {
             let message = format!("{to} is already one of its maxClusters; name another cluster");
-            return Err(Snag::refused("AlreadyThere", message));
+            return Err(StepError::refused("AlreadyThere", message));
         }
     }
     entry.from = Some(from.clone());
-    workload.check_welcome(outlook, &from, &to).await?;
+    workload.check_welcome(snapshot, &from, &to).await?;
     if !entry.undo && !is_under_way {
-        counts::new_move(outlook, &workload, &from, &to).await?;
+        counts::new_move(snapshot, &workload, &from, &to).await?;
     }
     Ok(Route::Open)
 }
@@ -117,13 +117,13 @@ fn check_restored(
     turn: &Turn<'_, Evacuation>,
     moves: &[Move],
     place: Whereabouts<'_>,
-) -> Result<(), Snag> {
+) -> Result<(), StepError> {
     let spec = &turn.object.spec;
     if let Some(from) = &spec.from {
-        snag::member(turn.outlook, from)?;
+        step_error::member(turn.snapshot, from)?;
     }
     if let Some(step) = moves.iter().find(|it| !place.moves().contains(it)) {
-        return Err(Snag::refused(
+        return Err(StepError::refused(
             "MoveLapsed",
             format!("its move to {} is not in effect", step.to),
         ));
@@ -132,7 +132,7 @@ fn check_restored(
         .last()
         .filter(|it| !it.arrived && spec.undo != Some(true));
     match unfinished.and_then(|it| it.plan.as_ref()) {
-        Some(plan) if *plan != turn.object.title() => Err(Snag::refused(
+        Some(plan) if *plan != turn.object.title() => Err(StepError::refused(
             "Queued",
             format!("the plan {plan} was moving it"),
         )),
@@ -141,15 +141,20 @@ fn check_restored(
 }
 
 /// A cluster, and perhaps the hostname label of one of its nodes.
-async fn destination(outlook: &Outlook, written: &str) -> Result<(String, Option<String>), Snag> {
-    if outlook.members.contains_key(written) {
+async fn destination(
+    snapshot: &FleetSnapshot,
+    written: &str,
+) -> Result<(String, Option<String>), StepError> {
+    if snapshot.members.contains_key(written) {
         return Ok((written.to_owned(), None));
     }
-    let node = nodes::find(outlook, written)
+    let node = nodes::find(snapshot, written)
         .await
-        .map_err(|snag| match snag {
-            Snag::Refused(problem) if problem.reason == "UnknownNode" && !written.contains('/') => {
-                Snag::refused(
+        .map_err(|step_error| match step_error {
+            StepError::Refused(problem)
+                if problem.reason == "UnknownNode" && !written.contains('/') =>
+            {
+                StepError::refused(
                     "UnknownDestination",
                     format!("no member or node is named {written:?}"),
                 )
@@ -158,7 +163,7 @@ async fn destination(outlook: &Outlook, written: &str) -> Result<(String, Option
         })?;
     match node.hostname {
         Some(hostname) => Ok((node.cluster, Some(hostname))),
-        None => Err(Snag::refused(
+        None => Err(StepError::refused(
             "UnknownNode",
             format!("the node {written} has no label kubernetes.io/hostname"),
         )),
@@ -171,7 +176,7 @@ fn origin(
     given: Option<&str>,
     entry: &MoveStatus,
     plan: &str,
-) -> Result<Option<String>, Snag> {
+) -> Result<Option<String>, StepError> {
     let to = entry.to.as_deref().unwrap_or_default();
     // A plan that was restored half done finds its own move under way.
     let own = place
@@ -188,19 +193,19 @@ fn origin(
         (Some(from), _) if holders.contains(&from) => from,
         (Some(_), _) if is_there => return Ok(None),
         (Some(from), _) => {
-            return Err(Snag::refused(
+            return Err(StepError::refused(
                 "NotInCluster",
                 format!("it is not in {from}"),
             ));
         }
         (None, [only]) => only,
-        (None, []) => return Err(Snag::refused("NotInCluster", "it is in no cluster")),
+        (None, []) => return Err(StepError::refused("NotInCluster", "it is in no cluster")),
         (None, several) => {
             let message = format!(
                 "it is in {}; set spec.from to the cluster to leave",
                 several.join(", ")
             );
-            return Err(Snag::refused("FromRequired", message));
+            return Err(StepError::refused("FromRequired", message));
         }
     };
     Ok((from != to || !is_there).then(|| from.to_owned()))

@@ -1,13 +1,13 @@
 //! Keeping a plan's status true.
 
 use fedhub_api::operations::{EvacuationPlanStatus, MovePhase, MoveStatus, Phase};
-use fedhub_hub::Notice;
+use fedhub_hub::Event;
 use fedhub_plan::shorten;
 
 use super::Evacuation;
-use crate::driver::{Turn, Verdict};
+use crate::driver::{StepOutcome, Turn};
 use crate::report::now;
-use crate::snag::Problem;
+use crate::step_error::Problem;
 
 /// The move that has begun and not ended.
 pub(super) fn under_way(status: &EvacuationPlanStatus) -> Option<&MoveStatus> {
@@ -24,14 +24,14 @@ pub(super) fn enter(
     mut entry: MoveStatus,
     phase: MovePhase,
     message: &str,
-) -> Verdict {
+) -> StepOutcome {
     let said = format!("{}: {message}", entry.workload);
     if entry.phase != phase {
         (entry.phase, entry.since) = (phase, Some(now()));
         turn.events.extend(match phase {
-            MovePhase::Completed => Some(Notice::normal("Moved", &said)),
-            MovePhase::Skipped => Some(Notice::normal("Skipped", &said)),
-            MovePhase::Undoing => Some(Notice::warning("Undoing", &said)),
+            MovePhase::Completed => Some(Event::normal("Moved", &said)),
+            MovePhase::Skipped => Some(Event::normal("Skipped", &said)),
+            MovePhase::Undoing => Some(Event::warning("Undoing", &said)),
             _ => None,
         });
     }
@@ -42,17 +42,17 @@ pub(super) fn enter(
     } else {
         "Moving"
     };
-    Verdict::Is(Phase::InProgress, reason, said)
+    StepOutcome::Is(Phase::InProgress, reason, said)
 }
 
 pub(super) fn fail(
     turn: &mut Turn<'_, Evacuation>,
     entry: MoveStatus,
     problem: Problem,
-) -> Verdict {
+) -> StepOutcome {
     let said = format!("{}: {}", entry.workload, problem.message);
     enter(turn, entry, MovePhase::Failed, &problem.message);
-    Verdict::Is(Phase::Failed, problem.reason, said)
+    StepOutcome::Is(Phase::Failed, problem.reason, said)
 }
 
 pub(super) fn store(turn: &mut Turn<'_, Evacuation>, entry: MoveStatus) {

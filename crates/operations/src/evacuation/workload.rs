@@ -6,16 +6,16 @@ use fedhub_api::federated::Move;
 use fedhub_api::keys::{CONFIG_NAME, MOVES_ANNOTATION};
 use fedhub_api::operations::Whereabouts;
 use fedhub_fleet::{Client, Resource, WatchRequest};
-use fedhub_hub::Outlook;
+use fedhub_hub::FleetSnapshot;
 use fedhub_plan::{Kind, ObjectKey};
 use fedhub_view::{FederatedObject, FederatedType, View, kinds};
 use futures::future::try_join_all;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::agenda::Key;
+use super::plan_items::Key;
 use crate::api;
-use crate::snag::{self, Snag};
+use crate::step_error::{self, StepError};
 
 /// A view of one workload, its FederatedNamespace and the fleet.
 pub(super) struct Workload {
@@ -25,41 +25,41 @@ pub(super) struct Workload {
 
 impl Workload {
     /// The one workload that `key` means.
-    pub async fn find(outlook: &Outlook, key: &Key) -> Result<Self, Snag> {
+    pub async fn find(snapshot: &FleetSnapshot, key: &Key) -> Result<Self, StepError> {
         let Key {
             kind,
             namespace,
             name,
         } = key;
-        if outlook.is_namespaced && *namespace != *outlook.system_namespace {
-            return Err(Snag::refused(
+        if snapshot.is_namespaced && *namespace != *snapshot.system_namespace {
+            return Err(StepError::refused(
                 "OtherNamespace",
                 "this hub works only in its own namespace",
             ));
         }
-        if outlook.types.is_empty() {
-            return Err(Snag::Unsure("the hub propagates no type".to_owned()));
+        if snapshot.types.is_empty() {
+            return Err(StepError::Unsure("the hub propagates no type".to_owned()));
         }
-        let types = outlook.types.iter().filter(|it| it.target.namespaced);
+        let types = snapshot.types.iter().filter(|it| it.target.namespaced);
         let types: Vec<_> = types
             .filter(|it| kind.as_ref().is_none_or(|kind| goes_by(it, kind)))
             .collect();
         if let (Some(kind), []) = (kind, &types[..]) {
-            return Err(Snag::refused(
+            return Err(StepError::refused(
                 "UnknownKind",
                 format!("no enabled, namespaced type is named {kind:?}"),
             ));
         }
         let reads = types
             .iter()
-            .map(|it| read(&outlook.hub, &it.federated, namespace, name));
+            .map(|it| read(&snapshot.hub, &it.federated, namespace, name));
         let stored = try_join_all(reads).await?;
         let mut found = Vec::new();
         for (type_, json) in types.into_iter().zip(stored) {
             let workload = json
-                .map(|json| Self::new(outlook, type_, key, &json))
+                .map(|json| Self::new(snapshot, type_, key, &json))
                 .transpose()?;
-            let has_pods = |it: &Self| it.object().is_ok_and(|object| object.blueprint.has_pods());
+            let has_pods = |it: &Self| it.object().is_ok_and(|object| object.spec.has_pods());
             found.extend(
                 workload
                     .filter(|it| kind.is_some() || has_pods(it))
@@ -68,7 +68,7 @@ impl Workload {
         }
         match (found.pop(), found.pop()) {
             (Some((_, workload)), None) => Ok(workload),
-            (None, _) => Err(Snag::refused(
+            (None, _) => Err(StepError::refused(
                 "UnknownWorkload",
                 "there is no such federated workload",
             )),
@@ -77,19 +77,19 @@ impl Workload {
                 let message = format!(
                     "both a {other} and a {one} have that name; write {other}/{namespace}/{name}"
                 );
-                Err(Snag::refused("AmbiguousWorkload", message))
+                Err(StepError::refused("AmbiguousWorkload", message))
             }
         }
     }
 
     fn new(
-        outlook: &Outlook,
+        snapshot: &FleetSnapshot,
         type_: &Arc<FederatedType>,
         key: &Key,
         json: &RawValue,
-    ) -> Result<Self, Snag> {
-        let mut view = View::new(&outlook.system_namespace);
-        let members = outlook.members.iter();
+    ) -> Result<Self, StepError> {
+        let mut view = View::new(&snapshot.system_namespace);
+        let members = snapshot.members.iter();
         view.fleet = members
             .map(|(name, member)| (name.clone(), member.cluster.clone()))
             .collect();
@@ -101,8 +101,8 @@ impl Workload {
         })
     }
 
-    pub fn object(&self) -> Result<&FederatedObject, Snag> {
-        self.view.object(&self.key).ok_or(Snag::Early)
+    pub fn object(&self) -> Result<&FederatedObject, StepError> {
+        self.view.object(&self.key).ok_or(StepError::Early)
     }
 
     pub fn view(&self) -> &View {
@@ -110,11 +110,11 @@ impl Workload {
     }
 
     /// Where it is, provided that the hub has reported on its present spec.
-    pub fn whereabouts(&self) -> Result<Whereabouts<'_>, Snag> {
+    pub fn whereabouts(&self) -> Result<Whereabouts<'_>, StepError> {
         let object = self.object()?;
         match object.status.observed_generation == Some(object.meta.generation) {
             true => Ok(Whereabouts::of(&object.status)),
-            false => Err(Snag::Unsure(
+            false => Err(StepError::Unsure(
                 "waiting for the hub to report on it".to_owned(),
             )),
         }
@@ -123,40 +123,45 @@ impl Workload {
     /// Fails if its namespace's placement, an exclusion or a taint keeps it from coming to `cluster`.
     pub async fn check_welcome(
         &mut self,
-        outlook: &Outlook,
+        snapshot: &FleetSnapshot,
         from: &str,
         cluster: &str,
-    ) -> Result<(), Snag> {
-        snag::member(outlook, cluster)?;
+    ) -> Result<(), StepError> {
+        step_error::member(snapshot, cluster)?;
         if from == cluster {
             return Ok(());
         }
         // Read directly, since a plan may follow an uncordon faster than the hub's watch does.
         let registered = read(
-            &outlook.hub,
+            &snapshot.hub,
             &kinds::CLUSTER,
-            &outlook.system_namespace,
+            &snapshot.system_namespace,
             cluster,
         )
         .await?;
         store(
             &mut self.view,
             &kinds::CLUSTER,
-            &registered.ok_or(Snag::Early)?,
+            &registered.ok_or(StepError::Early)?,
         )?;
         let config = read(
-            &outlook.hub,
+            &snapshot.hub,
             &kinds::CONFIG,
-            &outlook.system_namespace,
+            &snapshot.system_namespace,
             CONFIG_NAME,
         )
         .await?;
-        store(&mut self.view, &kinds::CONFIG, &config.ok_or(Snag::Early)?)?;
-        self.view.reload_settings().map_err(Snag::Unsure)?;
+        store(
+            &mut self.view,
+            &kinds::CONFIG,
+            &config.ok_or(StepError::Early)?,
+        )?;
+        self.view.reload_settings().map_err(StepError::Unsure)?;
         let namespace = self.key.namespace.clone().unwrap_or_default();
-        if let Some(type_) = outlook.types.iter().find(|it| it.target.is_namespace()) {
+        if let Some(type_) = snapshot.types.iter().find(|it| it.target.is_namespace()) {
             self.view.add_type(type_.clone());
-            if let Some(json) = read(&outlook.hub, &type_.federated, &namespace, &namespace).await?
+            if let Some(json) =
+                read(&snapshot.hub, &type_.federated, &namespace, &namespace).await?
             {
                 store(&mut self.view, &type_.federated, &json)?;
             }
@@ -164,10 +169,10 @@ impl Workload {
         let member = self
             .view
             .record(&kinds::CLUSTER, cluster)
-            .ok_or(Snag::Early)?;
-        let verdict = self.view.can_receive(self.object()?, &member.cluster());
-        verdict.map_err(|cause| {
-            Snag::refused(
+            .ok_or(StepError::Early)?;
+        let step_outcome = self.view.can_receive(self.object()?, &member.cluster());
+        step_outcome.map_err(|cause| {
+            StepError::refused(
                 "DestinationRefused",
                 format!("it cannot go to {cluster}: {cause}"),
             )
@@ -175,10 +180,10 @@ impl Workload {
     }
 
     /// The moves in its annotation.
-    pub fn moves(&self) -> Result<Vec<Move>, Snag> {
+    pub fn moves(&self) -> Result<Vec<Move>, StepError> {
         let text = self.object()?.meta.annotation(MOVES_ANNOTATION);
         serde_json::from_str(text.unwrap_or("[]")).map_err(|error| {
-            Snag::refused(
+            StepError::refused(
                 "InvalidMoves",
                 format!("its annotation {MOVES_ANNOTATION} cannot be read: {error}"),
             )
@@ -186,7 +191,7 @@ impl Workload {
     }
 
     /// Replaces them, unless the workload or its status has changed since it was read.
-    pub async fn set_moves(&self, hub: &Client, moves: &[Move]) -> Result<(), Snag> {
+    pub async fn set_moves(&self, hub: &Client, moves: &[Move]) -> Result<(), StepError> {
         let object = self.object()?;
         let text = (!moves.is_empty()).then(|| json!(moves).to_string());
         let change = json!({"metadata": {"annotations": {MOVES_ANNOTATION: text}}});
@@ -195,7 +200,7 @@ impl Workload {
         Ok(api::patch(hub, &path, &object.meta.resource_version, change).await?)
     }
 
-    pub fn watch_request(&self) -> Result<WatchRequest, Snag> {
+    pub fn watch_request(&self) -> Result<WatchRequest, StepError> {
         let resource = resource(&self.object()?.federated_type.federated);
         let path = resource.collection(self.key.namespace.as_deref());
         Ok(api::having(path, "metadata.name", &self.key.name))
@@ -219,11 +224,11 @@ async fn read(
     kind: &Kind,
     namespace: &str,
     name: &str,
-) -> Result<Option<Box<RawValue>>, Snag> {
+) -> Result<Option<Box<RawValue>>, StepError> {
     Ok(api::get(hub, &resource(kind).object(Some(namespace), name)).await?)
 }
 
-fn store(view: &mut View, kind: &Kind, json: &RawValue) -> Result<(), Snag> {
+fn store(view: &mut View, kind: &Kind, json: &RawValue) -> Result<(), StepError> {
     let stored = view.store(&kind.resource, json, true).map(drop);
-    stored.map_err(|_| Snag::Unsure(format!("a {} cannot be read", kind.kind)))
+    stored.map_err(|_| StepError::Unsure(format!("a {} cannot be read", kind.kind)))
 }

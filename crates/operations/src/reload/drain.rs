@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
 use crate::api::{self, Object};
-use crate::snag::Snag;
+use crate::step_error::StepError;
 
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 /// Leaves most of a member's requests to propagation.
@@ -22,14 +22,14 @@ pub(super) async fn tenants(
     client: &Client,
     node: &str,
     spec: &NodeReloadSpec,
-) -> Result<Vec<Pod>, Snag> {
+) -> Result<Vec<Pod>, StepError> {
     let mut pods: Vec<Pod> = api::list(client, pods_on(node)).await?;
     pods.retain(|pod| !belongs_to_the_node(pod));
     match pods
         .iter()
         .find_map(|pod| Some((pod.title(), objection(pod, spec)?)))
     {
-        Some((pod, objection)) => Err(Snag::refused(
+        Some((pod, objection)) => Err(StepError::refused(
             "DrainRefused",
             format!("the Pod {pod} {objection}"),
         )),
@@ -124,8 +124,8 @@ mod tests {
 
     #[test]
     fn daemons_and_mirrors_stay() {
-        let mirror = json!({"metadata": {"annotations": {MIRROR_ANNOTATION: "x"}}});
-        assert!(belongs_to_the_node(&pod(None, mirror)));
+        let store = json!({"metadata": {"annotations": {MIRROR_ANNOTATION: "x"}}});
+        assert!(belongs_to_the_node(&pod(None, store)));
         assert!(belongs_to_the_node(&pod(Some("DaemonSet"), json!({}))));
         assert!(!belongs_to_the_node(&pod(Some("ReplicaSet"), json!({}))));
     }

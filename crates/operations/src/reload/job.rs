@@ -7,12 +7,12 @@ use k8s_openapi::api::core::v1::Toleration;
 use serde_json::{Value, json};
 
 use crate::api::{self, Object};
-use crate::snag::Snag;
+use crate::step_error::StepError;
 
 const REFUSED: &str = "JobRefused";
 
 /// Whose Job it is, and for what.
-pub(super) struct Errand<'a> {
+pub(super) struct ReloadJob<'a> {
     pub run: &'a str,
     pub name: &'a str,
     pub node: &'a str,
@@ -20,9 +20,9 @@ pub(super) struct Errand<'a> {
 }
 
 /// `spec.job`, pinned to the node. It may be a Job or only a Job's spec.
-pub(super) fn render(given: &Value, errand: &Errand<'_>) -> Result<Job, Snag> {
+pub(super) fn render(given: &Value, reload_job: &ReloadJob<'_>) -> Result<Job, StepError> {
     let invalid = |cause: &dyn std::fmt::Display| {
-        Snag::refused(REFUSED, format!("spec.job is not a Job: {cause}"))
+        StepError::refused(REFUSED, format!("spec.job is not a Job: {cause}"))
     };
     let whole = match given.get("template") {
         Some(_) => json!({"spec": given}),
@@ -34,11 +34,11 @@ pub(super) fn render(given: &Value, errand: &Errand<'_>) -> Result<Job, Snag> {
         ..Job::default()
     };
     let meta = &mut job.metadata;
-    meta.name = Some(errand.name.to_owned());
+    meta.name = Some(reload_job.name.to_owned());
     meta.namespace =
-        (given.metadata.namespace).or_else(|| Some(errand.default_namespace.to_owned()));
+        (given.metadata.namespace).or_else(|| Some(reload_job.default_namespace.to_owned()));
     (meta.labels, meta.annotations) = (given.metadata.labels, given.metadata.annotations);
-    let mark = json!({"run": errand.run}).to_string();
+    let mark = json!({"run": reload_job.run}).to_string();
     (meta.annotations.get_or_insert_default()).insert(RELOAD_ANNOTATION.to_owned(), mark);
 
     let spec = job
@@ -52,7 +52,7 @@ pub(super) fn render(given: &Value, errand: &Errand<'_>) -> Result<Job, Snag> {
     }
     let pod =
         (spec.template.spec.as_mut()).ok_or_else(|| invalid(&"it has no spec.template.spec"))?;
-    pod.node_name = Some(errand.node.to_owned());
+    pod.node_name = Some(reload_job.node.to_owned());
     pod.restart_policy.get_or_insert_with(|| "Never".to_owned());
     // The node is cordoned, and gets further taints while it is down.
     pod.tolerations.get_or_insert_default().push(Toleration {
@@ -63,7 +63,7 @@ pub(super) fn render(given: &Value, errand: &Errand<'_>) -> Result<Job, Snag> {
 }
 
 /// Creates the Job unless it exists, or in a dry run only finds out whether that would work.
-pub(super) async fn create(client: &Client, job: &Job, is_dry_run: bool) -> Result<(), Snag> {
+pub(super) async fn create(client: &Client, job: &Job, is_dry_run: bool) -> Result<(), StepError> {
     let collection = Job::resource().collection(job.metadata.namespace.as_deref());
     let path = format!(
         "{collection}{}",
@@ -74,11 +74,11 @@ pub(super) async fn create(client: &Client, job: &Job, is_dry_run: bool) -> Resu
         .await
     {
         Err(error) if error.is_transient() => Err(error.into()),
-        Err(error) if error.is_not_found() => Err(Snag::refused(
+        Err(error) if error.is_not_found() => Err(StepError::refused(
             REFUSED,
             format!("cannot create the Job: {error}; name another in the Job's metadata.namespace"),
         )),
-        Err(error) if !error.is_conflict() => Err(Snag::refused(
+        Err(error) if !error.is_conflict() => Err(StepError::refused(
             REFUSED,
             format!("cannot create the Job: {error}"),
         )),
@@ -87,7 +87,7 @@ pub(super) async fn create(client: &Client, job: &Job, is_dry_run: bool) -> Resu
 }
 
 /// Succeeds if the Job has completed.
-pub(super) fn outcome(job: &Job) -> Result<(), Snag> {
+pub(super) fn outcome(job: &Job) -> Result<(), StepError> {
     let conditions = || {
         job.status
             .iter()
@@ -97,13 +97,16 @@ pub(super) fn outcome(job: &Job) -> Result<(), Snag> {
     match (is("Failed"), is("Complete")) {
         (Some(failed), _) => {
             let cause = failed.message.as_deref().unwrap_or_default();
-            Err(Snag::refused(
+            Err(StepError::refused(
                 "JobFailed",
                 format!("the Job {} has failed: {cause}", job.title()),
             ))
         }
         (None, Some(_)) => Ok(()),
-        (None, None) => Err(Snag::Unsure(format!("waiting for the Job {}", job.title()))),
+        (None, None) => Err(StepError::Unsure(format!(
+            "waiting for the Job {}",
+            job.title()
+        ))),
     }
 }
 

@@ -1,11 +1,11 @@
 //! NodeReload: draining and reloading members' nodes, one at a time.
 
-mod claim;
 mod drain;
 mod job;
+mod node_lock;
+mod node_steps;
 mod release;
 mod tally;
-mod visit;
 
 use fedhub_api::GoDuration;
 use fedhub_api::operations::{
@@ -14,22 +14,22 @@ use fedhub_api::operations::{
 use fedhub_plan::Digest;
 use serde::Serialize;
 
+use self::node_steps::{Advance, NodeSteps};
 use self::release::{release, remove_job};
 use self::tally::{conclusion, proceed, recount, settle, title};
-use self::visit::{Advance, Visit};
-use crate::driver::{self, Operation, Patience, Summary, Turn, Verdict, is_overdue};
+use crate::driver::{self, Operation, RetryTimer, StepOutcome, Summary, Turn, is_overdue};
 use crate::report::now;
-use crate::snag::{Problem, Snag};
-use crate::{Sight, nodes};
+use crate::step_error::{Problem, StepError};
+use crate::{SnapshotReceiver, nodes};
 
-pub(crate) async fn serve(sight: Sight) {
-    driver::serve(sight, Run::default).await;
+pub(crate) async fn serve(snapshots: SnapshotReceiver) {
+    driver::serve(snapshots, Run::default).await;
 }
 
 #[derive(Default)]
 pub(crate) struct Run {
     /// With the search for the next node.
-    patience: Patience,
+    retry_timer: RetryTimer,
 }
 
 impl Operation for Run {
@@ -69,21 +69,23 @@ impl Operation for Run {
         status.failed_nodes.clear();
     }
 
-    async fn step(&mut self, turn: &mut Turn<'_, Self>) -> Verdict {
-        let verdict = match (
+    async fn step(&mut self, turn: &mut Turn<'_, Self>) -> StepOutcome {
+        let step_outcome = match (
             refusal(turn),
             &turn.status.node_in_progress,
             turn.status.current.clone(),
         ) {
-            (Some(Problem { reason, message }), ..) => Verdict::Is(Phase::Failed, reason, message),
+            (Some(Problem { reason, message }), ..) => {
+                StepOutcome::Is(Phase::Failed, reason, message)
+            }
             (None, Some(_), Some(current)) => carry_on(turn, current).await,
             (None, ..) => self.choose_next(turn).await,
         };
         recount(turn);
-        verdict
+        step_outcome
     }
 
-    async fn abandon(&mut self, turn: &mut Turn<'_, Self>) -> Result<(), Snag> {
+    async fn abandon(&mut self, turn: &mut Turn<'_, Self>) -> Result<(), StepError> {
         let mut statuses = [&turn.status].into_iter().chain(&turn.before_restore);
         match (refusal(turn), statuses.find_map(|it| it.current.as_ref())) {
             (None, Some(current)) => release(turn, current).await,
@@ -93,7 +95,7 @@ impl Operation for Run {
 }
 
 impl Run {
-    async fn choose_next(&mut self, turn: &mut Turn<'_, Self>) -> Verdict {
+    async fn choose_next(&mut self, turn: &mut Turn<'_, Self>) -> StepOutcome {
         if let (None, Some(before)) = (turn.status.phase, &turn.before_restore) {
             turn.status
                 .completed_nodes
@@ -104,13 +106,13 @@ impl Run {
         let phase = turn.status.phase.unwrap_or_default();
         let next = turn.status.pending_nodes.first().cloned();
         let found = match &next {
-            Some(next) => Some(nodes::find(turn.outlook, &next.node_id).await),
+            Some(next) => Some(nodes::find(turn.snapshot, &next.node_id).await),
             None => None,
         };
         if let Some(held) = turn.status.current.clone() {
             let is_next = match &found {
                 Some(Ok(node)) => node.cluster == held.cluster && node.name == held.name,
-                Some(Err(Snag::Early)) => return Verdict::Unchanged,
+                Some(Err(StepError::Early)) => return StepOutcome::Unchanged,
                 _ => false,
             };
             let cleared = match is_next {
@@ -118,28 +120,28 @@ impl Run {
                 false => release(turn, &held).await,
             };
             match cleared {
-                Ok(()) | Err(Snag::Refused(_)) => turn.status.current = None,
-                Err(Snag::Unsure(cause)) => return Verdict::Is(phase, "Releasing", cause),
-                Err(Snag::Early) => return Verdict::Unchanged,
+                Ok(()) | Err(StepError::Refused(_)) => turn.status.current = None,
+                Err(StepError::Unsure(cause)) => return StepOutcome::Is(phase, "Releasing", cause),
+                Err(StepError::Early) => return StepOutcome::Unchanged,
             }
         }
         let (Some(next), Some(found)) = (next, found) else {
             return conclusion(&turn.status);
         };
         let timeout = turn.timeout();
-        let problem = match found.map_err(|snag| turn.excuse(snag)) {
+        let problem = match found.map_err(|step_error| turn.excuse(step_error)) {
             Ok(node) => {
-                self.patience.renew();
+                self.retry_timer.renew();
                 return begin(turn, next, node);
             }
-            Err(Snag::Early) => return Verdict::Unchanged,
-            Err(Snag::Unsure(cause)) if !self.patience.has_run_out(timeout) => {
-                return Verdict::Is(phase, "Searching", format!("{}: {cause}", next.node_id));
+            Err(StepError::Early) => return StepOutcome::Unchanged,
+            Err(StepError::Unsure(cause)) if !self.retry_timer.has_run_out(timeout) => {
+                return StepOutcome::Is(phase, "Searching", format!("{}: {cause}", next.node_id));
             }
-            Err(Snag::Unsure(cause)) => Problem::new("Unreachable", cause),
-            Err(Snag::Refused(problem)) => problem,
+            Err(StepError::Unsure(cause)) => Problem::new("Unreachable", cause),
+            Err(StepError::Refused(problem)) => problem,
         };
-        self.patience.renew();
+        self.retry_timer.renew();
         settle(
             turn,
             next.node_id,
@@ -150,16 +152,16 @@ impl Run {
 }
 
 fn refusal(turn: &Turn<'_, Run>) -> Option<Problem> {
-    let system = &*turn.outlook.system_namespace;
+    let system = &*turn.snapshot.system_namespace;
     if turn.object.metadata.namespace.as_deref() != Some(system) {
         let message = format!("a NodeReload counts only in the namespace {system}");
         return Some(Problem::new("NotInSystemNamespace", message));
     }
     let message = "a hub whose scope is Namespaced does not touch nodes";
-    (turn.outlook.is_namespaced).then(|| Problem::new("NamespacedHub", message))
+    (turn.snapshot.is_namespaced).then(|| Problem::new("NamespacedHub", message))
 }
 
-fn begin(turn: &mut Turn<'_, Run>, next: NodeReference, node: nodes::Found) -> Verdict {
+fn begin(turn: &mut Turn<'_, Run>, next: NodeReference, node: nodes::Found) -> StepOutcome {
     let mut current = CurrentNode::default();
     (current.cluster, current.name, current.since) = (node.cluster, node.name, Some(now()));
     let node = Some(title(&current));
@@ -178,8 +180,8 @@ fn begin(turn: &mut Turn<'_, Run>, next: NodeReference, node: nodes::Found) -> V
     proceed(turn, current, "about to cordon it")
 }
 
-async fn carry_on(turn: &mut Turn<'_, Run>, mut current: CurrentNode) -> Verdict {
-    let member = turn.outlook.members.get(current.cluster.as_str());
+async fn carry_on(turn: &mut Turn<'_, Run>, mut current: CurrentNode) -> StepOutcome {
+    let member = turn.snapshot.members.get(current.cluster.as_str());
     if member.is_some_and(|member| member.paused) && current.step != ReloadStep::Releasing {
         // Its time starts again when the pause ends.
         current.since = None;
@@ -192,7 +194,7 @@ async fn carry_on(turn: &mut Turn<'_, Run>, mut current: CurrentNode) -> Verdict
     let timeout = turn.timeout();
     let is_late = is_overdue(current.since.get_or_insert_with(now), timeout);
     let step = current.step;
-    let outcome = async { Visit::new(turn, &mut current)?.advance().await }.await;
+    let outcome = async { NodeSteps::new(turn, &mut current)?.advance().await }.await;
     let problem = match outcome {
         Ok(Advance::To(next, message)) => {
             // The reload and the return share one timeout.
@@ -206,9 +208,9 @@ async fn carry_on(turn: &mut Turn<'_, Run>, mut current: CurrentNode) -> Verdict
             current.since = None;
             return proceed(turn, current, &message);
         }
-        Err(Snag::Early) => return Verdict::Unchanged,
-        Err(Snag::Unsure(awaited)) if !is_late => return proceed(turn, current, &awaited),
-        Err(Snag::Unsure(awaited)) => {
+        Err(StepError::Early) => return StepOutcome::Unchanged,
+        Err(StepError::Unsure(awaited)) if !is_late => return proceed(turn, current, &awaited),
+        Err(StepError::Unsure(awaited)) => {
             let reason = match step {
                 ReloadStep::Claiming => "CordonTimedOut",
                 ReloadStep::Draining => "DrainTimedOut",
@@ -216,7 +218,7 @@ async fn carry_on(turn: &mut Turn<'_, Run>, mut current: CurrentNode) -> Verdict
             };
             Problem::new(reason, format!("gave up after {timeout}: {awaited}"))
         }
-        Err(Snag::Refused(problem)) => problem,
+        Err(StepError::Refused(problem)) => problem,
     };
     current.failure = Some(problem.reason.to_owned());
     if let ReloadStep::Claiming | ReloadStep::Draining = step {
@@ -242,15 +244,17 @@ async fn carry_on(turn: &mut Turn<'_, Run>, mut current: CurrentNode) -> Verdict
         "stopped at {node}, which stays cordoned until this run is deleted: {}",
         problem.message
     );
-    Verdict::Is(Phase::Failed, problem.reason, message)
+    StepOutcome::Is(Phase::Failed, problem.reason, message)
 }
 
-async fn finish(turn: &mut Turn<'_, Run>, current: CurrentNode) -> Verdict {
+async fn finish(turn: &mut Turn<'_, Run>, current: CurrentNode) -> StepOutcome {
     let node = title(&current);
     match release(turn, &current).await {
-        Ok(()) | Err(Snag::Refused(_)) => {}
-        Err(Snag::Early) => return Verdict::Unchanged,
-        Err(Snag::Unsure(awaited)) => return Verdict::Is(Phase::InProgress, "Releasing", awaited),
+        Ok(()) | Err(StepError::Refused(_)) => {}
+        Err(StepError::Early) => return StepOutcome::Unchanged,
+        Err(StepError::Unsure(awaited)) => {
+            return StepOutcome::Is(Phase::InProgress, "Releasing", awaited);
+        }
     }
     let id = turn
         .status

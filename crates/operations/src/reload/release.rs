@@ -4,42 +4,47 @@ use fedhub_api::operations::CurrentNode;
 use fedhub_fleet::Client;
 use k8s_openapi::api::core::v1::Node;
 
-use super::claim::Claim;
+use super::node_lock::NodeLock;
 use super::tally::title;
 use super::{Run, job};
 use crate::api::{self, Object};
 use crate::driver::Turn;
-use crate::snag::{self, Snag};
+use crate::step_error::{self, StepError};
 
 /// Removes the node's Job and mark, and uncordons it if the run cordoned it.
-pub(super) async fn release(turn: &Turn<'_, Run>, current: &CurrentNode) -> Result<(), Snag> {
+pub(super) async fn release(turn: &Turn<'_, Run>, current: &CurrentNode) -> Result<(), StepError> {
     let outcome = try_release(turn, current).await;
-    outcome.map_err(|snag| snag.while_waiting_to(format!("uncordon {}", title(current))))
+    outcome
+        .map_err(|step_error| step_error.while_waiting_to(format!("uncordon {}", title(current))))
 }
 
-async fn try_release(turn: &Turn<'_, Run>, current: &CurrentNode) -> Result<(), Snag> {
+async fn try_release(turn: &Turn<'_, Run>, current: &CurrentNode) -> Result<(), StepError> {
     remove_job(turn, current).await?;
     let client = writable(turn, current)?;
     let node = api::get::<Node>(client, &Node::resource().object(None, &current.name)).await?;
     if let Some(node) = node
-        && let Some(claim) = Claim::on(&node).filter(|claim| claim.run == turn.object.title())
+        && let Some(node_lock) =
+            NodeLock::on(&node).filter(|node_lock| node_lock.run == turn.object.title())
     {
-        claim.give_up(client, &node).await?;
+        node_lock.give_up(client, &node).await?;
     }
     Ok(())
 }
 
-pub(super) async fn remove_job(turn: &Turn<'_, Run>, current: &CurrentNode) -> Result<(), Snag> {
+pub(super) async fn remove_job(
+    turn: &Turn<'_, Run>,
+    current: &CurrentNode,
+) -> Result<(), StepError> {
     if let Some(namespace) = &current.job_namespace {
         job::remove(writable(turn, current)?, namespace, &current.operation_id).await?;
     }
     Ok(())
 }
 
-fn writable<'a>(turn: &Turn<'a, Run>, current: &CurrentNode) -> Result<&'a Client, Snag> {
-    let member = snag::member(turn.outlook, &current.cluster)?;
+fn writable<'a>(turn: &Turn<'a, Run>, current: &CurrentNode) -> Result<&'a Client, StepError> {
+    let member = step_error::member(turn.snapshot, &current.cluster)?;
     match member.paused {
-        true => Err(Snag::Unsure(format!("{} is paused", current.cluster))),
-        false => snag::client_of(member),
+        true => Err(StepError::Unsure(format!("{} is paused", current.cluster))),
+        false => step_error::client_of(member),
     }
 }

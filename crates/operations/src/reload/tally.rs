@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use fedhub_api::operations::{CurrentNode, NodeReloadStatus, Phase, ReloadStep, ReloadedNode};
-use fedhub_hub::Notice;
+use fedhub_hub::Event;
 use fedhub_plan::shorten;
 
 use super::Run;
-use crate::driver::{Turn, Verdict};
+use crate::driver::{StepOutcome, Turn};
 use crate::report::now;
 
 pub(super) fn title(current: &CurrentNode) -> String {
@@ -43,7 +43,11 @@ pub(super) fn milestones(status: &NodeReloadStatus) -> NodeReloadStatus {
 }
 
 /// Stores the node in progress.
-pub(super) fn proceed(turn: &mut Turn<'_, Run>, current: CurrentNode, message: &str) -> Verdict {
+pub(super) fn proceed(
+    turn: &mut Turn<'_, Run>,
+    current: CurrentNode,
+    message: &str,
+) -> StepOutcome {
     let (state, reason) = match (current.step, &current.failure) {
         (ReloadStep::Claiming, _) => ("GENESIS", "Claiming"),
         (ReloadStep::Draining, _) => ("RUNNING", "Draining"),
@@ -58,7 +62,7 @@ pub(super) fn proceed(turn: &mut Turn<'_, Run>, current: CurrentNode, message: &
     if was != Some(current.step)
         && matches!(current.step, ReloadStep::Draining | ReloadStep::Reloading)
     {
-        turn.events.push(Notice::normal(reason, &said));
+        turn.events.push(Event::normal(reason, &said));
     }
     let operation = turn.status.current_operation_status.get_or_insert_default();
     operation.operation_id = Some(current.operation_id.clone());
@@ -67,7 +71,7 @@ pub(super) fn proceed(turn: &mut Turn<'_, Run>, current: CurrentNode, message: &
         operation.time_modified = now().0.to_string();
     }
     turn.status.current = Some(current);
-    Verdict::Is(Phase::InProgress, reason, said)
+    StepOutcome::Is(Phase::InProgress, reason, said)
 }
 
 /// Files a node as completed, or as failed with a reason and a message.
@@ -76,7 +80,7 @@ pub(super) fn settle(
     id: String,
     node: Option<String>,
     failure: Option<(&str, &str)>,
-) -> Verdict {
+) -> StepOutcome {
     let status = &mut turn.status;
     (status.current, status.current_operation_status) = (None, None);
     let said = format!(
@@ -87,22 +91,22 @@ pub(super) fn settle(
     (entry.node_id, entry.node) = (id, node);
     match failure {
         None => {
-            turn.events.push(Notice::normal("Reloaded", &said));
+            turn.events.push(Event::normal("Reloaded", &said));
             status.completed_nodes.push(entry);
         }
         Some((reason, message)) => {
-            turn.events.push(Notice::warning(reason, &said));
+            turn.events.push(Event::warning(reason, &said));
             (entry.reason, entry.message) = (Some(reason.to_owned()), Some(message.to_owned()));
             status.failed_nodes.push(entry);
         }
     }
-    Verdict::Is(Phase::InProgress, "Continuing", said)
+    StepOutcome::Is(Phase::InProgress, "Continuing", said)
 }
 
-pub(super) fn conclusion(status: &NodeReloadStatus) -> Verdict {
+pub(super) fn conclusion(status: &NodeReloadStatus) -> StepOutcome {
     let (completed, failed) = (status.completed_nodes.len(), status.failed_nodes.len());
     match status.failed_nodes.first() {
-        None => Verdict::Is(
+        None => StepOutcome::Is(
             Phase::Completed,
             "Completed",
             format!("{completed} reloaded"),
@@ -113,7 +117,7 @@ pub(super) fn conclusion(status: &NodeReloadStatus) -> Verdict {
                 "{completed} reloaded, {failed} failed; {}: {cause}",
                 first.node_id
             );
-            Verdict::Is(Phase::Failed, "NodesFailed", message)
+            StepOutcome::Is(Phase::Failed, "NodesFailed", message)
         }
     }
 }

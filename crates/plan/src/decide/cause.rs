@@ -2,10 +2,10 @@
 
 use fedhub_api::federated::{ClusterCode, FederatedStatus, HoldReason};
 
-use super::Case;
-use crate::{Blueprint, Cause, Choice, Fleet, NamespaceRule, Placement, pods};
+use super::ClusterContext;
+use crate::{Cause, Choice, Fleet, NamespaceRule, ParsedSpec, Placement, pods};
 
-impl Case<'_> {
+impl ClusterContext<'_> {
     pub(super) fn cause(&self) -> Cause {
         if self.input.deletion.is_some() {
             return Cause::OwnerDeleted;
@@ -30,7 +30,7 @@ impl Case<'_> {
     fn has_unforeseen_data(&self) -> bool {
         self.copy().is_some()
             && self.would_lose_data()
-            && !self.input.blueprint.may_have_claims(self.cluster)
+            && !self.input.spec.may_have_claims(self.cluster)
     }
 
     /// Whether the object's author, and no change to the cluster, made its labels or taints unfit.
@@ -46,7 +46,7 @@ impl Case<'_> {
             // It only ever followed a workload there.
             Choice::NotMatched
                 if recorded.is_some_and(|entry| {
-                    !entry.needed_by.is_empty() && !self.input.blueprint.target().is(pods::CLAIMS)
+                    !entry.needed_by.is_empty() && !self.input.spec.target().is(pods::CLAIMS)
                 }) =>
             {
                 true
@@ -110,13 +110,13 @@ impl Case<'_> {
 }
 
 /// Whether an edit of `namespace` may be what dropped `cluster`.
-fn is_edited(namespace: &Blueprint, record: &FederatedStatus, cluster: &str) -> bool {
+fn is_edited(namespace: &ParsedSpec, record: &FederatedStatus, cluster: &str) -> bool {
     // Without a copy of its own there, it keeps no record of the edit.
     (record.cluster(cluster)).is_none_or(|entry| entry.held_for == Some(HoldReason::DoubtfulEdit))
         || record.placement_hash != Some(namespace.placement_hash.short())
 }
 
-fn mistake(namespace: &Blueprint, dropped: &str, fleet: &Fleet) -> Option<String> {
+fn mistake(namespace: &ParsedSpec, dropped: &str, fleet: &Fleet) -> Option<String> {
     let placement = namespace.placement().ok()?;
     let selects_nothing = fleet
         .values()

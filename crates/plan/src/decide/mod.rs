@@ -9,10 +9,10 @@ use fedhub_api::federated::{ClusterCode, ClusterStatus, HoldReason};
 use jiff::Timestamp;
 
 use self::withdraw::Withdrawal;
-use crate::blueprint::Rendered;
+use crate::parsed_spec::Rendered;
 use crate::{
-    Action, Choice, Cluster, Digest, Fleet, Input, Method, ObjectKey, Observation, Observations,
-    Observed, Problem, Readiness, Removal, Rendering, Sight, State, Step, Tailor,
+    Action, CacheState, Choice, Cluster, Digest, Fleet, Input, Method, ObjectKey, Observation,
+    Observations, Observed, Problem, Readiness, Removal, Renderer, Rendering, State, Step,
     pods::has_volume_claims,
 };
 
@@ -24,7 +24,7 @@ pub(crate) const UNKNOWN_OUTCOME: &str = "Unknown";
 
 /// Everything that bears on one copy in one cluster.
 #[derive(Clone)]
-pub(crate) struct Case<'a> {
+pub(crate) struct ClusterContext<'a> {
     pub input: &'a Input<'a>,
     pub cluster: &'a Cluster,
     pub choice: Choice,
@@ -32,7 +32,7 @@ pub(crate) struct Case<'a> {
     pub seen: Observation<'a>,
     pub now: Timestamp,
     /// The rendering, where the record changes it.
-    pub tailored: Option<Rendered>,
+    pub scheduled_rendering: Option<Rendered>,
     /// The workloads that need the copy here, or may still be using it.
     pub needed_by: Vec<String>,
     pub kept: bool,
@@ -44,8 +44,8 @@ pub(crate) struct Case<'a> {
     pub is_approved: bool,
 }
 
-/// Why a cluster's objects are out of sight.
-enum Blind {
+/// Why a cluster's objects are not synced.
+enum NotSynced {
     /// The hub has only just met it.
     Starting,
     /// It answered a moment ago, and its probes still pass.
@@ -54,7 +54,7 @@ enum Blind {
     Lost(Problem),
 }
 
-impl Blind {
+impl NotSynced {
     fn state(self) -> State {
         match self {
             Self::Starting => State::Unknown("waiting for the cluster's first answer"),
@@ -64,7 +64,7 @@ impl Blind {
     }
 }
 
-impl<'a> Case<'a> {
+impl<'a> ClusterContext<'a> {
     pub fn new(
         input: &'a Input<'a>,
         cluster: &'a Cluster,
@@ -77,9 +77,9 @@ impl<'a> Case<'a> {
             cluster,
             choice: Choice::Undecided,
             recorded,
-            seen: seen.observe(&cluster.name, input.blueprint.key()),
+            seen: seen.observe(&cluster.name, input.spec.key()),
             now,
-            tailored: None,
+            scheduled_rendering: None,
             needed_by: Vec::new(),
             kept: false,
             is_edited: false,
@@ -143,7 +143,7 @@ impl<'a> Case<'a> {
         if state == State::Gone && self.recorded.is_none() && self.input.deletion.is_none() {
             return None;
         }
-        let key = self.input.blueprint.key();
+        let key = self.input.spec.key();
         let creates =
             matches!(&action, Some(Action::Write(write)) if write.method == Method::Create);
         let ours = self.copy();
@@ -171,8 +171,8 @@ impl<'a> Case<'a> {
             state,
             finished: self.finished().map(str::to_owned),
             finished_spec: self.finished().and_then(|_| self.finished_spec()),
-            dropped: ours.and_then(|copy| copy.facts.verdict.as_ref()?.dropped.clone()),
-            vitals: ours.map(|copy| copy.facts.vitals.clone()),
+            dropped: ours.and_then(|copy| copy.facts.drift_check.as_ref()?.dropped.clone()),
+            health_status: ours.map(|copy| copy.facts.health_status.clone()),
             remote_status: ours.and_then(|copy| copy.facts.status.clone()),
         })
     }
@@ -188,44 +188,45 @@ impl<'a> Case<'a> {
     }
 
     pub fn rendering(&self) -> Rendered {
-        (self.tailored.clone()).unwrap_or_else(|| self.input.blueprint.rendering(self.cluster))
+        (self.scheduled_rendering.clone())
+            .unwrap_or_else(|| self.input.spec.rendering(self.cluster))
     }
 
-    /// The hub's copy, if it is in sight.
+    /// The hub's copy, if it is synced.
     pub fn copy(&self) -> Option<&Observed> {
         self.present().filter(|copy| self.is_ours(copy))
     }
 
-    pub fn is_in_sight(&self) -> bool {
-        self.blindness().is_none()
+    pub fn is_synced(&self) -> bool {
+        self.why_not_synced().is_none()
     }
 
     pub fn is_starting(&self) -> bool {
-        matches!(self.blindness(), Some(Blind::Starting))
+        matches!(self.why_not_synced(), Some(NotSynced::Starting))
     }
 
     pub fn is_lost(&self) -> bool {
-        matches!(self.blindness(), Some(Blind::Lost(_)))
+        matches!(self.why_not_synced(), Some(NotSynced::Lost(_)))
     }
 
     pub fn can_take_a_copy(&self) -> bool {
-        self.is_in_sight() && !matches!(self.seen.sight, Sight::NotServed)
+        self.is_synced() && !matches!(self.seen.cache_state, CacheState::NotServed)
     }
 
     /// Data does not move. Nobody knows what a Namespace holds, or a copy that cannot be rendered.
     pub fn may_fail_over(&self, fleet: &Fleet) -> bool {
-        let blueprint = self.input.blueprint;
-        let given = || Tailor::new(blueprint, fleet, self.input.record).rendering(self.cluster);
+        let spec = self.input.spec;
+        let given = || Renderer::new(spec, fleet, self.input.record).rendering(self.cluster);
         let is_stateless = |it: Rendered| it.is_ok_and(|it| !has_volume_claims(&it.body()));
-        blueprint.constraints.allow_data_loss
-            || (!blueprint.target().is_namespace()
+        spec.constraints.allow_data_loss
+            || (!spec.target().is_namespace()
                 && !self.last_seen().is_some_and(|copy| copy.facts.uses_claims)
-                && is_stateless(given().or_else(|_| blueprint.rendering(self.cluster))))
+                && is_stateless(given().or_else(|_| spec.rendering(self.cluster))))
     }
 
     /// With no placement to go by, a copy is neither written nor removed, but stays on record.
     fn leave(&self) -> Outcome {
-        let kept = match (self.blindness(), self.present()) {
+        let kept = match (self.why_not_synced(), self.present()) {
             (Some(_), _) => self.may_hold(),
             (None, Some(copy)) => self.is_ours(copy),
             (None, None) => self.finished().is_some(),
@@ -237,30 +238,28 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn blindness(&self) -> Option<Blind> {
-        let lost =
-            |code, message: String| Some(Blind::Lost(Problem::new(code, message).passing(true)));
-        match (&self.cluster.readiness, self.seen.sight) {
+    fn why_not_synced(&self) -> Option<NotSynced> {
+        let lost = |code, message: String| {
+            Some(NotSynced::Lost(Problem::new(code, message).passing(true)))
+        };
+        match (&self.cluster.readiness, self.seen.cache_state) {
             (Readiness::NotReady(cause), _) => lost(
                 ClusterCode::ClusterNotReady,
                 format!("the cluster is not ready: {cause}"),
             ),
-            (Readiness::Unknown, _) | (_, Sight::Syncing) => Some(Blind::Starting),
-            (_, Sight::Interrupted) => Some(Blind::Interrupted),
-            (_, Sight::Unreadable(cause)) => lost(
+            (Readiness::Unknown, _) | (_, CacheState::Syncing) => Some(NotSynced::Starting),
+            (_, CacheState::Interrupted) => Some(NotSynced::Interrupted),
+            (_, CacheState::Unreadable(cause)) => lost(
                 ClusterCode::CachedRetrievalFailed,
-                format!(
-                    "cannot list {}: {cause}",
-                    self.input.blueprint.target().resource
-                ),
+                format!("cannot list {}: {cause}", self.input.spec.target().resource),
             ),
             _ => None,
         }
     }
 
     fn present(&self) -> Option<&Observed> {
-        match (&self.cluster.readiness, self.seen.sight) {
-            (Readiness::Ready, Sight::Present(copy)) => Some(copy),
+        match (&self.cluster.readiness, self.seen.cache_state) {
+            (Readiness::Ready, CacheState::Present(copy)) => Some(copy),
             _ => None,
         }
     }
@@ -283,10 +282,10 @@ impl<'a> Case<'a> {
         self.recorded.is_some() || self.seen.written || self.last_seen().is_some()
     }
 
-    /// The hub's copy as it was last seen, even if it is out of sight or gone.
+    /// The hub's copy as it was last seen, even if it is not synced or gone.
     fn last_seen(&self) -> Option<&Observed> {
-        let object = match self.seen.sight {
-            Sight::Present(copy) => Some(copy),
+        let object = match self.seen.cache_state {
+            CacheState::Present(copy) => Some(copy),
             _ => self.seen.departed,
         };
         object.filter(|copy| self.is_ours(copy))
@@ -307,8 +306,8 @@ impl<'a> Case<'a> {
     fn vanished_unseen(&self) -> bool {
         let was_here = self.seen.departed.is_some_and(|copy| self.is_owned(copy))
             || (self.recorded).is_some_and(|it| it.status.is_none() || it.fingerprint.is_some());
-        self.input.blueprint.target().is("jobs.batch")
-            && matches!(self.seen.sight, Sight::Absent)
+        self.input.spec.target().is("jobs.batch")
+            && matches!(self.seen.cache_state, CacheState::Absent)
             && !self.seen.saw_it_go
             && was_here
     }

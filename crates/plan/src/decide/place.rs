@@ -5,25 +5,27 @@ use std::sync::Arc;
 use fedhub_api::federated::{ClusterCode, ClusterStatus, DriftPolicy};
 use fedhub_api::keys::{MANAGED_LABEL, SOURCE_LABEL};
 
-use super::{Case, Outcome, look, spec_hash};
+use super::{ClusterContext, Outcome, look, spec_hash};
 use crate::observed::Label;
-use crate::{Action, Choice, Marks, Method, Observed, Rendering, Replacement, Sight, State, Write};
+use crate::{
+    Action, CacheState, Choice, Marks, Method, Observed, Rendering, Replacement, State, Write,
+};
 
-impl Case<'_> {
+impl ClusterContext<'_> {
     pub(super) fn place(&self) -> Outcome {
-        if let Some(blind) = self.blindness() {
-            return (None, blind.state());
+        if let Some(not_synced) = self.why_not_synced() {
+            return (None, not_synced.state());
         }
         let rendering = &match self.rendering() {
             Ok(rendering) => rendering,
             Err(problem) => return (None, State::Blocked(problem)),
         };
-        match self.seen.sight {
-            Sight::Present(copy) => self
+        match self.seen.cache_state {
+            CacheState::Present(copy) => self
                 .obstacle(copy, rendering)
                 .unwrap_or_else(|| self.update(copy, rendering)),
-            Sight::NotServed => {
-                let target = self.input.blueprint.target();
+            CacheState::NotServed => {
+                let target = self.input.spec.target();
                 let message = format!(
                     "the cluster does not serve {} in version {}; install its CRD or upgrade it",
                     target.resource, target.version
@@ -32,7 +34,7 @@ impl Case<'_> {
                 (None, state)
             }
             _ if self.finished().is_some() => (None, self.after_finishing(rendering)),
-            Sight::Unlisted if self.had_something() => look(),
+            CacheState::Unlisted if self.had_something() => look(),
             _ => self.write(rendering, Method::Create),
         }
     }
@@ -85,7 +87,7 @@ impl Case<'_> {
         );
         // The hub's own copy, which has lost its label.
         let is_own = self.is_owned(copy) || self.is_on_record(copy) == Some(true);
-        match (self.input.blueprint.adopt, self.input.adopt) {
+        match (self.input.spec.adopt, self.input.adopt) {
             (Some(adopt), _) => Some(adopt),
             _ if is_guest => Some(false),
             (None, None) if is_own => Some(true),
@@ -98,7 +100,7 @@ impl Case<'_> {
         let adopts = self.adopts(copy);
         let conflict = (copy.facts.conflict.as_deref())
             .filter(|(hash, _)| adopts.is_none() && *hash == rendering.hash());
-        let state = if self.input.blueprint.source_uid() == Some(&copy.version.uid) {
+        let state = if self.input.spec.source_uid() == Some(&copy.version.uid) {
             // The hub is its own member, and has the original.
             State::Done
         } else if copy.facts.is_source {
@@ -106,7 +108,7 @@ impl Case<'_> {
                 ClusterCode::AlreadyExists,
                 format!("the cluster's Secret is labelled {SOURCE_LABEL}, so it is never written"),
             )
-        } else if self.input.blueprint.policy() == DriftPolicy::Report && self.was_replaced(copy) {
+        } else if self.input.spec.policy() == DriftPolicy::Report && self.was_replaced(copy) {
             State::blocked(
                 ClusterCode::Drifted,
                 "the copy was edited in the cluster, and has lost the label or the marks of the hub",
@@ -144,18 +146,19 @@ impl Case<'_> {
 
     fn update(&self, copy: &Observed, rendering: &Arc<Rendering>) -> Outcome {
         let facts = &copy.facts;
-        let policy = self.input.blueprint.policy();
+        let policy = self.input.spec.policy();
         let overwrites = policy == DriftPolicy::Overwrite;
         // The hub's own Namespace has labels that others rely on, so it is only ever merged into.
         let merge_only = self.is_hub_namespace(copy);
         let mut displaced = false;
 
         if copy.is_labelled() && copy.carries(rendering) {
-            let Some(verdict) = (facts.verdict.as_ref()).filter(|made| made.strict == overwrites)
+            let Some(drift_check) =
+                (facts.drift_check.as_ref()).filter(|made| made.strict == overwrites)
             else {
                 return look();
             };
-            match (verdict.drift.as_ref()).filter(|drift| drift.changed || !merge_only) {
+            match (drift_check.drift.as_ref()).filter(|drift| drift.changed || !merge_only) {
                 Some(drift) if policy == DriftPolicy::Report => {
                     let message = format!("the copy was edited in the cluster at {}", drift.paths);
                     return (None, State::blocked(ClusterCode::Drifted, message));
@@ -195,7 +198,7 @@ impl Case<'_> {
         };
         let is_created = match self.present() {
             Some(copy) => copy.facts.is_created && copy.other_hub(&self.input.marks.hub).is_none(),
-            None => self.input.blueprint.target().has_contents(),
+            None => self.input.spec.target().has_contents(),
         };
         let write = Write {
             rendering: rendering.clone(),

@@ -3,14 +3,14 @@
 
 use fedhub_api::federated::{ClusterCode, HoldReason};
 
-use super::Case;
-use crate::{Choice, Digest, Observed, Ownership, Sight, State};
+use super::ClusterContext;
+use crate::{CacheState, Choice, Digest, Observed, Ownership, State};
 
 /// A fingerprint is a hash of which object this is, and then one of what was written to it. For a
 /// copy that may hold data, a hash of the cluster's labels and taints follows.
 const PART: usize = 8;
 
-impl Case<'_> {
+impl ClusterContext<'_> {
     /// What the status is to remember of the copy.
     pub(super) fn fingerprint(&self) -> Option<String> {
         match self.copy() {
@@ -22,7 +22,9 @@ impl Case<'_> {
                 Some(fingerprint)
             }
             // A Job that was seen to go is created again, even after a restart.
-            None if self.seen.saw_it_go && matches!(self.seen.sight, Sight::Absent) => None,
+            None if self.seen.saw_it_go && matches!(self.seen.cache_state, CacheState::Absent) => {
+                None
+            }
             None => self.recorded?.fingerprint.clone(),
         }
     }
@@ -75,7 +77,7 @@ impl Case<'_> {
     }
 
     fn selects_cluster(&self) -> bool {
-        match (self.choice, self.input.blueprint.placement()) {
+        match (self.choice, self.input.spec.placement()) {
             (Choice::Undecided, Ok(own)) => own.choose(self.cluster).is_selected(),
             (choice, _) => choice.is_selected(),
         }
@@ -109,7 +111,7 @@ impl Case<'_> {
     /// Whether writing the rendering would undo a write that the hub has forgotten.
     fn would_roll_back(&self) -> bool {
         let was_newer = self.held_for() == Some(HoldReason::Newer);
-        if !self.is_in_sight() {
+        if !self.is_synced() {
             return was_newer;
         }
         let Some(copy) = self.copy() else {

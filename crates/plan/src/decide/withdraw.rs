@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use fedhub_api::federated::ClusterCode;
 
-use super::{Blind, Case, Outcome, look};
+use super::{ClusterContext, NotSynced, Outcome, look};
 use crate::{
-    Contents, Data, Deletion, Loss, Observed, Policy, Problem, Removal, Sight, State, Wanted, pods,
+    CacheState, Contents, Data, Deletion, Loss, Observed, Policy, Problem, Removal, State, Wanted,
+    pods,
 };
 
 const GONE: Outcome = (None, State::Gone);
@@ -18,20 +19,24 @@ pub(super) enum Withdrawal {
     Nothing(Outcome),
 }
 
-impl Case<'_> {
+impl ClusterContext<'_> {
     pub(super) fn withdraw(&self) -> Withdrawal {
         let deletion = self.input.deletion.as_ref();
         let is_expected = self.may_hold() || (deletion.is_some() && self.choice.is_selected());
-        let copy = match (self.blindness(), deletion) {
-            (Some(blind), Some(deletion)) => {
-                return Withdrawal::Nothing(self.out_of_sight(blind, deletion, is_expected));
+        let copy = match (self.why_not_synced(), deletion) {
+            (Some(not_synced), Some(deletion)) => {
+                return Withdrawal::Nothing(self.while_not_synced(
+                    not_synced,
+                    deletion,
+                    is_expected,
+                ));
             }
-            (Some(blind), None) if is_expected => Err(may_still_hold(blind)),
+            (Some(not_synced), None) if is_expected => Err(may_still_hold(not_synced)),
             (Some(_), None) => return Withdrawal::Nothing(GONE),
-            (None, _) => match self.seen.sight {
-                Sight::Present(copy) if self.is_ours(copy) => Ok(copy),
+            (None, _) => match self.seen.cache_state {
+                CacheState::Present(copy) if self.is_ours(copy) => Ok(copy),
                 // Only a direct read proves that there is none: the watch may lag a create.
-                Sight::Unlisted if is_expected => return Withdrawal::Nothing(look()),
+                CacheState::Unlisted if is_expected => return Withdrawal::Nothing(look()),
                 _ => return Withdrawal::Nothing(GONE),
             },
         };
@@ -64,31 +69,36 @@ impl Case<'_> {
     }
 
     /// Whether a cluster that cannot be seen still blocks the deletion of the object.
-    fn out_of_sight(&self, blind: Blind, deletion: &Deletion, is_expected: bool) -> Outcome {
+    fn while_not_synced(
+        &self,
+        not_synced: NotSynced,
+        deletion: &Deletion,
+        is_expected: bool,
+    ) -> Outcome {
         let is_overdue = matches!(deletion.deadline, Ok(Some(deadline)) if deadline <= self.now);
-        match (blind, &deletion.deadline) {
+        match (not_synced, &deletion.deadline) {
             // The record can lag a write that a crash followed, so one first look is awaited.
-            (Blind::Starting, _) => (None, Blind::Starting.state()),
+            (NotSynced::Starting, _) => (None, NotSynced::Starting.state()),
             _ if !is_expected || is_overdue => GONE,
-            (Blind::Lost(_), _) if deletion.orphan => GONE,
-            (Blind::Lost(problem), Err(invalid)) => {
+            (NotSynced::Lost(_), _) if deletion.orphan => GONE,
+            (NotSynced::Lost(problem), Err(invalid)) => {
                 let message = format!("{}; {invalid}", problem.message);
                 (None, State::blocked(problem.code, message))
             }
-            (blind, _) => (None, may_still_hold(blind)),
+            (not_synced, _) => (None, may_still_hold(not_synced)),
         }
     }
 
     fn policy(&self) -> Policy {
-        let (blueprint, context) = (self.input.blueprint, &self.input.context);
+        let (spec, context) = (self.input.spec, &self.input.context);
         let orphans = match &self.input.deletion {
             Some(deletion) => deletion.orphan,
-            None => blueprint.orphans_on_deselect() || self.is_left_with_workload(),
+            None => spec.orphans_on_deselect() || self.is_left_with_workload(),
         };
         let is_hub_namespace = self.copy().is_some_and(|copy| self.is_hub_namespace(copy));
         if orphans || context.shelters_orphans || is_hub_namespace {
             Policy::Orphan
-        } else if context.deletes_contents && blueprint.target().has_contents() {
+        } else if context.deletes_contents && spec.target().has_contents() {
             Policy::DeleteContents
         } else {
             Policy::Delete
@@ -97,7 +107,7 @@ impl Case<'_> {
 
     /// A claim is kept too, but it goes by the brake.
     fn is_left_with_workload(&self) -> bool {
-        self.kept && !self.input.blueprint.target().is(pods::CLAIMS)
+        self.kept && !self.input.spec.target().is(pods::CLAIMS)
     }
 
     /// What the planner knows to want the copy. Whether anything else does is for the view to say.
@@ -107,7 +117,7 @@ impl Case<'_> {
         }
         // An edit that breaks the template while it moves the object must not take away the last
         // good copy.
-        if let Some(problem) = self.input.blueprint.template_problem() {
+        if let Some(problem) = self.input.spec.template_problem() {
             let message = format!("the copy is kept for now: {}", problem.message);
             let kept = Problem::new(problem.code, message).passing(problem.may_pass);
             return Wanted::ForNow(State::Blocked(kept));
@@ -132,22 +142,22 @@ impl Case<'_> {
             return false;
         };
         let is_doubted = !self.is_approved && self.mistake.is_some();
-        is_doubted || (removal.stake().is_some() && self.would_lose_data())
+        is_doubted || (removal.pending_removal().is_some() && self.would_lose_data())
     }
 
     /// Whether data would go with the copy, and the placement does not allow that.
     pub fn would_lose_data(&self) -> bool {
-        let is_stateful_set = self.input.blueprint.target().is(pods::STATEFUL_SETS);
+        let is_stateful_set = self.input.spec.target().is(pods::STATEFUL_SETS);
         let has_data = match self.data() {
             Data::Unknown => is_stateful_set,
             known => known == Data::Present,
         };
         (has_data || self.input.context.contains_data)
-            && !self.input.blueprint.constraints.allow_data_loss
+            && !self.input.spec.constraints.allow_data_loss
     }
 
     pub(super) fn may_hold_data(&self, copy: &Observed) -> bool {
-        let target = self.input.blueprint.target();
+        let target = self.input.spec.target();
         crate::is_data(&target.resource)
             || copy.facts.makes_claims
             || target.is_custom()
@@ -156,7 +166,7 @@ impl Case<'_> {
 
     /// By the kind and by what the member has. The template says nothing about the copy that exists.
     fn data(&self) -> Data {
-        let target = self.input.blueprint.target();
+        let target = self.input.spec.target();
         if crate::is_data(&target.resource) || self.policy() == Policy::DeleteContents {
             return Data::Present;
         }
@@ -171,7 +181,7 @@ impl Case<'_> {
                 Some(_) => Data::None,
             },
             Some(_) => Data::None,
-            None if self.is_in_sight() => Data::None,
+            None if self.is_synced() => Data::None,
             None if self.is_lost() && !target.is_custom() => Data::Present,
             None => Data::Unknown,
         }
@@ -183,7 +193,7 @@ impl Case<'_> {
     }
 
     fn loss(&self) -> Loss {
-        if !self.input.blueprint.target().has_contents() {
+        if !self.input.spec.target().has_contents() {
             return Loss::Dependents;
         }
         let Some(copy) = self.copy() else {
@@ -196,9 +206,9 @@ impl Case<'_> {
     }
 }
 
-fn may_still_hold(blind: Blind) -> State {
-    match blind {
-        Blind::Lost(Problem { code, message, .. }) => {
+fn may_still_hold(not_synced: NotSynced) -> State {
+    match not_synced {
+        NotSynced::Lost(Problem { code, message, .. }) => {
             State::blocked(code, format!("it may still hold a copy, and {message}"))
         }
         passing => passing.state(),

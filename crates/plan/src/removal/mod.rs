@@ -12,14 +12,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 
 pub use self::contents::{Contents, InnerCopy, is_data};
 pub use self::permit::Permit;
-use crate::{Name, Problem, Stake, State, Version};
+use crate::{Name, PendingRemoval, Problem, State, Version};
 
 /// All that bears on taking one copy out of one cluster.
 #[derive(Clone, Debug)]
 pub struct Removal {
     /// The cluster.
     pub cluster: Name,
-    /// The copy as it was seen, or what to report while it is out of sight.
+    /// The copy as it was seen, or what to report while it is not synced.
     pub copy: Result<Version, State>,
     /// Why it is to go.
     pub cause: Cause,
@@ -208,7 +208,7 @@ impl Removal {
         }
         let copy = match &self.copy {
             Ok(copy) => copy,
-            Err(out_of_sight) => return Decision::Wait(out_of_sight.clone()),
+            Err(while_not_synced) => return Decision::Wait(while_not_synced.clone()),
         };
         if let Some(state) = self.wait() {
             return Decision::Wait(state);
@@ -221,14 +221,14 @@ impl Removal {
     }
 
     /// What the brake needs to know, if the copy is to be deleted although nobody asked for that.
-    pub fn stake(&self) -> Option<Stake> {
-        let is_at_stake = self.cause == Cause::FleetChange
+    pub fn pending_removal(&self) -> Option<PendingRemoval> {
+        let is_counted = self.cause == Cause::FleetChange
             && self.ownership == Ownership::Ours
             && self.wanted != Wanted::Elsewhere
             && self.policy != Policy::Orphan
             && !self.is_approved;
-        is_at_stake.then_some(Stake {
-            is_precious: self.data == Data::Present,
+        is_counted.then_some(PendingRemoval {
+            loses_data: self.data == Data::Present,
             is_shown: self.is_braked,
         })
     }
@@ -263,7 +263,7 @@ impl Removal {
             let message = format!("{mistake}; correct that, or let the copy go with {approve}");
             return Some((Some(HoldReason::DoubtfulEdit), message));
         }
-        self.stake()?;
+        self.pending_removal()?;
         match &self.budget {
             Budget::Off | Budget::Unknown(_) => None,
             Budget::Within if self.data != Data::Present && !self.is_braked => None,
@@ -288,7 +288,7 @@ impl Removal {
             };
             return Some(State::blocked(ClusterCode::Paused, message));
         }
-        if let (Budget::Unknown(awaited), Some(_)) = (&self.budget, self.stake()) {
+        if let (Budget::Unknown(awaited), Some(_)) = (&self.budget, self.pending_removal()) {
             return waiting(awaited);
         }
         match &self.wanted {
@@ -309,7 +309,7 @@ impl Removal {
             }
             (_, Loss::OwnCopies(contents)) => Some(contents.clone()),
         };
-        let is_unasked = self.stake().is_some() || self.cause == Cause::Rescheduled;
+        let is_unasked = self.pending_removal().is_some() || self.cause == Cause::Rescheduled;
         if self.data == Data::Unknown && is_unasked && self.budget != Budget::Off {
             return Decision::Inspect;
         }

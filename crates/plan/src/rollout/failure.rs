@@ -31,7 +31,7 @@ impl Run<'_> {
                     .iter_mut()
                     .for_each(|member| member.give(&stable));
                 // This reaches an Event, and a Secret's older revisions are named by their values.
-                let message = if self.input.blueprint.target().is_secret() {
+                let message = if self.input.spec.target().is_secret() {
                     format!("rolled back to the stable revision: {failure}")
                 } else {
                     format!("rolled back to revision {stable}: {failure}")
@@ -54,9 +54,9 @@ impl Run<'_> {
     fn find_overdue(&mut self) -> Option<String> {
         let (timeout, start) = (self.strategy.timeout, clock::stored(self.alarm.now));
         let updated = (self.members.iter_mut())
-            .filter(|member| member.has(&self.strategy.revision) && member.case.is_in_sight());
+            .filter(|member| member.has(&self.strategy.revision) && member.context.is_synced());
         for member in updated {
-            if member.record.healthy || self.input.context.paused || member.case.cluster.paused {
+            if member.record.healthy || self.input.context.paused || member.context.cluster.paused {
                 member.record.awaited_since = None;
                 continue;
             }

@@ -2,11 +2,11 @@
 
 use fedhub_api::federated::{Health, StagedCluster};
 
-use crate::decide::Case;
-use crate::{Action, Tailor};
+use crate::decide::ClusterContext;
+use crate::{Action, Renderer};
 
-pub(super) struct Member<'a> {
-    pub case: &'a Case<'a>,
+pub(super) struct RolloutCluster<'a> {
+    pub context: &'a ClusterContext<'a>,
     pub stage: usize,
     pub record: StagedCluster,
     /// Why it is not healthy on the revision that is being rolled out.
@@ -17,30 +17,29 @@ pub(super) struct Member<'a> {
     pub is_empty: bool,
 }
 
-impl<'a> Member<'a> {
+impl<'a> RolloutCluster<'a> {
     /// Takes the cluster's revision from the record, or else finds it out from its copy.
     pub fn new(
-        case: &'a Case<'a>,
+        context: &'a ClusterContext<'a>,
         stage: usize,
         stored: Option<&StagedCluster>,
-        tailor: &Tailor<'_>,
+        renderer: &Renderer<'_>,
     ) -> Self {
-        let (blueprint, cluster) = (case.input.blueprint, case.cluster);
+        let (spec, cluster) = (context.input.spec, context.cluster);
         let mut record = stored.cloned().unwrap_or_default();
         record.name = cluster.name.to_string();
-        record.revision =
-            (record.revision.filter(|name| blueprint.at(name).is_some())).or_else(|| {
-                let (copy, mut revisions) = (case.copy()?, blueprint.revisions());
-                let found = revisions.find(|(_, revision)| tailor.wrote(revision, cluster, copy));
-                found.map(|(name, _)| name.to_owned())
-            });
+        record.revision = (record.revision.filter(|name| spec.at(name).is_some())).or_else(|| {
+            let (copy, mut revisions) = (context.copy()?, spec.revisions());
+            let found = revisions.find(|(_, revision)| renderer.wrote(revision, cluster, copy));
+            found.map(|(name, _)| name.to_owned())
+        });
         Self {
-            case,
+            context,
             stage,
             record,
             cause: None,
             was_tried: false,
-            is_empty: tailor
+            is_empty: renderer
                 .current(cluster)
                 .is_ok_and(|it| it.replicas() == Some(0)),
         }
@@ -65,26 +64,27 @@ impl<'a> Member<'a> {
         (self.record.healthy, self.record.awaited_since) = (false, None);
     }
 
-    /// Whether it is in sight, and has neither a revision nor a copy.
+    /// Whether it is synced, and has neither a revision nor a copy.
     pub fn is_newcomer(&self) -> bool {
-        self.record.revision.is_none() && self.case.is_in_sight() && self.case.copy().is_none()
+        self.record.revision.is_none() && self.context.is_synced() && self.context.copy().is_none()
     }
 
     /// Looks at how the spec's revision is doing there. A short break in the watch changes nothing.
-    pub fn examine(&mut self, tailor: &Tailor<'_>) {
-        if self.case.is_lost() {
+    pub fn examine(&mut self, renderer: &Renderer<'_>) {
+        if self.context.is_lost() {
             return self.forget_progress();
         }
-        if !self.case.is_in_sight() {
+        if !self.context.is_synced() {
             return;
         }
-        let mut case = self.case.clone();
-        case.tailored = Some(tailor.current(case.cluster));
-        let Some(step) = case.decide() else {
+        let mut context = self.context.clone();
+        context.scheduled_rendering = Some(renderer.current(context.cluster));
+        let Some(step) = context.decide() else {
             return;
         };
         self.record.healthy = step.health() == Health::Healthy && step.action.is_none();
-        self.was_tried = case.seen.written || !step.action.as_ref().is_some_and(Action::is_write);
+        self.was_tried =
+            context.seen.written || !step.action.as_ref().is_some_and(Action::is_write);
         self.cause = step.trouble().map(str::to_owned);
     }
 }

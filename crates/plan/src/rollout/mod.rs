@@ -10,13 +10,13 @@ use std::collections::HashMap;
 
 use fedhub_api::federated::{RolloutPhase as Phase, RolloutStatus, StageStatus};
 
-use self::member::Member;
+use self::member::RolloutCluster;
 pub(crate) use self::revision::sort_operations;
 pub use self::revision::{revision_of, with_replica_counts_of};
 pub(crate) use self::strategy::Strategy;
 use crate::clock::Alarm;
-use crate::decide::Case;
-use crate::{Input, Tailor, shorten};
+use crate::decide::ClusterContext;
+use crate::{Input, Renderer, shorten};
 
 /// What holds a rollout up.
 struct Wait {
@@ -36,18 +36,18 @@ fn wait(phase: Phase, message: impl AsRef<str>) -> Wait {
 struct Run<'a> {
     input: &'a Input<'a>,
     strategy: &'a Strategy,
-    members: Vec<Member<'a>>,
+    members: Vec<RolloutCluster<'a>>,
     /// With one for each of the strategy's stages, but as yet without their clusters.
     status: RolloutStatus,
     alarm: &'a mut Alarm,
 }
 
-/// The record that follows from the stored one, now. `tailor` knows nothing of revisions.
+/// The record that follows from the stored one, now. `renderer` knows nothing of revisions.
 pub(crate) fn advance<'a>(
     input: &'a Input<'a>,
     strategy: &'a Strategy,
-    cases: &'a [Case<'a>],
-    tailor: &Tailor<'_>,
+    contexts: &'a [ClusterContext<'a>],
+    renderer: &Renderer<'_>,
     alarm: &'a mut Alarm,
 ) -> RolloutStatus {
     let stored = input.record.rollout.as_ref();
@@ -55,12 +55,17 @@ pub(crate) fn advance<'a>(
     let known: HashMap<_, _> = (stored.iter().flat_map(|stored| stored.clusters()))
         .map(|cluster| (cluster.name.as_str(), cluster))
         .collect();
-    let members = cases
+    let members = contexts
         .iter()
-        .filter(|case| case.choice.is_selected())
-        .map(|case| {
-            let stored = known.get(&*case.cluster.name).copied();
-            let mut member = Member::new(case, strategy.stage_of(case.cluster), stored, tailor);
+        .filter(|context| context.choice.is_selected())
+        .map(|context| {
+            let stored = known.get(&*context.cluster.name).copied();
+            let mut member = RolloutCluster::new(
+                context,
+                strategy.stage_of(context.cluster),
+                stored,
+                renderer,
+            );
             if same.is_none() || !member.has(&strategy.revision) {
                 member.forget_progress();
             }
@@ -74,7 +79,7 @@ pub(crate) fn advance<'a>(
         alarm,
     };
     run.members.sort_by_key(|member| member.stage);
-    let outcome = run.decide(stored.is_none(), tailor);
+    let outcome = run.decide(stored.is_none(), renderer);
     run.finish(outcome)
 }
 
@@ -105,7 +110,7 @@ fn carried_over(
 
 impl Run<'_> {
     /// `Ok` when the revision has been healthy everywhere.
-    fn decide(&mut self, is_first: bool, tailor: &Tailor<'_>) -> Result<(), Wait> {
+    fn decide(&mut self, is_first: bool, renderer: &Renderer<'_>) -> Result<(), Wait> {
         let revision = &self.strategy.revision;
         // The last stage is the likeliest to have been spared a bad revision.
         let oldest = (self
@@ -132,7 +137,7 @@ impl Run<'_> {
                 member.give(given);
             }
             if member.has(revision) {
-                member.examine(tailor);
+                member.examine(renderer);
             }
         }
         if is_stable {
@@ -142,7 +147,11 @@ impl Run<'_> {
             return Err(wait(Phase::Progressing, "no cluster is selected"));
         }
         if !is_staged {
-            let reachable = || self.members.iter().filter(|member| !member.case.is_lost());
+            let reachable = || {
+                self.members
+                    .iter()
+                    .filter(|member| !member.context.is_lost())
+            };
             let is_healthy =
                 reachable().next().is_some() && reachable().all(|it| it.record.healthy);
             let message = "the first revision goes to all clusters at once, and is not healthy yet";
@@ -158,14 +167,14 @@ impl Run<'_> {
 
     /// The stable revision, if the history still has it.
     fn stable(&self) -> Option<String> {
-        (self.status.stable_revision.clone()).filter(|name| self.input.blueprint.at(name).is_some())
+        (self.status.stable_revision.clone()).filter(|name| self.input.spec.at(name).is_some())
     }
 
     /// Whether this is a change, as opposed to the first creation.
     fn has_something_to_protect(&self) -> bool {
-        let is_behind = |member: &Member<'_>| match &member.record.revision {
+        let is_behind = |member: &RolloutCluster<'_>| match &member.record.revision {
             Some(own) => *own != self.strategy.revision,
-            None => member.case.copy().is_some(),
+            None => member.context.copy().is_some(),
         };
         self.status.stable_revision.is_some()
             || self.status.stage.is_some()
@@ -195,7 +204,7 @@ impl Run<'_> {
         for mut member in self.members {
             member.record.awaited_since.take_if(|_| is_complete);
             member.record.healthy |=
-                is_complete && member.has(&status.revision) && !member.case.is_lost();
+                is_complete && member.has(&status.revision) && !member.context.is_lost();
             status.stages[member.stage].clusters.push(member.record);
         }
         status

@@ -2,7 +2,7 @@
 
 use fedhub_api::federated::RolloutPhase as Phase;
 
-use super::member::Member;
+use super::member::RolloutCluster;
 use super::strategy::Stage;
 use super::{Run, Wait, wait};
 use crate::clock::{self, later};
@@ -19,7 +19,8 @@ impl Run<'_> {
         let (name, revision) = (&stage.name, &self.strategy.revision);
         let range = self.members.partition_point(|member| member.stage < index)
             ..self.members.partition_point(|member| member.stage <= index);
-        let runs_replicas = |members: &[Member<'_>]| members.iter().any(|member| !member.is_empty);
+        let runs_replicas =
+            |members: &[RolloutCluster<'_>]| members.iter().any(|member| !member.is_empty);
         if index > 0 && range.is_empty() {
             return Ok(());
         }
@@ -38,7 +39,8 @@ impl Run<'_> {
                 format!("halted: the first stage, {name:?}, {lack}"),
             ));
         }
-        let is_due = |member: &Member<'_>| !member.has(revision) && member.case.is_in_sight();
+        let is_due =
+            |member: &RolloutCluster<'_>| !member.has(revision) && member.context.is_synced();
         if members.iter().any(is_due) {
             if self.input.context.rollout_paused {
                 return Err(wait(Phase::Paused, format!("paused in stage {name:?}")));
@@ -53,8 +55,9 @@ impl Run<'_> {
             }
         }
         let members = &mut self.members[range.clone()];
-        let is_changing =
-            |it: &&Member<'_>| it.has(revision) && !it.record.healthy && !it.case.is_lost();
+        let is_changing = |it: &&RolloutCluster<'_>| {
+            it.has(revision) && !it.record.healthy && !it.context.is_lost()
+        };
         let room = stage
             .width(members.len())
             .saturating_sub(members.iter().filter(is_changing).count());
@@ -83,7 +86,7 @@ impl Run<'_> {
         unreachable: &mut usize,
     ) -> Result<(), Wait> {
         let (members, progress) = (&self.members[range], &mut self.status.stages[index]);
-        let (lost, others): (Vec<_>, Vec<_>) = members.iter().partition(|it| it.case.is_lost());
+        let (lost, others): (Vec<_>, Vec<_>) = members.iter().partition(|it| it.context.is_lost());
         *unreachable += lost.len();
         let awaited: Vec<_> = others
             .iter()
@@ -101,7 +104,7 @@ impl Run<'_> {
             format!(
                 "cannot reach {names}; rollout.maxUnreachable lets it pass members that are down"
             )
-        } else if others.iter().all(|member| member.case.is_in_sight()) {
+        } else if others.iter().all(|member| member.context.is_synced()) {
             return Ok(());
         } else {
             let message = format!(

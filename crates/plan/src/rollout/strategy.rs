@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::revision::{content_of, revision_of};
-use crate::{Blueprint, Cluster, Kind, Placement};
+use crate::{Cluster, Kind, ParsedSpec, Placement};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 const HISTORY_LIMIT: u8 = 10;
@@ -27,7 +27,7 @@ pub(crate) struct Strategy {
     pub content: Box<RawValue>,
     pub content_hash: String,
     /// The other revisions that are stored, the latest first.
-    pub earlier: Vec<(String, Blueprint)>,
+    pub earlier: Vec<(String, ParsedSpec)>,
     /// Why the history cannot be read or written.
     pub history_problem: Option<String>,
 }

@@ -5,13 +5,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use fedhub_api::federated::HoldReason;
 
-use super::{Draft, TooEarly, landings};
-use crate::decide::Case;
+use super::{Scheduler, TooEarly, landings};
+use crate::decide::ClusterContext;
 use crate::{Choice, Digest};
 
 /// What a cluster's place rests on, the strongest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Claim {
+enum Precedence {
     /// Its removal was held, and the change that caused that has been undone.
     Held,
     Arriving,
@@ -24,14 +24,14 @@ enum Claim {
 
 struct Candidate<'a> {
     name: &'a str,
-    claim: Claim,
+    precedence: Precedence,
     group: Option<&'a String>,
     room: Option<(i64, i64)>,
     /// Differs for each object and cluster, so that objects spread without knowing of each other.
     lot: u64,
 }
 
-impl Draft<'_> {
+impl Scheduler<'_> {
     pub(super) fn choose(&mut self, max: usize) -> Result<(), TooEarly> {
         let stored = (self.input.record.schedule.as_ref()).and_then(|it| it.chosen.as_ref());
         let is_early = self.is_early();
@@ -40,42 +40,48 @@ impl Draft<'_> {
         }
         self.follow_vacating();
         let stored: Option<HashSet<_>> = stored.map(|all| all.iter().map(String::as_str).collect());
-        let (blueprint, preference) = (self.input.blueprint, self.input.context.preference);
-        let constraints = &blueprint.constraints;
+        let (spec, preference) = (self.input.spec, self.input.context.preference);
+        let constraints = &spec.constraints;
         let landings = landings(&self.record.moves, |_| false);
         let is_leaving = |name: &str| landings.get(name).is_some_and(|it| it.is_leaving);
 
         let mut candidates = Vec::new();
-        for case in self.cases.iter().filter(|case| case.choice.is_selected()) {
-            let name = &*case.cluster.name;
+        for context in self
+            .contexts
+            .iter()
+            .filter(|context| context.choice.is_selected())
+        {
+            let name = &*context.cluster.name;
             // An empty choice may have been made before the members were restored.
             let was_chosen = (stored.as_ref().filter(|all| !all.is_empty()))
-                .map_or(case.may_hold(), |all| all.contains(name));
+                .map_or(context.may_hold(), |all| all.contains(name));
             let lost_at = (constraints.failover_after.filter(|_| was_chosen))
-                .and_then(|wait| case.cluster.lost_at(wait))
-                .filter(|_| case.may_fail_over(self.fleet));
+                .and_then(|wait| context.cluster.lost_at(wait))
+                .filter(|_| context.may_fail_over(self.fleet));
             let has_share = preference.is_none_or(|it| it.is_ok_and(|it| it.covers(name)));
-            let claim = match () {
+            let precedence = match () {
                 () if is_leaving(name) => continue,
-                () if landings.get(name).is_some_and(|it| it.is_arriving) => Claim::Arriving,
-                () if lost_at.is_some_and(|at| self.alarm.has_passed(at)) => Claim::Lost,
-                () if !was_chosen && is_returning(case) => Claim::Held,
-                () if was_chosen => Claim::Chosen,
-                () if is_early || !case.can_take_a_copy() => continue,
-                () if case.choice == Choice::MovedHere => Claim::MovedHere,
-                () if has_share => Claim::None,
+                () if landings.get(name).is_some_and(|it| it.is_arriving) => Precedence::Arriving,
+                () if lost_at.is_some_and(|at| self.alarm.has_passed(at)) => Precedence::Lost,
+                () if !was_chosen && is_returning(context) => Precedence::Held,
+                () if was_chosen => Precedence::Chosen,
+                () if is_early || !context.can_take_a_copy() => continue,
+                () if context.choice == Choice::MovedHere => Precedence::MovedHere,
+                () if has_share => Precedence::None,
                 () => continue,
             };
-            candidates.push(Candidate::new(case, claim));
+            candidates.push(Candidate::new(context, precedence));
         }
-        let seated = self.cases.iter().filter(|case| {
-            case.keeps_its_place()
-                && (stored.as_ref()).is_none_or(|all| all.contains(&*case.cluster.name))
+        let seated = self.contexts.iter().filter(|context| {
+            context.keeps_its_place()
+                && (stored.as_ref()).is_none_or(|all| all.contains(&*context.cluster.name))
         });
-        let seated: Vec<_> = seated.map(|case| case.cluster.name.to_string()).collect();
+        let seated: Vec<_> = seated
+            .map(|context| context.cluster.name.to_string())
+            .collect();
         let staying = candidates
             .iter()
-            .filter(|it| it.claim <= Claim::Chosen)
+            .filter(|it| it.precedence <= Precedence::Chosen)
             .count();
         let chosen = pick(
             candidates,
@@ -83,20 +89,23 @@ impl Draft<'_> {
             constraints.spread_by.is_some(),
             &mut self.chose_anew,
         );
-        for case in self
-            .cases
+        for context in self
+            .contexts
             .iter_mut()
-            .filter(|case| case.choice.is_selected())
+            .filter(|context| context.choice.is_selected())
         {
-            if !chosen.contains(&*case.cluster.name) && !is_leaving(&case.cluster.name) {
-                case.choice = Choice::NotChosen;
+            if !chosen.contains(&*context.cluster.name) && !is_leaving(&context.cluster.name) {
+                context.choice = Choice::NotChosen;
             }
         }
         // A move that is undone must find the cluster that it was to leave still chosen.
-        let selected = self.cases.iter().filter(|case| case.choice.is_selected());
+        let selected = self
+            .contexts
+            .iter()
+            .filter(|context| context.choice.is_selected());
         let is_arriving = |name: &str| landings.get(name).is_some_and(|it| it.is_arriving);
         let was_chosen = |name: &str| stored.as_ref().is_some_and(|all| all.contains(name));
-        let names = selected.map(|case| case.cluster.name.to_string());
+        let names = selected.map(|context| context.cluster.name.to_string());
         let names = names.filter(|name| !is_arriving(name) || was_chosen(name));
         let names: BTreeSet<_> = names.chain(seated).collect();
         self.record.chosen = Some(names.into_iter().collect());
@@ -107,11 +116,15 @@ impl Draft<'_> {
     /// tells that from a surplus copy whose removal was approved as such.
     fn follow_vacating(&mut self) {
         let stored = self.input.record.schedule.as_ref();
-        for case in self.cases.iter_mut().filter(|case| case.is_approved) {
-            let name = case.cluster.name.to_string();
-            if case.choice.is_selected() {
-                case.is_approved = !stored.is_some_and(|it| it.vacating.contains(&name));
-            } else if case.may_hold() && case.would_lose_data() {
+        for context in self
+            .contexts
+            .iter_mut()
+            .filter(|context| context.is_approved)
+        {
+            let name = context.cluster.name.to_string();
+            if context.choice.is_selected() {
+                context.is_approved = !stored.is_some_and(|it| it.vacating.contains(&name));
+            } else if context.may_hold() && context.would_lose_data() {
                 self.record.vacating.push(name);
             }
         }
@@ -120,20 +133,21 @@ impl Draft<'_> {
 
 /// Copies from before a restore, and surplus ones with data, are held too, but for no change that
 /// could be undone. If those returned, two clusters would take the place from each other for ever.
-fn is_returning(case: &Case<'_>) -> bool {
-    let is_owned = (case.copy()).is_some_and(|copy| copy.is_owned_by(&case.input.marks.owner));
-    case.held_for() == Some(HoldReason::DoubtfulEdit)
-        || (case.is_held() && is_owned && !case.is_edited && !case.would_lose_data())
+fn is_returning(context: &ClusterContext<'_>) -> bool {
+    let is_owned =
+        (context.copy()).is_some_and(|copy| copy.is_owned_by(&context.input.marks.owner));
+    context.held_for() == Some(HoldReason::DoubtfulEdit)
+        || (context.is_held() && is_owned && !context.is_edited && !context.would_lose_data())
 }
 
 impl<'a> Candidate<'a> {
-    fn new(case: &Case<'a>, claim: Claim) -> Self {
-        let (blueprint, cluster) = (case.input.blueprint, case.cluster);
-        let key = blueprint.key();
+    fn new(context: &ClusterContext<'a>, precedence: Precedence) -> Self {
+        let (spec, cluster) = (context.input.spec, context.cluster);
+        let key = spec.key();
         Self {
             name: &cluster.name,
-            claim,
-            group: (blueprint.constraints.spread_by.as_ref()).and_then(|it| cluster.labels.get(it)),
+            precedence,
+            group: (spec.constraints.spread_by.as_ref()).and_then(|it| cluster.labels.get(it)),
             room: (cluster.capacity).map(|room| (room.free_cpu_millis, room.free_memory_bytes)),
             lot: Digest::of(&(&key.resource, &key.namespace, &key.name, &cluster.name)).number(),
         }
@@ -155,7 +169,7 @@ fn pick(
                 .group
                 .map(|group| in_group.get(group).copied().unwrap_or(0));
             (
-                it.claim,
+                it.precedence,
                 crowd.unwrap_or(if spreads { usize::MAX } else { 0 }),
             )
         };
@@ -163,11 +177,16 @@ fn pick(
             break;
         };
         // The usual case: all that have this claim fit, so their order does not matter.
-        let equals = candidates.iter().filter(|it| it.claim == best.0).count();
+        let equals = candidates
+            .iter()
+            .filter(|it| it.precedence == best.0)
+            .count();
         let taken: Vec<_> = match chosen.len() + equals <= max {
-            true => candidates.extract_if(.., |it| it.claim == best.0).collect(),
+            true => candidates
+                .extract_if(.., |it| it.precedence == best.0)
+                .collect(),
             false => {
-                *chose_anew |= best.0 == Claim::None;
+                *chose_anew |= best.0 == Precedence::None;
                 let rivals = || {
                     candidates
                         .iter()

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use fedhub_api::federated::{Move, Split};
 
 use super::split::{scale, share_of};
-use super::{Draft, landings};
-use crate::decide::Case;
+use super::{Scheduler, landings};
+use crate::decide::ClusterContext;
 
 type Counts = BTreeMap<String, i64>;
 
-impl<'a> Draft<'a> {
+impl<'a> Scheduler<'a> {
     /// For a workload whose members keep their own counts: the ones to set once.
     pub(super) fn scale_for_moves(&mut self) {
         let mut counts = (self.stored().map(|it| it.scale_to.clone())).unwrap_or_default();
@@ -23,7 +23,7 @@ impl<'a> Draft<'a> {
             if landing.is_arriving {
                 counts.remove(*name);
             } else if let Some(start) = start
-                && self.case(name).is_some_and(lacks_a_copy)
+                && self.context(name).is_some_and(lacks_a_copy)
             {
                 counts.entry((*name).to_owned()).or_insert(start);
             }
@@ -31,20 +31,25 @@ impl<'a> Draft<'a> {
         for step in self.ended_moves().into_iter().rev() {
             self.give_back(step, &mut counts);
         }
-        counts.retain(|name, count| self.case(name).is_some_and(|case| awaits(case, *count)));
+        counts.retain(|name, count| {
+            self.context(name)
+                .is_some_and(|context| awaits(context, *count))
+        });
         self.record.scale_to = counts;
     }
 
     fn give_back(&self, step: &Move, counts: &mut Counts) {
         // A move that was made permanent has nowhere to give them back to.
-        let source = self.case(&step.from).filter(|it| it.choice.is_selected());
+        let source = self
+            .context(&step.from)
+            .filter(|it| it.choice.is_selected());
         let (Some(source), Some(moved)) = (source, bounded(step.from_replicas)) else {
             return;
         };
-        if lacks_a_copy(source) || (step.arrived && !source.is_in_sight()) {
+        if lacks_a_copy(source) || (step.arrived && !source.is_synced()) {
             counts.insert(step.from.clone(), moved);
         }
-        let running = self.case(&step.to).and_then(scale).map(|it| it.desired);
+        let running = self.context(&step.to).and_then(scale).map(|it| it.desired);
         // Until a move has arrived, the destination's count is the move's, or is about to be.
         let together = (counts.get(&step.to).copied())
             .or(running.filter(|_| step.arrived))
@@ -58,13 +63,14 @@ impl<'a> Draft<'a> {
     /// Keeps the count of a cluster that is down, which an evacuation can then not ask for.
     pub(super) fn remember_counts(&mut self) {
         let mut counts = Counts::new();
-        for case in self.cases.iter().filter(|it| !it.is_in_sight()) {
-            let name = &*case.cluster.name;
+        for context in self.contexts.iter().filter(|it| !it.is_synced()) {
+            let name = &*context.cluster.name;
             let stored = self.stored().and_then(|it| it.last_replicas.get(name));
-            let reported = (case.recorded.filter(|_| case.is_lost())).and_then(|it| it.replicas);
+            let reported =
+                (context.recorded.filter(|_| context.is_lost())).and_then(|it| it.replicas);
             if let Some(count) = stored.copied().or(reported)
-                && case.choice.is_selected()
-                && keeps_own_count(case)
+                && context.choice.is_selected()
+                && keeps_own_count(context)
             {
                 counts.insert(name.to_owned(), count);
             }
@@ -80,7 +86,7 @@ impl<'a> Draft<'a> {
             targets.get(name).copied().unwrap_or(share)
         };
         let can_grow = |name: &str| {
-            (self.case(name)).is_some_and(|it| it.choice.is_selected() && it.can_take_a_copy())
+            (self.context(name)).is_some_and(|it| it.choice.is_selected() && it.can_take_a_copy())
         };
         for step in self.ended_moves().into_iter().rev() {
             let Some(moved) = bounded(step.from_replicas).filter(|_| can_grow(&step.from)) else {
@@ -133,15 +139,15 @@ pub(super) fn bounded(count: Option<i64>) -> Option<i64> {
     count.map(|count| count.clamp(0, i32::MAX.into()))
 }
 
-fn keeps_own_count(case: &Case<'_>) -> bool {
-    (case.rendering()).is_ok_and(|rendering| rendering.leaves_replicas_to_member())
+fn keeps_own_count(context: &ClusterContext<'_>) -> bool {
+    (context.rendering()).is_ok_and(|rendering| rendering.leaves_replicas_to_member())
 }
 
-fn lacks_a_copy(case: &Case<'_>) -> bool {
-    case.is_in_sight() && case.copy().is_none_or(|copy| copy.is_terminating())
+fn lacks_a_copy(context: &ClusterContext<'_>) -> bool {
+    context.is_synced() && context.copy().is_none_or(|copy| copy.is_terminating())
 }
 
-fn awaits(case: &Case<'_>, count: i64) -> bool {
-    let has_it = !lacks_a_copy(case) && scale(case).is_some_and(|it| it.desired == count);
-    case.choice.is_selected() && keeps_own_count(case) && !has_it
+fn awaits(context: &ClusterContext<'_>, count: i64) -> bool {
+    let has_it = !lacks_a_copy(context) && scale(context).is_some_and(|it| it.desired == count);
+    context.choice.is_selected() && keeps_own_count(context) && !has_it
 }

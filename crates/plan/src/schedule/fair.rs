@@ -2,25 +2,33 @@
 
 use std::cmp::Reverse;
 
-use super::preference::{Award, Bid};
+use super::preference::{Assignment, ReplicaBounds};
 use crate::Digest;
 
-pub(crate) fn share_fairly(total: i64, bids: &[Bid<'_>], rebalance: bool, key: &str) -> Vec<Award> {
-    let lots: Vec<_> = bids
+pub(crate) fn share_fairly(
+    total: i64,
+    all_bounds: &[ReplicaBounds<'_>],
+    rebalance: bool,
+    key: &str,
+) -> Vec<Assignment> {
+    let lots: Vec<_> = all_bounds
         .iter()
-        .map(|bid| Digest::of(&(key, bid.name)).number())
+        .map(|bounds| Digest::of(&(key, bounds.name)).number())
         .collect();
-    let plans = shares(total, bids, rebalance, &lots);
-    if bids.iter().all(|bid| bid.capacity.is_none()) {
-        return (plans.into_iter().map(|plan| Award { plan, overflow: 0 })).collect();
+    let plans = shares(total, all_bounds, rebalance, &lots);
+    if all_bounds.iter().all(|bounds| bounds.capacity.is_none()) {
+        return (plans
+            .into_iter()
+            .map(|plan| Assignment { plan, overflow: 0 }))
+        .collect();
     }
     // What fits nowhere waits where it would have gone. Rebalancing needs one pending Pod in a
     // full cluster, to learn when there is room again.
-    let unlimited: Vec<_> = bids
+    let unlimited: Vec<_> = all_bounds
         .iter()
-        .map(|bid| Bid {
+        .map(|bounds| ReplicaBounds {
             capacity: None,
-            ..*bid
+            ..*bounds
         })
         .collect();
     let wishes = shares(total, &unlimited, rebalance, &lots);
@@ -30,30 +38,39 @@ pub(crate) fn share_fairly(total: i64, bids: &[Bid<'_>], rebalance: bool, key: &
         .map(|(wish, plan)| (wish - plan).max(0)))
     .collect();
     let waiting = apportion(total - plans.iter().sum::<i64>(), &denied, &denied, &lots);
-    let awards = plans.into_iter().zip(denied.into_iter().zip(waiting));
-    let awards = awards.map(|(plan, (denied, waiting))| Award {
+    let assignments = plans.into_iter().zip(denied.into_iter().zip(waiting));
+    let assignments = assignments.map(|(plan, (denied, waiting))| Assignment {
         plan,
         overflow: waiting.max(denied.min(rebalance.into())),
     });
-    awards.collect()
+    assignments.collect()
 }
 
-fn shares(total: i64, bids: &[Bid<'_>], rebalance: bool, lots: &[u64]) -> Vec<i64> {
-    let each = |value: &dyn Fn(&Bid<'_>) -> i64| bids.iter().map(value).collect::<Vec<_>>();
-    let most = |bid: &Bid<'_>| bid.max.min(bid.capacity.unwrap_or(total)).min(total);
-    let least = |bid: &Bid<'_>| bid.min.min(most(bid));
+fn shares(total: i64, all_bounds: &[ReplicaBounds<'_>], rebalance: bool, lots: &[u64]) -> Vec<i64> {
+    let each = |value: &dyn Fn(&ReplicaBounds<'_>) -> i64| {
+        all_bounds.iter().map(value).collect::<Vec<_>>()
+    };
+    let most =
+        |bounds: &ReplicaBounds<'_>| bounds.max.min(bounds.capacity.unwrap_or(total)).min(total);
+    let least = |bounds: &ReplicaBounds<'_>| bounds.min.min(most(bounds));
     let floors = each(&least);
     let above_floors = total - floors.iter().sum::<i64>();
     if above_floors < 0 {
         return apportion(total, &floors, &floors, lots);
     }
-    let headroom = each(&|bid| most(bid) - least(bid));
-    let ideal = apportion(above_floors, &each(&|bid| bid.weight), &headroom, lots);
-    let held = each(&|bid| {
-        (bid.current
-            .min(bid.max)
-            .min(bid.capacity.unwrap_or(i64::MAX))
-            - least(bid))
+    let headroom = each(&|bounds| most(bounds) - least(bounds));
+    let ideal = apportion(
+        above_floors,
+        &each(&|bounds| bounds.weight),
+        &headroom,
+        lots,
+    );
+    let held = each(&|bounds| {
+        (bounds
+            .current
+            .min(bounds.max)
+            .min(bounds.capacity.unwrap_or(i64::MAX))
+            - least(bounds))
         .max(0)
     });
     let to_place = above_floors - held.iter().fold(0, |sum: i64, it| sum.saturating_add(*it));
@@ -81,21 +98,23 @@ fn sum(one: &[i64], other: &[i64]) -> Vec<i64> {
 
 /// Divides `amount` by `weights`, with nobody above their limit. `lots` break ties.
 fn apportion(amount: i64, weights: &[i64], limits: &[i64], lots: &[u64]) -> Vec<i64> {
-    struct Party {
+    struct Recipient {
         index: usize,
         weight: i128,
         limit: i128,
         lot: u64,
     }
-    let parties = (weights.iter().zip(limits).zip(lots).enumerate()).map(
-        |(index, ((weight, limit), lot))| Party {
+    let recipients = (weights.iter().zip(limits).zip(lots).enumerate()).map(
+        |(index, ((weight, limit), lot))| Recipient {
             index,
             weight: (*weight).into(),
             limit: (*limit).min(amount).into(),
             lot: *lot,
         },
     );
-    let mut open: Vec<_> = parties.filter(|party| party.weight > 0).collect();
+    let mut open: Vec<_> = recipients
+        .filter(|recipient| recipient.weight > 0)
+        .collect();
     // Those that reach their limit soonest go first, so that the rest share what they cannot take.
     open.sort_by(|a, b| (a.limit * b.weight).cmp(&(b.limit * a.weight)));
     let (mut left, mut weight) = (
@@ -103,16 +122,16 @@ fn apportion(amount: i64, weights: &[i64], limits: &[i64], lots: &[u64]) -> Vec<
         open.iter().map(|it| it.weight).sum::<i128>(),
     );
     let mut given = Vec::new();
-    open.retain(|party| {
-        let is_full = left * party.weight >= party.limit * weight;
+    open.retain(|recipient| {
+        let is_full = left * recipient.weight >= recipient.limit * weight;
         if is_full {
-            given.push((party.index, party.limit));
-            (left, weight) = (left - party.limit, weight - party.weight);
+            given.push((recipient.index, recipient.limit));
+            (left, weight) = (left - recipient.limit, weight - recipient.weight);
         }
         !is_full
     });
-    open.sort_by_key(|party| (Reverse(left * party.weight % weight), party.lot));
-    let whole = |party: &Party| left * party.weight / weight;
+    open.sort_by_key(|recipient| (Reverse(left * recipient.weight % weight), recipient.lot));
+    let whole = |recipient: &Recipient| left * recipient.weight / weight;
     let spare = left - open.iter().map(whole).sum::<i128>();
     given.extend(
         (open.iter().zip(0..)).map(|(it, rank)| (it.index, whole(it) + i128::from(rank < spare))),

@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::preference::{Award, Bid};
+use super::preference::{Assignment, ReplicaBounds};
 
-struct Player<'a> {
+struct Recipient<'a> {
     index: usize,
-    bid: &'a Bid<'a>,
-    award: Award,
+    bounds: &'a ReplicaBounds<'a>,
+    assignment: Assignment,
     /// Replicas that it was allowed to keep, which count against its share by weight.
     credit: i64,
     in_play: bool,
@@ -15,83 +15,90 @@ struct Player<'a> {
 
 pub(crate) fn share_as_kubefed(
     total: i64,
-    bids: &[Bid<'_>],
+    all_bounds: &[ReplicaBounds<'_>],
     rebalance: bool,
     key: &str,
-) -> Vec<Award> {
-    let players = bids.iter().enumerate().map(|(index, bid)| Player {
-        index,
-        bid,
-        award: Award::default(),
-        credit: 0,
-        in_play: true,
-    });
-    let mut players: Vec<_> = players.collect();
-    players.sort_by_cached_key(|it| (Reverse(it.bid.weight), fnv1(it.bid.name, key)));
+) -> Vec<Assignment> {
+    let recipients = all_bounds
+        .iter()
+        .enumerate()
+        .map(|(index, bounds)| Recipient {
+            index,
+            bounds,
+            assignment: Assignment::default(),
+            credit: 0,
+            in_play: true,
+        });
+    let mut recipients: Vec<_> = recipients.collect();
+    recipients.sort_by_cached_key(|it| (Reverse(it.bounds.weight), fnv1(it.bounds.name, key)));
 
     let mut pool = total;
-    for player in &mut players {
-        player.award.plan = player.bid.min.min(pool).min(player.room());
-        pool -= player.award.plan;
+    for recipient in &mut recipients {
+        recipient.assignment.plan = recipient.bounds.min.min(pool).min(recipient.room());
+        pool -= recipient.assignment.plan;
     }
-    for player in players.iter_mut().filter(|_| !rebalance) {
-        let keeps = player.bid.current.min(player.bid.max).min(player.room());
-        player.credit = (keeps - player.award.plan).clamp(0, pool);
-        player.award.plan += player.credit;
-        pool -= player.credit;
+    for recipient in recipients.iter_mut().filter(|_| !rebalance) {
+        let keeps = recipient
+            .bounds
+            .current
+            .min(recipient.bounds.max)
+            .min(recipient.room());
+        recipient.credit = (keeps - recipient.assignment.plan).clamp(0, pool);
+        recipient.assignment.plan += recipient.credit;
+        pool -= recipient.credit;
     }
-    while pool > 0 && play_round(&mut players, &mut pool) {}
+    while pool > 0 && play_round(&mut recipients, &mut pool) {}
 
-    players.sort_by_key(|player| player.index);
-    let awards = players.iter().map(|player| Award {
-        overflow: player
-            .award
+    recipients.sort_by_key(|recipient| recipient.index);
+    let assignments = recipients.iter().map(|recipient| Assignment {
+        overflow: recipient
+            .assignment
             .overflow
             .min(if rebalance { i64::MAX } else { pool }),
-        ..player.award
+        ..recipient.assignment
     });
-    awards.collect()
+    assignments.collect()
 }
 
-impl Player<'_> {
+impl Recipient<'_> {
     fn room(&self) -> i64 {
-        self.bid.capacity.unwrap_or(i64::MAX)
+        self.bounds.capacity.unwrap_or(i64::MAX)
     }
 }
 
 /// Shares the pool out once by weight. Returns whether that changed anything.
-fn play_round(players: &mut [Player<'_>], pool: &mut i64) -> bool {
-    let weight = |player: &Player<'_>| u128::from(player.bid.weight.unsigned_abs());
-    let weights: u128 = players.iter().filter(|it| it.in_play).map(weight).sum();
+fn play_round(recipients: &mut [Recipient<'_>], pool: &mut i64) -> bool {
+    let weight = |recipient: &Recipient<'_>| u128::from(recipient.bounds.weight.unsigned_abs());
+    let weights: u128 = recipients.iter().filter(|it| it.in_play).map(weight).sum();
     if weights == 0 {
         return false;
     }
     let dealt = u128::from(pool.unsigned_abs());
-    let share_of = |player: &Player<'_>| {
-        i64::try_from((dealt * weight(player)).div_ceil(weights)).unwrap_or(i64::MAX)
+    let share_of = |recipient: &Recipient<'_>| {
+        i64::try_from((dealt * weight(recipient)).div_ceil(weights)).unwrap_or(i64::MAX)
     };
     // Rounds that credit pays for in full are all alike, and there can be billions of them.
-    let playing = players.iter().filter(|player| player.in_play);
+    let playing = recipients.iter().filter(|recipient| recipient.in_play);
     let alike = playing
         .filter_map(|it| it.credit.checked_div(share_of(it)))
         .min()
         .unwrap_or(0);
 
     let mut changed = alike > 0;
-    for player in players.iter_mut().filter(|player| player.in_play) {
-        player.credit -= alike * share_of(player);
-        let (before, share) = (player.award.plan, share_of(player).min(*pool));
-        let paid = share.min(player.credit);
-        player.credit -= paid;
+    for recipient in recipients.iter_mut().filter(|recipient| recipient.in_play) {
+        recipient.credit -= alike * share_of(recipient);
+        let (before, share) = (recipient.assignment.plan, share_of(recipient).min(*pool));
+        let paid = share.min(recipient.credit);
+        recipient.credit -= paid;
         let mut count = before + share - paid;
-        if count > player.bid.max {
-            (count, player.in_play) = (player.bid.max, false);
+        if count > recipient.bounds.max {
+            (count, recipient.in_play) = (recipient.bounds.max, false);
         }
-        if count > player.room() {
-            player.award.overflow = count - player.room();
-            (count, player.in_play) = (player.room(), false);
+        if count > recipient.room() {
+            recipient.assignment.overflow = count - recipient.room();
+            (count, recipient.in_play) = (recipient.room(), false);
         }
-        player.award.plan = count;
+        recipient.assignment.plan = count;
         *pool -= count - before;
         changed |= count > before || paid > 0;
     }

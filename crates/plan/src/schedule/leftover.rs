@@ -3,23 +3,23 @@
 use fedhub_api::federated::{Move, Share, Split};
 
 use super::split::{scale, share_of};
-use super::{Draft, TooEarly};
-use crate::decide::Case;
+use super::{Scheduler, TooEarly};
+use crate::decide::ClusterContext;
 
-impl Draft<'_> {
+impl Scheduler<'_> {
     /// The split that a deleted preference has left, by the record or else by the copies' marks.
     pub(super) fn leftover_split(&self) -> Result<Option<Split>, TooEarly> {
         if self.input.context.preference.is_some() {
             return Ok(None);
         }
-        let basis = || self.input.blueprint.split_basis();
+        let basis = || self.input.spec.split_basis();
         let stored = self.stored().and_then(|it| it.split.as_ref());
         let mut split = stored.filter(|split| split.basis == basis()).cloned();
         let is_stored = split.is_some();
-        for case in &self.cases {
+        for context in &self.contexts {
             let marked =
-                scale(case).filter(|it| it.split.as_deref().is_some_and(|it| it == basis()));
-            let name = &*case.cluster.name;
+                scale(context).filter(|it| it.split.as_deref().is_some_and(|it| it == basis()));
+            let name = &*context.cluster.name;
             let is_moved = |step: &Move| step.to == name;
             if let Some(scale) = marked
                 && split
@@ -29,7 +29,7 @@ impl Draft<'_> {
                     && self
                         .stored()
                         .is_some_and(|it| it.moves.iter().any(is_moved)))
-                && !(is_stored && case.recorded.is_some())
+                && !(is_stored && context.recorded.is_some())
             {
                 let split = split.get_or_insert_default();
                 split.basis = basis().to_owned();
@@ -40,7 +40,8 @@ impl Draft<'_> {
                 split.clusters.sort_by(|a, b| a.name.cmp(&b.name));
             }
         }
-        match split.is_some() && !is_stored && self.cases.iter().any(Case::is_starting) {
+        match split.is_some() && !is_stored && self.contexts.iter().any(ClusterContext::is_starting)
+        {
             true => Err(TooEarly),
             false => Ok(split),
         }
@@ -48,14 +49,14 @@ impl Draft<'_> {
 
     /// Lets a handover that was under way end.
     pub(super) fn finish_leftover(&self, mut split: Split) -> Split {
-        let is_ready = |case: &Case<'_>| {
-            share_of(&split, &case.cluster.name)
-                .is_none_or(|share| scale(case).map_or(0, |it| it.ready) >= share.target)
+        let is_ready = |context: &ClusterContext<'_>| {
+            share_of(&split, &context.cluster.name)
+                .is_none_or(|share| scale(context).map_or(0, |it| it.ready) >= share.target)
         };
         let is_over = self
-            .cases
+            .contexts
             .iter()
-            .filter(|case| case.choice.is_selected())
+            .filter(|context| context.choice.is_selected())
             .all(is_ready);
         split.preference = None;
         for share in &mut split.clusters {

@@ -19,21 +19,21 @@ pub(crate) use self::moves::{Landing, landings};
 pub use self::preference::Preference;
 pub(crate) use self::split::share_of;
 #[cfg(test)]
-pub(crate) use self::{fair::share_fairly, kubefed::share_as_kubefed, preference::Bid};
+pub(crate) use self::{fair::share_fairly, kubefed::share_as_kubefed, preference::ReplicaBounds};
 use crate::clock::Alarm;
-use crate::decide::Case;
+use crate::decide::ClusterContext;
 use crate::{Choice, Fleet, Input, Name, Observations, Placement};
 
 /// A first decision needs to see what the members hold, and one has yet to answer.
 pub(crate) struct TooEarly;
 
 /// The decisions for one object, as they are being made.
-pub(crate) struct Draft<'a> {
+pub(crate) struct Scheduler<'a> {
     pub input: &'a Input<'a>,
     pub fleet: &'a Fleet,
     pub seen: &'a dyn Observations,
     /// One for each member, by name.
-    pub cases: Vec<Case<'a>>,
+    pub contexts: Vec<ClusterContext<'a>>,
     pub alarm: Alarm,
     pub record: ScheduleStatus,
     /// Whether a cluster has just been picked, for which free capacity counts.
@@ -44,7 +44,7 @@ pub(crate) struct Draft<'a> {
     pub pod_watches: Vec<(Name, String)>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Scheduler<'a> {
     pub fn schedule(&mut self, own: &Placement) -> Result<(), TooEarly> {
         self.select(own)?;
         self.enforce_eligibility();
@@ -56,9 +56,12 @@ impl<'a> Draft<'a> {
 
     fn note_mistakes(&mut self, own: &Placement) {
         let fleet = self.fleet;
-        let selects_nothing = self.cases.iter().all(|case| case.is_ruled_out(own));
-        for case in &mut self.cases {
-            case.suspect(fleet, |name| {
+        let selects_nothing = self
+            .contexts
+            .iter()
+            .all(|context| context.is_ruled_out(own));
+        for context in &mut self.contexts {
+            context.suspect(fleet, |name| {
                 crate::mistake(own, selects_nothing, name, fleet)
             });
         }
@@ -67,33 +70,36 @@ impl<'a> Draft<'a> {
     fn select(&mut self, own: &Placement) -> Result<(), TooEarly> {
         let leftover = self.leftover_split()?;
         let preference = self.input.context.preference.and_then(Result::ok);
-        for case in &mut self.cases {
-            let choice = own.choose(case.cluster);
-            case.choice = match (preference, &leftover) {
+        for context in &mut self.contexts {
+            let choice = own.choose(context.cluster);
+            context.choice = match (preference, &leftover) {
                 (Some(given), _) if choice.is_selected() || !given.intersects() => {
                     Choice::Preferred
                 }
-                (None, Some(split)) => match share_of(split, &case.cluster.name) {
+                (None, Some(split)) => match share_of(split, &context.cluster.name) {
                     Some(_) => Choice::Preferred,
                     None => Choice::NotListed,
                 },
                 _ => choice,
             };
-            if case.choice.is_selected() {
-                case.choice = barrier(case, &mut self.alarm).unwrap_or(case.choice);
+            if context.choice.is_selected() {
+                context.choice = barrier(context, &mut self.alarm).unwrap_or(context.choice);
             }
         }
         let is_split = preference.is_some() || leftover.is_some();
         self.apply_moves(own, is_split);
-        let max_clusters = self.input.blueprint.constraints.max_clusters;
+        let max_clusters = self.input.spec.constraints.max_clusters;
         if is_split || max_clusters.is_some() {
             self.drop_second_names();
         }
         if self.input.deletion.is_some() {
             // A member that is down and was never given a copy must not hold up the deletion.
-            let unused = self.cases.iter_mut().filter(|case| !case.may_hold());
-            for case in unused.filter(|_| is_split || max_clusters.is_some()) {
-                case.choice = Choice::NotChosen;
+            let unused = self
+                .contexts
+                .iter_mut()
+                .filter(|context| !context.may_hold());
+            for context in unused.filter(|_| is_split || max_clusters.is_some()) {
+                context.choice = Choice::NotChosen;
             }
             return Ok(());
         }
@@ -121,25 +127,34 @@ impl<'a> Draft<'a> {
     /// Nothing is written under a second name, so it gets no new share or place while another
     /// member can, and none beside its first name.
     fn drop_second_names(&mut self) {
-        if !self.cases.iter().any(|it| it.cluster.first_name.is_some()) {
+        if !self
+            .contexts
+            .iter()
+            .any(|it| it.cluster.first_name.is_some())
+        {
             return;
         }
-        let writable: Vec<Name> = (self.cases.iter())
-            .filter(|case| case.choice.is_selected() && case.cluster.first_name.is_none())
-            .map(|case| case.cluster.name.clone())
+        let writable: Vec<Name> = (self.contexts.iter())
+            .filter(|context| context.choice.is_selected() && context.cluster.first_name.is_none())
+            .map(|context| context.cluster.name.clone())
             .collect();
-        for case in self.cases.iter_mut().filter(|it| it.choice.is_selected()) {
-            if let Some(first) = &case.cluster.first_name
-                && (writable.contains(first) || !(writable.is_empty() || case.may_hold()))
+        for context in self
+            .contexts
+            .iter_mut()
+            .filter(|it| it.choice.is_selected())
+        {
+            if let Some(first) = &context.cluster.first_name
+                && (writable.contains(first) || !(writable.is_empty() || context.may_hold()))
             {
-                case.choice = Choice::NotChosen;
+                context.choice = Choice::NotChosen;
             }
         }
     }
 
-    fn case(&self, cluster: &str) -> Option<&Case<'a>> {
-        let index = (self.cases).binary_search_by(|case| (*case.cluster.name).cmp(cluster));
-        self.cases.get(index.ok()?)
+    fn context(&self, cluster: &str) -> Option<&ClusterContext<'a>> {
+        let index =
+            (self.contexts).binary_search_by(|context| (*context.cluster.name).cmp(cluster));
+        self.contexts.get(index.ok()?)
     }
 
     fn stored(&self) -> Option<&ScheduleStatus> {
@@ -148,8 +163,12 @@ impl<'a> Draft<'a> {
 
     /// Whether a cluster that could hold a copy has yet to be seen for the first time.
     pub fn is_early(&self) -> bool {
-        let counts =
-            |case: &&Case<'_>| case.choice.is_selected() || case.choice == Choice::Cordoned;
-        self.cases.iter().filter(counts).any(Case::is_starting)
+        let counts = |context: &&ClusterContext<'_>| {
+            context.choice.is_selected() || context.choice == Choice::Cordoned
+        };
+        self.contexts
+            .iter()
+            .filter(counts)
+            .any(ClusterContext::is_starting)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fedhub_api::federated::Move;
 
 use super::counts::bounded;
-use super::{Draft, barrier};
+use super::{Scheduler, barrier};
 use crate::{Choice, Placement};
 
 /// What the moves make of one cluster.
@@ -70,10 +70,10 @@ pub(crate) fn landings<'a>(
     all
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Scheduler<'a> {
     /// The moves in the annotation. No evacuation moves a Namespace, or anything cluster-scoped.
     pub(super) fn given_moves(&self) -> &'a [Move] {
-        match self.input.blueprint.key().namespace {
+        match self.input.spec.key().namespace {
             Some(_) => self.input.context.moves.unwrap_or_default(),
             None => &[],
         }
@@ -83,11 +83,14 @@ impl<'a> Draft<'a> {
     fn landing_moves(&mut self) -> Vec<&'a Move> {
         let (mut landing, mut passed_on) = (Vec::new(), BTreeSet::new());
         for step in self.given_moves().iter().rev() {
-            let destination = (self.cases.iter_mut()).find(|case| *case.cluster.name == step.to);
-            let can_land = destination.is_some_and(|case| {
-                let barrier = barrier(case, &mut self.alarm);
+            let destination =
+                (self.contexts.iter_mut()).find(|context| *context.cluster.name == step.to);
+            let can_land = destination.is_some_and(|context| {
+                let barrier = barrier(context, &mut self.alarm);
                 // What the move brought there goes because of the barrier, which the brake must know.
-                case.choice = barrier.filter(|_| case.may_hold()).unwrap_or(case.choice);
+                context.choice = barrier
+                    .filter(|_| context.may_hold())
+                    .unwrap_or(context.choice);
                 barrier.is_none()
             });
             if can_land || passed_on.contains(&step.to) {
@@ -121,16 +124,16 @@ impl<'a> Draft<'a> {
         }
         let moves = &self.record.moves;
         let landings = landings(moves, |_| false);
-        for case in &mut self.cases {
-            let name = &*case.cluster.name;
+        for context in &mut self.contexts {
+            let name = &*context.cluster.name;
             let is_destination = || {
                 moves
                     .iter()
                     .any(|step| step.to == name && step.from != name)
             };
             match landings.get(name) {
-                Some(landing) if landing.is_left => case.choice = Choice::MovedAway,
-                Some(_) if is_destination() => case.choice = Choice::MovedHere,
+                Some(landing) if landing.is_left => context.choice = Choice::MovedAway,
+                Some(_) if is_destination() => context.choice = Choice::MovedHere,
                 _ => {}
             }
         }

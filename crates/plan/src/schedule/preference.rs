@@ -18,7 +18,7 @@ pub struct Preference {
 
 /// One cluster's standing in a split.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Bid<'a> {
+pub(crate) struct ReplicaBounds<'a> {
     pub name: &'a str,
     pub min: i64,
     pub max: i64,
@@ -29,7 +29,7 @@ pub(crate) struct Bid<'a> {
 
 /// What one cluster gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Award {
+pub(crate) struct Assignment {
     /// Its part of the total.
     pub plan: i64,
     /// Further replicas, which stay pending until it has room again.
@@ -98,10 +98,10 @@ impl Preference {
         (all.get(cluster).or(all.get(EVERY_OTHER)).copied()).or(all.is_empty().then_some(even))
     }
 
-    /// The bid of the cluster that runs the replicas of `origins`, if any of them has an entry.
-    pub(crate) fn bid<'a>(&self, name: &'a str, origins: &[&str]) -> Option<Bid<'a>> {
+    /// The bounds of the cluster that runs the replicas of `origins`, if any of them has an entry.
+    pub(crate) fn bounds<'a>(&self, name: &'a str, origins: &[&str]) -> Option<ReplicaBounds<'a>> {
         let entries = origins.iter().filter_map(|origin| self.entry(origin));
-        let bids = entries.map(|entry| Bid {
+        let all_bounds = entries.map(|entry| ReplicaBounds {
             name,
             min: entry.min_replicas.unwrap_or(0),
             max: entry.max_replicas.unwrap_or(i64::MAX),
@@ -109,7 +109,7 @@ impl Preference {
             current: 0,
             capacity: None,
         });
-        bids.reduce(|one, other| Bid {
+        all_bounds.reduce(|one, other| ReplicaBounds {
             min: one.min.saturating_add(other.min),
             max: one.max.saturating_add(other.max),
             weight: one.weight.saturating_add(other.weight),
@@ -117,14 +117,19 @@ impl Preference {
         })
     }
 
-    /// An award for each of `bids`, in their order.
-    pub(crate) fn share(&self, total: i64, bids: &[Bid<'_>], workload: &ObjectKey) -> Vec<Award> {
+    /// An assignment for each of `all_bounds`, in their order.
+    pub(crate) fn share(
+        &self,
+        total: i64,
+        all_bounds: &[ReplicaBounds<'_>],
+        workload: &ObjectKey,
+    ) -> Vec<Assignment> {
         let namespace = workload.namespace.as_deref().unwrap_or_default();
         let key = format!("{namespace}/{}", workload.name);
         let rebalance = self.spec.rebalance == Some(true);
         match self.spec.rounding {
-            Some(Rounding::Fair) => fair::share_fairly(total, bids, rebalance, &key),
-            _ => kubefed::share_as_kubefed(total, bids, rebalance, &key),
+            Some(Rounding::Fair) => fair::share_fairly(total, all_bounds, rebalance, &key),
+            _ => kubefed::share_as_kubefed(total, all_bounds, rebalance, &key),
         }
     }
 }

@@ -1,31 +1,35 @@
-//! A first decision about an object with data, while a cluster that may hold that is out of sight.
+//! A first decision about an object with data, while a cluster that may hold that is not synced.
 //!
 //! An object that was restored without its status looks like a new one, so both wait.
 
 use fedhub_api::federated::reasons;
 
 use super::split::scale;
-use super::{Draft, TooEarly, barrier};
+use super::{Scheduler, TooEarly, barrier};
 use crate::clock::Alarm;
-use crate::decide::Case;
+use crate::decide::ClusterContext;
 use crate::text::some_of;
 use crate::{Choice, shorten};
 
-impl Draft<'_> {
+impl Scheduler<'_> {
     /// Fails if the decisions that follow could give an unseen cluster's place to another.
     pub(super) fn await_unseen_data(&self) -> Result<(), TooEarly> {
         if self.has_decided() || self.unseen_data().next().is_none() {
             return Ok(());
         }
         let input = self.input;
-        let candidates = || self.cases.iter().filter(|case| self.is_candidate(case));
-        let holders = || candidates().filter(|case| case.copy().is_some());
+        let candidates = || {
+            self.contexts
+                .iter()
+                .filter(|context| self.is_candidate(context))
+        };
+        let holders = || candidates().filter(|context| context.copy().is_some());
         let has_lost_a_move = self
             .unseen_data()
-            .any(|case| !case.choice.is_selected() && self.is_move_destination(case));
+            .any(|context| !context.choice.is_selected() && self.is_move_destination(context));
         let is_accounted_for = match (
             input.context.preference,
-            input.blueprint.constraints.max_clusters,
+            input.spec.constraints.max_clusters,
         ) {
             (Some(Ok(preference)), _) => {
                 let running = holders().filter_map(scale).map(|it| it.desired);
@@ -44,8 +48,8 @@ impl Draft<'_> {
 
     /// The reason and the message of the status after [`TooEarly`].
     pub fn awaited(&self) -> (&'static str, String) {
-        let down = self.unseen_data().filter(|case| case.is_lost());
-        let names = some_of(down.map(|case| &case.cluster.name), 3, ", ");
+        let down = self.unseen_data().filter(|context| context.is_lost());
+        let names = some_of(down.map(|context| &context.cluster.name), 3, ", ");
         if names.is_empty() || self.has_decided() {
             let message = "waiting to see what the clusters hold";
             return (reasons::SCHEDULING, message.to_owned());
@@ -66,22 +70,22 @@ impl Draft<'_> {
         self.input.record.placement_hash.is_some() && !is_for_nothing
     }
 
-    fn unseen_data(&self) -> impl Iterator<Item = &Case<'_>> {
-        self.cases.iter().filter(|case| {
-            !case.is_in_sight() && self.is_candidate(case) && !case.may_fail_over(self.fleet)
+    fn unseen_data(&self) -> impl Iterator<Item = &ClusterContext<'_>> {
+        self.contexts.iter().filter(|context| {
+            !context.is_synced() && self.is_candidate(context) && !context.may_fail_over(self.fleet)
         })
     }
 
     /// Whether it could have been placed there. A taint may be younger than the copy.
-    fn is_candidate(&self, case: &Case<'_>) -> bool {
-        match case.choice {
+    fn is_candidate(&self, context: &ClusterContext<'_>) -> bool {
+        match context.choice {
             Choice::Cordoned | Choice::Evicted => true,
             Choice::NotListed | Choice::NotMatched
-                if self.has_leftover() || self.is_move_destination(case) =>
+                if self.has_leftover() || self.is_move_destination(context) =>
             {
-                let (now, wake_at) = (case.now, None);
+                let (now, wake_at) = (context.now, None);
                 !matches!(
-                    barrier(case, &mut Alarm { now, wake_at }),
+                    barrier(context, &mut Alarm { now, wake_at }),
                     Some(Choice::Excluded | Choice::OutsideNamespace)
                 )
             }
@@ -93,7 +97,7 @@ impl Draft<'_> {
         self.record.split.is_some()
     }
 
-    fn is_move_destination(&self, case: &Case<'_>) -> bool {
-        (self.given_moves().iter()).any(|step| step.arrived && step.to == *case.cluster.name)
+    fn is_move_destination(&self, context: &ClusterContext<'_>) -> bool {
+        (self.given_moves().iter()).any(|step| step.arrived && step.to == *context.cluster.name)
     }
 }

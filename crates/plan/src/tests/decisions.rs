@@ -48,7 +48,7 @@ fn a_copy_that_has_left_the_watch_is_read_before_it_is_created_again() {
     assert_eq!(world.recorded("[{name: ash}]").outcome("ash"), "read");
     assert_eq!(
         world
-            .shows("ash", Shown::Blind(Sight::Absent))
+            .shows("ash", Shown::NotSynced(CacheState::Absent))
             .outcome("ash"),
         "create"
     );
@@ -115,7 +115,7 @@ fn a_down_cluster_blocks_a_deletion_only_if_it_may_hold_a_copy() {
     for (annotations, record, finished) in cases {
         let mut world = World::new("ConfigMap", IN_ASH);
         world
-            .shows("ash", Shown::Blind(Sight::Absent))
+            .shows("ash", Shown::NotSynced(CacheState::Absent))
             .down("cedar");
         world.recorded(record).deleted(annotations);
         assert_eq!(
@@ -133,7 +133,7 @@ fn a_cluster_registered_twice_does_not_lose_the_copy_under_its_other_name() {
     world.recorded("[{name: birch}]");
     assert_eq!(
         world
-            .shows("ash", Shown::Blind(Sight::Syncing))
+            .shows("ash", Shown::NotSynced(CacheState::Syncing))
             .outcome("birch"),
         "wait"
     );
@@ -145,12 +145,10 @@ fn a_cluster_registered_twice_does_not_lose_the_copy_under_its_other_name() {
 fn a_copy_that_another_name_keeps_is_not_at_stake() {
     let us = "placement: {clusterSelector: {matchLabels: {region: us}}}";
     let mut world = World::new("PersistentVolumeClaim", us);
-    let is_at_stake = |world: &World| world.plan().steps[0].stake().is_some();
+    let is_counted = |world: &World| world.plan().steps[0].pending_removal().is_some();
     world.recorded("[{name: ash}]").holds("ash", "{}");
-    assert!(is_at_stake(world.holds("birch", "{}")));
-    assert!(!is_at_stake(
-        world.holds("birch", "metadata: {uid: in-ash}")
-    ));
+    assert!(is_counted(world.holds("birch", "{}")));
+    assert!(!is_counted(world.holds("birch", "metadata: {uid: in-ash}")));
 }
 
 #[test]
@@ -195,11 +193,11 @@ fn an_approval_for_a_deselected_claim_does_not_cover_it_as_a_surplus_one() {
 
     world.fleet.get_mut("ash").unwrap().labels = labels;
     let undone = world.plan();
-    assert!(undone.steps[0].stake().is_some() && undone.still_approved().is_empty());
+    assert!(undone.steps[0].pending_removal().is_some() && undone.still_approved().is_empty());
 
     store(&mut world);
     let approved_anew = world.plan();
-    assert!(approved_anew.steps[0].stake().is_none());
+    assert!(approved_anew.steps[0].pending_removal().is_none());
     assert!(approved_anew.still_approved().contains("ash"));
 }
 

@@ -1,10 +1,10 @@
 use super::*;
 
-/// The paths under `spec` that count as drift, given who owns what under `spec`.
+/// The paths under `given` that count as drift, given who owns what under `given`.
 fn drift(policy: &str, rendered: &str, live: &str, ours: &str, theirs: &str) -> String {
-    let spec = json!({"drift": policy, "template": {"spec": yaml(rendered)}});
-    let blueprint = blueprint("Widget", &spec);
-    let rendering = render(&blueprint, "ash").unwrap();
+    let given = json!({"drift": policy, "template": {"spec": yaml(rendered)}});
+    let spec = parse_spec("Widget", &given);
+    let rendering = render(&spec, "ash").unwrap();
     let mut object = rendering.manifest(&marks(), None);
     object["spec"] = yaml(live);
     let entries = [("fedhub", ours), ("kubectl", theirs)].into_iter();

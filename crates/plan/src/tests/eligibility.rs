@@ -95,7 +95,7 @@ impl Subject {
             "clusters": references(&rules.namespace),
             "excludeClusters": references(&rules.namespace_excludes),
         }});
-        world.namespace = Some(blueprint("Namespace", &namespace));
+        world.namespace = Some(parse_spec("Namespace", &namespace));
         for (names, effect) in [
             (&rules.cordoned, "NoSchedule"),
             (&rules.evicting, "NoExecute"),
@@ -197,9 +197,9 @@ proptest! {
             let mut input = follower.input();
             input.context.namespace_choice = choice.as_deref();
             input.context.moves = Ok(&dependency.moves[round]);
-            input.context.leaders = vec![Leader {
+            input.context.dependents = vec![Dependent {
                 name: "deployments.apps/web".to_owned(),
-                footprint: leading.footprint.as_ref(),
+                dependencies: leading.dependencies.as_ref(),
             }];
             let following = plan(&input, &follower.fleet, &follower, NOW);
             for cluster in reached(&following) {
@@ -219,7 +219,7 @@ fn a_chain_of_moves_that_ends_nowhere_lapses_whole() {
     for arrived in [false, true] {
         let mut web = simulation::Simulation::new("placement: {clusters: [{name: ash}]}");
         let namespace = yaml("placement: {clusters: [{name: ash}]}");
-        web.world.namespace = Some(blueprint("Namespace", &namespace));
+        web.world.namespace = Some(parse_spec("Namespace", &namespace));
         web.all_ready().moves = serde_json::from_value(json!([
             {"from": "ash", "to": "birch", "arrived": arrived},
             {"from": "birch", "to": "nowhere", "arrived": true},

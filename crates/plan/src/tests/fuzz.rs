@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::overrides::Patching;
-use crate::render::Tuning;
+use crate::render::SchedulingPatch;
 use crate::value_template::evaluate;
 
 /// It is only ever a value, as text or as a number, so no message may have it.
@@ -50,23 +50,19 @@ fn assert_fit_to_show(problem: &Problem) {
     assert!(!message.contains(SECRET), "{message}");
 }
 
-/// Takes the spec through all that reads a rendering: tuning, each kind of write, and the planner.
+/// Takes the spec through all that reads a rendering: scheduling patches, each kind of write, and the planner.
 fn check_spec(kind: &str, spec: &Value) -> World {
     let mut world = World::of(kind, spec);
     world.fleet.insert("ash".into(), ash());
-    world
-        .blueprint
-        .problems()
-        .iter()
-        .for_each(assert_fit_to_show);
-    let rendering = match world.blueprint.rendering(&ash()) {
+    world.spec.problems().iter().for_each(assert_fit_to_show);
+    let rendering = match world.spec.rendering(&ash()) {
         Ok(rendering) => rendering,
         Err(problem) => {
             assert_fit_to_show(&problem);
             return world;
         }
     };
-    let tuned = rendering.tuned(&Tuning {
+    let patched = rendering.patched(&SchedulingPatch {
         replicas: Some(3),
         enforced: true,
         split: Some("basis".into()),
@@ -75,7 +71,7 @@ fn check_spec(kind: &str, spec: &Value) -> World {
     let live = rendering.manifest(&marks(), None);
     for copy in [
         &live,
-        &tuned.manifest(&marks(), Some(&live)),
+        &patched.manifest(&marks(), Some(&live)),
         &rendering.replacement(&marks(), &spec["template"], Replacement::Adopt),
     ] {
         let metadata = &copy["metadata"];

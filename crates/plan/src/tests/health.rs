@@ -1,15 +1,15 @@
 use super::*;
 
 fn assess(kind: &Arc<Kind>, trusted: Option<&str>, object: &str) -> String {
-    let lens = Lens {
+    let summariser = Summariser {
         health_condition: trusted.map(Name::from),
-        ..lens(kind)
+        ..summariser(kind)
     };
     let mut live = yaml("{metadata: {generation: 2}, status: {observedGeneration: 2}}");
     json_patch::merge(&mut live, &yaml(object));
-    let vitals = crate::health::assess(&live, &lens);
-    let cause = vitals.cause.map(|cause| format!(": {cause}"));
-    format!("{}{}", vitals.health, cause.unwrap_or_default())
+    let health_status = crate::health::assess(&live, &summariser);
+    let cause = health_status.cause.map(|cause| format!(": {cause}"));
+    format!("{}{}", health_status.health, cause.unwrap_or_default())
 }
 
 fn condition(kind: &str, status: &str) -> String {

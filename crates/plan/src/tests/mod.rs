@@ -1,5 +1,6 @@
 //! YAML in, plan out.
 
+mod cluster_overrides;
 mod decisions;
 mod drift;
 mod eligibility;
@@ -19,7 +20,6 @@ mod scheduling;
 mod simulation;
 mod status;
 mod stored;
-mod variants;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -47,23 +47,23 @@ fn kind(name: &str) -> Arc<Kind> {
     Arc::new(Kind::new(group, "v1", name, &plural, name != "Namespace"))
 }
 
-fn blueprint(kind_name: &str, spec: &Value) -> Blueprint {
+fn parse_spec(kind_name: &str, spec: &Value) -> ParsedSpec {
     let kind = kind(kind_name);
     let key = ObjectKey::new(&kind.resource, kind.namespaced.then_some("shop"), "web");
     let spec = serde_json::value::to_raw_value(spec).unwrap();
-    Blueprint::new(&kind, key, Some(&spec))
+    ParsedSpec::new(&kind, key, Some(&spec))
 }
 
-fn lens(target: &Arc<Kind>) -> Lens {
-    Lens {
+fn summariser(target: &Arc<Kind>) -> Summariser {
+    Summariser {
         target: target.clone(),
         collects_status: false,
         health_condition: None,
     }
 }
 
-fn render(blueprint: &Blueprint, cluster: &str) -> Result<Arc<Rendering>, Problem> {
-    blueprint.rendering(&Cluster::named(cluster))
+fn render(spec: &ParsedSpec, cluster: &str) -> Result<Arc<Rendering>, Problem> {
+    spec.rendering(&Cluster::named(cluster))
 }
 
 fn marks() -> Marks {
@@ -87,16 +87,16 @@ fn decided(mut plan: Plan) -> Plan {
 /// What a member shows of the object.
 #[derive(Clone, Debug)]
 enum Shown {
-    Blind(Sight<'static>),
+    NotSynced(CacheState<'static>),
     Object(Observed),
     Departed(Observed),
 }
 
 /// One object and the members ash, birch and cedar, which start ready and empty.
 struct World {
-    blueprint: Blueprint,
+    spec: ParsedSpec,
     /// `None` if the namespace is not federated.
-    namespace: Option<Blueprint>,
+    namespace: Option<ParsedSpec>,
     fleet: Fleet,
     shown: BTreeMap<String, Shown>,
     record: FederatedStatus,
@@ -107,14 +107,14 @@ struct World {
 
 impl Observations for World {
     fn observe(&self, cluster: &str, _: &ObjectKey) -> Observation<'_> {
-        let (sight, departed) = match self.shown.get(cluster) {
-            None => (Sight::Unlisted, None),
-            Some(Shown::Blind(sight)) => (*sight, None),
-            Some(Shown::Object(copy)) => (Sight::Present(copy), None),
-            Some(Shown::Departed(copy)) => (Sight::Unlisted, Some(copy)),
+        let (cache_state, departed) = match self.shown.get(cluster) {
+            None => (CacheState::Unlisted, None),
+            Some(Shown::NotSynced(cache_state)) => (*cache_state, None),
+            Some(Shown::Object(copy)) => (CacheState::Present(copy), None),
+            Some(Shown::Departed(copy)) => (CacheState::Unlisted, Some(copy)),
         };
         Observation {
-            sight,
+            cache_state,
             departed,
             saw_it_go: departed.is_some(),
             ..Observation::default()
@@ -127,7 +127,7 @@ impl World {
         Self::of(kind_name, &yaml(spec))
     }
 
-    fn of(kind_name: &str, spec: &Value) -> Self {
+    fn of(kind_name: &str, given: &Value) -> Self {
         let labels = [
             ("ash", json!({"region": "eu", "ring": "early"})),
             ("birch", json!({"region": "us", "ring": "early"})),
@@ -142,8 +142,8 @@ impl World {
             (name.into(), cluster)
         });
         Self {
-            blueprint: blueprint(kind_name, spec),
-            namespace: Some(blueprint(
+            spec: parse_spec(kind_name, given),
+            namespace: Some(parse_spec(
                 "Namespace",
                 &yaml("placement: {clusterSelector: {}}"),
             )),
@@ -158,7 +158,7 @@ impl World {
 
     /// The copy as the hub would have written it, after the merge patch `edit`.
     fn copy(&self, cluster: &str, edit: &Value) -> Observed {
-        let rendering = self.blueprint.rendering(&self.fleet[cluster]).ok();
+        let rendering = self.spec.rendering(&self.fleet[cluster]).ok();
         let mut live = rendering.as_ref().map_or(
             json!({"metadata": {
                 "labels": {"kubefed.io/managed": "true"},
@@ -169,7 +169,7 @@ impl World {
         let version = json!({"metadata": {"uid": format!("in-{cluster}"), "resourceVersion": "7"}});
         json_patch::merge(&mut live, &version);
         json_patch::merge(&mut live, edit);
-        Observed::of(&live, &lens(self.blueprint.target()), rendering.as_deref())
+        Observed::of(&live, &summariser(self.spec.target()), rendering.as_deref())
     }
 
     fn holds(&mut self, cluster: &str, edit: &str) -> &mut Self {
@@ -200,7 +200,7 @@ impl World {
 
     fn input(&self) -> Input<'_> {
         Input {
-            blueprint: &self.blueprint,
+            spec: &self.spec,
             marks: marks(),
             namespace: (self.namespace.as_ref())
                 .map_or(NamespaceRule::NotFederated, NamespaceRule::Within),

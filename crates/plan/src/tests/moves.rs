@@ -114,7 +114,7 @@ fn a_members_count_is_remembered_while_it_is_down() {
 #[test]
 fn an_update_keeps_a_count_that_the_hub_set_and_claims_no_other() {
     let spec = yaml("template: {spec: {template: {}}}");
-    let rendering = render(&blueprint("Deployment", &spec), "ash").unwrap();
+    let rendering = render(&parse_spec("Deployment", &spec), "ash").unwrap();
     assert!(rendering.needs_live());
     for (manager, sent) in [("fedhub", json!(18)), ("autoscaler", Value::Null)] {
         let entry = json!({"manager": manager, "fieldsV1": {"f:spec": {"f:replicas": {}}}});

@@ -100,7 +100,7 @@ fn a_malformed_selector_halts_and_names_the_term() {
 fn the_namespace_narrows_the_placement_and_its_absence_halts() {
     let mut world = World::new("ConfigMap", "placement: {clusterSelector: {}}");
     let narrow = yaml("placement: {clusterSelector: {matchLabels: {region: eu}}}");
-    world.namespace = Some(blueprint("Namespace", &narrow));
+    world.namespace = Some(parse_spec("Namespace", &narrow));
     world.holds("birch", "{}").recorded("[{name: birch}]");
     assert_eq!(selected(&world), "ash cedar");
     assert_eq!(world.outcome("birch"), "WaitingForRemoval");

@@ -12,7 +12,7 @@ struct Member {
     selected: bool,
     ready: bool,
     recorded: bool,
-    blind: Option<Sight<'static>>,
+    not_synced: Option<CacheState<'static>>,
     label: Option<&'static str>,
     hub: Option<&'static str>,
     owner: Option<&'static str>,
@@ -22,15 +22,15 @@ struct Member {
 prop_compose! {
     fn member()(
         (selected, ready, recorded, edited) in any::<(bool, u8, bool, bool)>(),
-        blind in prop::option::weighted(0.4, select(vec![
-            Sight::Syncing, Sight::Interrupted, Sight::NotServed, Sight::Unreadable("forbidden"),
-            Sight::Unlisted, Sight::Absent,
+        not_synced in prop::option::weighted(0.4, select(vec![
+            CacheState::Syncing, CacheState::Interrupted, CacheState::NotServed, CacheState::Unreadable("forbidden"),
+            CacheState::Unlisted, CacheState::Absent,
         ])),
         label in select(vec![Some("true"), Some("true"), Some("false"), None]),
         hub in select(vec![Some("hub-1"), Some("hub-1"), Some("hub-2"), None]),
         owner in select(vec![Some("owner-1"), Some("owner-1"), Some("earlier"), None]),
     ) -> Member {
-        Member { selected, ready: ready > 50, recorded, blind, label, hub, owner, edited }
+        Member { selected, ready: ready > 50, recorded, not_synced, label, hub, owner, edited }
     }
 }
 
@@ -53,7 +53,8 @@ fn world(members: &[Member; 3], drift: &str) -> World {
             },
             "data": {"k": if member.edited { "other" } else { "v" }},
         });
-        let shown = (member.blind).map_or(Shown::Object(world.copy(name, &edit)), Shown::Blind);
+        let shown =
+            (member.not_synced).map_or(Shown::Object(world.copy(name, &edit)), Shown::NotSynced);
         world.shows(name, shown);
         if !member.ready {
             world.down(name);
@@ -92,9 +93,9 @@ proptest! {
         world.namespace.take_if(|_| !federated);
         let plan = world.plan();
         let is_starting = (members.iter())
-            .any(|it| it.selected && it.ready && matches!(it.blind, Some(Sight::Syncing)));
+            .any(|it| it.selected && it.ready && matches!(it.not_synced, Some(CacheState::Syncing)));
         for (name, member) in CLUSTERS.into_iter().zip(&members) {
-            let is_ours = member.ready && member.blind.is_none()
+            let is_ours = member.ready && member.not_synced.is_none()
                 && member.label == Some("true") && member.hub != Some("hub-2");
             let is_owned = member.owner == Some("owner-1") && member.recorded;
             let is_unwanted = match deleting {
@@ -111,7 +112,7 @@ proptest! {
                 "preconditions": {"uid": format!("in-{name}"), "resourceVersion": "7"},
             });
             // The last copy waits for another, and any copy to see whether a selected cluster shares it.
-            let has_a_copy = |it: &Member| it.selected && it.blind.is_none();
+            let has_a_copy = |it: &Member| it.selected && it.not_synced.is_none();
             let is_moving = members.iter().any(|it| it.selected && it.ready) && !members.iter().any(has_a_copy);
             let is_put_off = !deleting && (is_moving || is_starting);
             prop_assert_eq!(options, (is_ours && is_unwanted && !is_put_off).then_some(pinned));
@@ -127,8 +128,8 @@ proptest! {
         for step in plan.steps.iter().filter(|step| matches!(step.action, Some(Action::Write(_)))) {
             let member = &members[CLUSTERS.iter().position(|name| *name == &*step.cluster).unwrap()];
             prop_assert!(member.selected && member.ready);
-            let is_free = match member.blind {
-                Some(sight) => matches!(sight, Sight::Unlisted | Sight::Absent),
+            let is_free = match member.not_synced {
+                Some(cache_state) => matches!(cache_state, CacheState::Unlisted | CacheState::Absent),
                 None => member.label != Some("false") && member.hub != Some("hub-2"),
             };
             prop_assert!(is_free);
@@ -146,7 +147,7 @@ proptest! {
             for step in &plan.steps {
                 let shown = match step.action {
                     Some(Action::Write(_)) => Shown::Object(world.copy(&step.cluster, &json!({}))),
-                    Some(Action::Read | Action::Delete(_)) => Shown::Blind(Sight::Absent),
+                    Some(Action::Read | Action::Delete(_)) => Shown::NotSynced(CacheState::Absent),
                     _ => continue,
                 };
                 world.shows(&step.cluster, shown);
@@ -165,7 +166,7 @@ proptest! {
         let world = world(&members, "Correct");
         let status = status_of(&world.plan(), 1, &world.record, false, NOW).unwrap();
         let is_right = |member: &Member| {
-            member.ready && member.blind.is_none() && !member.edited
+            member.ready && member.not_synced.is_none() && !member.edited
                 && (member.label, member.hub, member.owner) == (Some("true"), Some("hub-1"), Some("owner-1"))
         };
         let all_right = members.iter().filter(|member| member.selected).all(is_right);

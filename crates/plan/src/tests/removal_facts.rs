@@ -20,7 +20,7 @@ impl World {
     }
 
     fn edit(&mut self, spec: &str) -> &mut Self {
-        self.blueprint = blueprint(&self.blueprint.target().kind.clone(), &yaml(spec));
+        self.spec = parse_spec(&self.spec.target().kind.clone(), &yaml(spec));
         self
     }
 
@@ -126,7 +126,7 @@ fn data_is_what_the_member_has_whatever_the_template_says() {
     }
     let mut unseen = World::settled("StatefulSet", EU);
     unseen
-        .shows("ash", Shown::Blind(Sight::Unreadable("403")))
+        .shows("ash", Shown::NotSynced(CacheState::Unreadable("403")))
         .relabel("ash");
     assert_eq!(unseen.step("ash").removal.unwrap().data, Data::Present);
 }
@@ -224,7 +224,9 @@ fn an_object_that_is_being_deleted_leaves_the_copies_of_another_of_its_name() {
 #[test]
 fn a_job_that_vanished_unseen_is_not_created_again() {
     let mut world = World::settled("Job", EU);
-    world.shows("ash", Shown::Blind(Sight::Absent)).store();
+    world
+        .shows("ash", Shown::NotSynced(CacheState::Absent))
+        .store();
     assert_eq!(world.outcome("ash"), "done");
     let entry = world.record.cluster("ash").unwrap();
     assert_eq!(entry.finished.as_deref(), Some("Unknown"));

@@ -1,13 +1,13 @@
 use super::*;
 
 fn overridden(operations: &str) -> Result<Value, Problem> {
-    let spec = yaml(&format!(
+    let given = yaml(&format!(
         "{{template: {{spec: {{list: [a, b, c], map: {{k: v}}, none: null}}}},
           overrides: [{{clusterName: ash, clusterOverrides: [{operations}]}}]}}"
     ));
-    let blueprint = blueprint("Widget", &spec);
-    assert!(render(&blueprint, "birch").is_ok(), "{operations}");
-    let rendering = render(&blueprint, "ash")?;
+    let spec = parse_spec("Widget", &given);
+    assert!(render(&spec, "birch").is_ok(), "{operations}");
+    let rendering = render(&spec, "ash")?;
     Ok(rendering.body())
 }
 
@@ -140,7 +140,7 @@ fn a_failed_override_names_its_segment_and_spares_other_clusters() {
 
 #[test]
 fn a_template_gets_its_identity_and_loses_what_must_not_travel() {
-    let spec = yaml(
+    let given = yaml(
         "template:
            kind: Pod
            metadata:
@@ -157,31 +157,31 @@ fn a_template_gets_its_identity_and_loses_what_must_not_travel() {
            stringData: {b: plain}
            status: {}",
     );
-    let blueprint = blueprint("Secret", &spec);
-    let rendering = render(&blueprint, "ash").unwrap();
+    let spec = parse_spec("Secret", &given);
+    let rendering = render(&spec, "ash").unwrap();
     let expected = yaml(
         "{apiVersion: v1, kind: Secret, data: {a: YQ==, b: cGxhaW4=},
           metadata: {name: web, namespace: shop, annotations: {tier: gold},
                      labels: {kubefed.io/managed: 'true'}}}",
     );
     assert_eq!(rendering.body(), expected);
-    assert!(blueprint.drops_finalizers());
+    assert!(spec.drops_finalizers());
 }
 
 /// Copies carry this hash. If it changes, an upgrade rewrites every copy in every fleet.
 #[test]
 fn the_hash_of_a_rendering_is_stable() {
-    let blueprint = blueprint("ConfigMap", &yaml("template: {data: {b: '2', a: '1'}}"));
-    let hash = render(&blueprint, "ash").unwrap().hash();
+    let spec = parse_spec("ConfigMap", &yaml("template: {data: {b: '2', a: '1'}}"));
+    let hash = render(&spec, "ash").unwrap().hash();
     assert_eq!(hash.to_string(), "6bc2240a3e54f3d49a0ee264498630a2");
 }
 
 #[test]
 fn limits_refuse_just_past_their_edge() {
     let nested = |levels| (1..levels).fold(json!({}), |inner, _| json!({"k": inner}));
-    let message = |spec: Value| {
-        let blueprint = blueprint("Widget", &spec);
-        render(&blueprint, "ash").err().map(|it| it.message)
+    let message = |given: Value| {
+        let spec = parse_spec("Widget", &given);
+        render(&spec, "ash").err().map(|it| it.message)
     };
     assert_eq!(message(json!({"template": nested(limits::NESTING)})), None);
     for levels in [limits::NESTING + 1, 500] {
@@ -211,15 +211,15 @@ fn limits_refuse_just_past_their_edge() {
 
 #[test]
 fn no_rendering_error_quotes_a_value() {
-    for spec in [
+    for given in [
         "template: {stringData: {pin: 86753090}}",
         "template: {stringData: '86753090'}",
         "template: '86753090'",
         "overrides: [{clusterName: ash, clusterOverrides: ['86753090']}]",
         "overrides: [{clusterName: ash, clusterOverrides: [{path: /data/a, value: '86753090'}]}]",
     ] {
-        let blueprint = blueprint("Secret", &yaml(spec));
-        let message = &render(&blueprint, "ash").unwrap_err().message;
+        let spec = parse_spec("Secret", &yaml(given));
+        let message = &render(&spec, "ash").unwrap_err().message;
         assert!(!message.contains("86753090"), "{message}");
     }
 }
@@ -233,14 +233,14 @@ spec:
   sessionAffinity: ClientIP
   ports: [{port: 80, protocol: TCP, nodePort: 30001}, {port: 81, protocol: TCP, nodePort: 30002}]",
     );
-    let spec = yaml(
+    let given = yaml(
         "drift: Overwrite
-template: {spec: {clusterIP: 10.0.0.1, ports: [{port: 80, nodePort: 31000}, {port: 81}]}}
+template: {given: {clusterIP: 10.0.0.1, ports: [{port: 80, nodePort: 31000}, {port: 81}]}}
 overrides: [{clusterName: ash, clusterOverrides: [{path: /spec/ports/0/nodePort, value: 32000}]}]",
     );
-    let blueprint = blueprint("Service", &spec);
+    let spec = parse_spec("Service", &given);
     for (cluster, first_port) in [("birch", 30001), ("ash", 32000)] {
-        let rendering = render(&blueprint, cluster).unwrap();
+        let rendering = render(&spec, cluster).unwrap();
         let body = rendering.replacement(&marks(), &live, Replacement::Overwrite);
         let ports = json!([{"port": 80, "nodePort": first_port}, {"port": 81, "nodePort": 30002}]);
         assert_eq!(
@@ -261,10 +261,10 @@ overrides: [{clusterName: ash, clusterOverrides: [{path: /spec/ports/0/nodePort,
 
 #[test]
 fn a_retained_count_is_used_at_creation_only() {
-    let spec = |count| json!({"retainReplicas": true, "template": {"spec": {"replicas": count}}});
+    let given = |count| json!({"retainReplicas": true, "template": {"spec": {"replicas": count}}});
     let (two, three) = (
-        blueprint("Deployment", &spec(2)),
-        blueprint("Deployment", &spec(3)),
+        parse_spec("Deployment", &given(2)),
+        parse_spec("Deployment", &given(3)),
     );
     let (two, three) = (render(&two, "ash").unwrap(), render(&three, "ash").unwrap());
     assert_eq!(two.hash(), three.hash());

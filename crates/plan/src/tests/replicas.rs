@@ -3,18 +3,19 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::schedule::{Bid, share_as_kubefed, share_fairly};
+use crate::schedule::{ReplicaBounds, share_as_kubefed, share_fairly};
 
-/// Bids such as `A w1 min2 max9 now4 room3, B w2`.
-fn bids(text: &str) -> Vec<Bid<'_>> {
-    let bids = text.split(", ").map(|bid| {
+/// Bounds such as `A w1 min2 max9 now4 room3, B w2`.
+fn all_bounds(text: &str) -> Vec<ReplicaBounds<'_>> {
+    let all_bounds = text.split(", ").map(|bounds| {
         let number = |prefix| {
-            bid.split(' ')
+            bounds
+                .split(' ')
                 .skip(1)
                 .find_map(|it| it.strip_prefix(prefix)?.parse().ok())
         };
-        Bid {
-            name: bid.split(' ').next().unwrap(),
+        ReplicaBounds {
+            name: bounds.split(' ').next().unwrap(),
             min: number("min").unwrap_or(0),
             max: number("max").unwrap_or(i64::MAX),
             weight: number("w").unwrap_or(0),
@@ -22,11 +23,11 @@ fn bids(text: &str) -> Vec<Bid<'_>> {
             capacity: number("room"),
         }
     });
-    bids.collect()
+    all_bounds.collect()
 }
 
-fn told(awards: impl Iterator<Item = (i64, i64)>) -> String {
-    let each = awards.map(|(plan, overflow)| match overflow {
+fn told(assignments: impl Iterator<Item = (i64, i64)>) -> String {
+    let each = assignments.map(|(plan, overflow)| match overflow {
         0 => plan.to_string(),
         _ => format!("{plan}+{overflow}"),
     });
@@ -35,7 +36,7 @@ fn told(awards: impl Iterator<Item = (i64, i64)>) -> String {
 
 fn kubefed(total: i64, given: &str, rebalance: bool, key: &str) -> String {
     told(
-        share_as_kubefed(total, &bids(given), rebalance, key)
+        share_as_kubefed(total, &all_bounds(given), rebalance, key)
             .iter()
             .map(|it| (it.plan, it.overflow)),
     )
@@ -43,13 +44,13 @@ fn kubefed(total: i64, given: &str, rebalance: bool, key: &str) -> String {
 
 fn fair(total: i64, given: &str, rebalance: bool) -> String {
     told(
-        share_fairly(total, &bids(given), rebalance, "ns/web")
+        share_fairly(total, &all_bounds(given), rebalance, "ns/web")
             .iter()
             .map(|it| (it.plan, it.overflow)),
     )
 }
 
-/// A cluster with no preference has no bid, and so is not listed.
+/// A cluster with no preference has no bounds, and so is not listed.
 #[test]
 #[rustfmt::skip]
 fn the_default_rounding_gives_kubefeds_worked_examples() {
@@ -122,11 +123,11 @@ fn fair_rounding_spreads_the_leftovers_of_many_workloads() {
     let mut totals = [0; 3];
     for index in 0..60 {
         let key = format!("orchard/kiosk-{index:02}");
-        let awards = share_fairly(4, &bids("ash w1, birch w1, cedar w1"), false, &key);
+        let assignments = share_fairly(4, &all_bounds("ash w1, birch w1, cedar w1"), false, &key);
         totals
             .iter_mut()
-            .zip(awards)
-            .for_each(|(total, award)| *total += award.plan);
+            .zip(assignments)
+            .for_each(|(total, assignment)| *total += assignment.plan);
     }
     assert!(
         totals.iter().all(|total| (72..=88).contains(total)),
@@ -144,20 +145,20 @@ proptest! {
         is_fair: bool,
     ) {
         let names = ["A", "B", "C", "D", "E"];
-        let bids = given.iter().zip(names).map(|(&(min, more, weight, current), name)| {
-            Bid { name, min, max: min + more, weight, current, capacity: None }
+        let all_bounds = given.iter().zip(names).map(|(&(min, more, weight, current), name)| {
+            ReplicaBounds { name, min, max: min + more, weight, current, capacity: None }
         });
-        let mut bids = Vec::from_iter(bids);
+        let mut all_bounds = Vec::from_iter(all_bounds);
         let share = if is_fair { share_fairly } else { share_as_kubefed };
-        let awards = share(total, &bids, false, "ns/web");
-        let room: i64 = bids.iter().map(|bid| bid.max).sum();
-        prop_assert_eq!(awards.iter().map(|it| it.plan).sum::<i64>(), total.min(room));
-        for (bid, award) in bids.iter_mut().zip(&awards) {
-            prop_assert!((0..=bid.max).contains(&award.plan));
-            bid.current = award.plan;
+        let assignments = share(total, &all_bounds, false, "ns/web");
+        let room: i64 = all_bounds.iter().map(|bounds| bounds.max).sum();
+        prop_assert_eq!(assignments.iter().map(|it| it.plan).sum::<i64>(), total.min(room));
+        for (bounds, assignment) in all_bounds.iter_mut().zip(&assignments) {
+            prop_assert!((0..=bounds.max).contains(&assignment.plan));
+            bounds.current = assignment.plan;
         }
-        prop_assert_eq!(&share(total, &bids, false, "ns/web"), &awards);
-        let grown = share(total + 1, &bids, false, "ns/web");
-        prop_assert!(grown.iter().zip(&awards).all(|(after, before)| after.plan >= before.plan));
+        prop_assert_eq!(&share(total, &all_bounds, false, "ns/web"), &assignments);
+        let grown = share(total + 1, &all_bounds, false, "ns/web");
+        prop_assert!(grown.iter().zip(&assignments).all(|(after, before)| after.plan >= before.plan));
     }
 }

@@ -173,7 +173,7 @@ fn a_rollout_that_is_added_with_a_change_stages_that_change() {
     web.all_ready()
         .image("bad")
         .edit("rollout: {stages: [{name: first, maxParallel: 1}]}");
-    web.world.blueprint.set_history(std::iter::empty());
+    web.world.spec.set_history(std::iter::empty());
     assert_eq!(web.all_ready().images(), "ash=bad birch=web:1 cedar=web:1");
     assert_eq!(phase(web.wait(600)), Phase::Halted);
 }
@@ -189,7 +189,7 @@ fn a_revision_leaves_out_every_form_of_replica_count() {
     assert_eq!(revision_of(&plain), revision_of(&counted));
     let older = yaml("template: {spec: {replicas: 1}}");
     assert_ne!(revision_of(&older), revision_of(&counted));
-    let undone = blueprint("Deployment", &with_replica_counts_of(&older, &counted));
+    let undone = parse_spec("Deployment", &with_replica_counts_of(&older, &counted));
     let specs =
         ["ash", "birch", "cedar"].map(|name| render(&undone, name).unwrap().body()["spec"].clone());
     assert_eq!(specs, [5, 6, 3].map(|count| json!({"replicas": count})));

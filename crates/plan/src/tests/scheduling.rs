@@ -63,7 +63,7 @@ fn equal_clusters_get_about_as_many_objects() {
             .unwrap();
     for index in 0..300 {
         let (kind, name) = (kind("ConfigMap"), format!("prices-{index}"));
-        world.blueprint = Blueprint::new(
+        world.spec = ParsedSpec::new(
             &kind,
             ObjectKey::new(&kind.resource, Some("shop"), &name),
             Some(&spec),
@@ -295,7 +295,7 @@ fn only_removals_that_nobody_asked_for_are_at_stake() {
         web.plan()
             .steps
             .iter()
-            .filter(|it| it.stake().is_some())
+            .filter(|it| it.pending_removal().is_some())
             .count()
     };
     let mut web = Simulation::new("placement: {clusterSelector: {matchLabels: {region: eu}}}");
@@ -322,28 +322,29 @@ fn only_removals_that_nobody_asked_for_are_at_stake() {
 
 #[test]
 fn the_brake_holds_all_of_a_change_and_not_the_next() {
-    let note = |brake: &mut Brake, name: &str, cluster: &str, stake: Option<(bool, bool)>| {
-        let mut plan = World::new(
-            "ConfigMap",
-            &format!("placement: {{clusters: [{{name: {cluster}}}]}}"),
-        )
-        .plan();
-        plan.steps[0].removal = stake.map(|(is_precious, is_braked)| {
-            Box::new(Removal {
-                ownership: Ownership::Ours,
-                data: if is_precious {
-                    Data::Present
-                } else {
-                    Data::None
-                },
-                is_braked,
-                ..Removal::new(&cluster.into(), Err(State::Gone), Cause::FleetChange)
-            })
-        });
-        brake.note(&ObjectKey::of_namespace(name), Some(&plan));
-        brake.review();
-        Vec::from_iter(brake.engaged().iter().map(ToString::to_string)).join(" ")
-    };
+    let note =
+        |brake: &mut Brake, name: &str, cluster: &str, pending_removal: Option<(bool, bool)>| {
+            let mut plan = World::new(
+                "ConfigMap",
+                &format!("placement: {{clusters: [{{name: {cluster}}}]}}"),
+            )
+            .plan();
+            plan.steps[0].removal = pending_removal.map(|(loses_data, is_braked)| {
+                Box::new(Removal {
+                    ownership: Ownership::Ours,
+                    data: if loses_data {
+                        Data::Present
+                    } else {
+                        Data::None
+                    },
+                    is_braked,
+                    ..Removal::new(&cluster.into(), Err(State::Gone), Cause::FleetChange)
+                })
+            });
+            brake.note(&ObjectKey::of_namespace(name), Some(&plan));
+            brake.review();
+            Vec::from_iter(brake.engaged().iter().map(ToString::to_string)).join(" ")
+        };
     let brake = &mut Brake::new(2);
     assert_eq!(note(brake, "a", "ash", Some((false, false))), "");
     assert_eq!(note(brake, "b", "ash", Some((false, false))), "");

@@ -64,7 +64,7 @@ impl Simulation {
 
     pub fn edit(&mut self, patch: &str) -> &mut Self {
         json_patch::merge(&mut self.spec, &yaml(patch));
-        self.world.blueprint = blueprint(&self.world.blueprint.target().kind, &self.spec);
+        self.world.spec = parse_spec(&self.world.spec.target().kind, &self.spec);
         self.history.insert(0, to_raw_value(&self.spec).unwrap());
         let contents = self.history.iter().map(|spec| {
             let spec: Value = serde_json::from_str(spec.get()).unwrap();
@@ -72,9 +72,7 @@ impl Simulation {
                 .unwrap()
         });
         let contents = Vec::from_iter(contents);
-        self.world
-            .blueprint
-            .set_history(contents.iter().map(|it| &**it));
+        self.world.spec.set_history(contents.iter().map(|it| &**it));
         self
     }
 
@@ -153,18 +151,21 @@ impl Simulation {
         self.outages
             .assess(&mut self.world.fleet, Duration::ZERO, self.now);
         let world = &mut self.world;
-        let tailor = Tailor::new(&world.blueprint, &world.fleet, &world.record);
+        let renderer = Renderer::new(&world.spec, &world.fleet, &world.record);
         let shown = world.fleet.values().map(|cluster| {
             if self.has_restarted && cluster.is_down() {
-                return (cluster.name.to_string(), Shown::Blind(Sight::Syncing));
+                return (
+                    cluster.name.to_string(),
+                    Shown::NotSynced(CacheState::Syncing),
+                );
             }
-            let rendering = tailor.rendering(cluster).ok();
+            let rendering = renderer.rendering(cluster).ok();
             let copy = (self.live.get(&*cluster.name)).map(|live| {
-                Observed::of(live, &lens(world.blueprint.target()), rendering.as_deref())
+                Observed::of(live, &summariser(world.spec.target()), rendering.as_deref())
             });
             (
                 cluster.name.to_string(),
-                copy.map_or(Shown::Blind(Sight::Absent), Shown::Object),
+                copy.map_or(Shown::NotSynced(CacheState::Absent), Shown::Object),
             )
         });
         world.shown = shown.collect();
@@ -247,7 +248,7 @@ fn image_of(live: &Value) -> &str {
         .unwrap()
 }
 
-impl Blueprint {
+impl ParsedSpec {
     /// Supplies stored revisions, each named by the hash of its content as the view does.
     pub(super) fn set_history<'a>(
         &mut self,

@@ -63,7 +63,7 @@ fn times_move_with_a_failure_and_not_with_an_edit() {
 #[test]
 fn silence_changes_no_status_and_vouches_for_no_new_one() {
     let mut world = settled();
-    world.shows("birch", Shown::Blind(Sight::Syncing));
+    world.shows("birch", Shown::NotSynced(CacheState::Syncing));
     assert_eq!(next(&world, 3), None);
     let edited = next(&world, 4).unwrap();
     assert_eq!(edited["conditions"][0]["status"], "False");

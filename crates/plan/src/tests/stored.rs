@@ -36,7 +36,7 @@ fn the_hash_on_a_copy() {
     ];
     assert_pinned(rows, |row| {
         let (kind, spec) = row.split_once(' ').unwrap();
-        let rendering = render(&blueprint(kind, &yaml(spec)), "ash").unwrap();
+        let rendering = render(&parse_spec(kind, &yaml(spec)), "ash").unwrap();
         annotation(&rendering.manifest(&marks(), None), "fedhub.io/hash")
     });
 }
@@ -152,7 +152,7 @@ fn the_tie_break_between_equal_clusters() {
     let chosen = ["a", "b", "c", "d", "e", "f", "g", "h"].map(|name| {
         let mut world = World::new("ConfigMap", "{}");
         let key = ObjectKey::new(&kind.resource, Some("shop"), name);
-        world.blueprint = Blueprint::new(&kind, key, Some(&spec));
+        world.spec = ParsedSpec::new(&kind, key, Some(&spec));
         let status = status_of(&world.plan(), 1, &world.record, false, NOW).unwrap();
         status.schedule.unwrap().chosen.unwrap().concat()
     });

@@ -8,9 +8,9 @@ use fedhub_plan::{Choice, Cluster, ObjectKey, State, Step};
 use serde_json::Value;
 
 use super::outputs::names_a_deployable;
-use super::parts::blueprint;
+use super::parts::parse_spec;
 use super::planning::Planner;
-use super::{Application, Target};
+use super::{Deployable, Target};
 
 impl Planner<'_> {
     /// The steps for the recorded copies in `cluster` that are not `wanted`. `steps` are for the rest.
@@ -21,38 +21,38 @@ impl Planner<'_> {
         wanted: &BTreeSet<&ObjectKey>,
         steps: &[Step],
     ) -> Vec<Step> {
-        let application = self.application;
+        let deployable = self.deployable;
         let is_placed = steps.iter().any(|step| step.choice.is_selected());
-        let choice = if !application.is_in_place(&cluster.name, targets, steps) {
+        let choice = if !deployable.is_in_place(&cluster.name, targets, steps) {
             Choice::Undecided
-        } else if is_placed || (application.layout.is_listed && targets.is_empty()) {
+        } else if is_placed || (deployable.layout.is_listed && targets.is_empty()) {
             Choice::NotListed
         } else {
             Choice::NotMatched
         };
         let step = |record: &CopyRecord| {
-            let key = Some(application.key_of(record)).filter(|key| !wanted.contains(key))?;
+            let key = Some(deployable.key_of(record)).filter(|key| !wanted.contains(key))?;
             // The copies of a type that has been disabled stay, as a federated object's do.
             let kind = self
                 .view
                 .enabled_kinds()
                 .find(|it| it.resource == key.resource)?;
-            let stays = is_placed && application.still_depends_on_maker_of(record);
+            let stays = is_placed && deployable.still_depends_on_maker_of(record);
             let choice = if stays { Choice::Undecided } else { choice };
             self.step(
-                &blueprint(application, kind, key, Value::Null),
+                &parse_spec(deployable, kind, key, Value::Null),
                 cluster,
                 choice,
             )
         };
-        application
+        deployable
             .recorded(&cluster.name)
             .filter_map(step)
             .collect()
     }
 }
 
-impl Application {
+impl Deployable {
     /// Whether all that `cluster` should hold is known, and is there.
     fn is_in_place(&self, cluster: &str, targets: &[&Target], steps: &[Step]) -> bool {
         let was_here = |key: &String| {
@@ -78,13 +78,13 @@ impl Application {
 }
 
 /// An application that moves leaves its old clusters only once it is healthy in a new one.
-pub(super) fn keep_until_healthy(application: &Application, steps: &mut [Step]) {
+pub(super) fn keep_until_healthy(deployable: &Deployable, steps: &mut [Step]) {
     let is_workload = |step: &&Step| {
-        let mut targets = application.targets_in(&step.cluster);
+        let mut targets = deployable.targets_in(&step.cluster);
         step.choice.is_selected() && targets.any(|it| it.has_workload(&step.object))
     };
     let workloads = || steps.iter().filter(is_workload);
-    let targets = &application.layout.targets;
+    let targets = &deployable.layout.targets;
     let is_wanted = workloads().next().is_some() || targets.iter().any(|it| it.workload.is_err());
     if !is_wanted || workloads().any(|it| it.health() == Health::Healthy) {
         return;
@@ -107,14 +107,14 @@ mod tests {
         record.output_of = Some("db".to_owned());
         for (kind, stays) in [("Deployable", true), ("ConfigMap", false)] {
             let spec = json!({"dependencies": [{"kind": kind, "name": "db"}]});
-            let application = Application {
+            let deployable = Deployable {
                 meta: Default::default(),
                 spec: Ok(serde_json::from_value(spec).unwrap()),
                 status: Default::default(),
                 status_digest: fedhub_plan::Digest::of(&()),
                 layout: Default::default(),
             };
-            assert_eq!(application.still_depends_on_maker_of(&record), stays);
+            assert_eq!(deployable.still_depends_on_maker_of(&record), stays);
         }
     }
 }

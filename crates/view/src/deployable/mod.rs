@@ -11,7 +11,6 @@
 //! | The status | `status`, `readiness` |
 
 mod leftovers;
-mod lookouts;
 mod outputs;
 mod parts;
 mod planning;
@@ -21,28 +20,29 @@ mod sharing;
 mod status;
 mod supplies;
 mod targets;
+mod watch_keys;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use fedhub_api::keys::CONFIG_NAME;
 use fedhub_api::operations::{CopyRecord, DeployableSpec, DeployableStatus, DeployerPhase};
-use fedhub_plan::{Blueprint, Cluster, Digest, Kind, Name, ObjectKey, Readiness, Rendering};
+use fedhub_plan::{Cluster, Digest, Kind, Name, ObjectKey, ParsedSpec, Readiness, Rendering};
 use k8s_openapi::api::core::v1::ObjectReference;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-pub use self::lookouts::{Lookout, Sighting};
 use self::targets::{Deployer, Missing};
+pub use self::watch_keys::{WatchCache, WatchKey};
 use crate::view::range;
-use crate::{Ground, Meta, View, kinds};
+use crate::{InputObject, Meta, View, kinds};
 
 /// The name under which the hub's own cluster is a target. No KubeFedCluster can have it.
 pub const HUB_CLUSTER: &str = "(hub)";
 
 /// One Deployable.
-pub struct Application {
+pub struct Deployable {
     /// Its metadata.
     pub meta: Meta,
     spec: Result<DeployableSpec, String>,
@@ -66,9 +66,9 @@ struct Layout {
     /// Whether the deployers are named in its own spec.
     is_listed: bool,
     /// The rule and the Deployers that it rests on.
-    grounds: Vec<(&'static Kind, ObjectKey)>,
+    input_objects: Vec<(&'static Kind, ObjectKey)>,
     copies: Vec<ObjectKey>,
-    lookouts: BTreeSet<Lookout>,
+    watch_keys: BTreeSet<WatchKey>,
 }
 
 /// One deployer, and what it should hold.
@@ -84,7 +84,7 @@ struct Target {
 
 /// One object that a target should hold.
 struct Part {
-    blueprint: Blueprint,
+    spec: ParsedSpec,
     output_of: Option<String>,
 }
 
@@ -115,7 +115,7 @@ impl Fault {
 
 impl Part {
     fn key(&self) -> &ObjectKey {
-        self.blueprint.key()
+        self.spec.key()
     }
 }
 
@@ -132,15 +132,15 @@ impl Target {
     }
 }
 
-impl Application {
+impl Deployable {
     /// The objects that it wants in some target, or may have left in one.
     pub fn copies(&self) -> &[ObjectKey] {
         &self.layout.copies
     }
 
     /// The watches that it needs.
-    pub fn lookouts(&self) -> &BTreeSet<Lookout> {
-        &self.layout.lookouts
+    pub fn watch_keys(&self) -> &BTreeSet<WatchKey> {
+        &self.layout.watch_keys
     }
 
     /// Whether the hub's own cluster is a target, or may hold a copy.
@@ -150,10 +150,7 @@ impl Application {
 
     /// What `copy` should be in `cluster`, if it is wanted there.
     pub fn rendering(&self, copy: &ObjectKey, cluster: &Cluster) -> Option<Arc<Rendering>> {
-        self.part(copy, &cluster.name)?
-            .blueprint
-            .rendering(cluster)
-            .ok()
+        self.part(copy, &cluster.name)?.spec.rendering(cluster).ok()
     }
 
     /// The record of its copies in `cluster`.
@@ -206,14 +203,14 @@ impl Application {
 }
 
 impl View {
-    pub(crate) fn read_application(&mut self, key: &ObjectKey) {
+    pub(crate) fn read_deployable(&mut self, key: &ObjectKey) {
         if key.resource != kinds::DEPLOYABLE.resource {
             return;
         }
         let Some(record) = self.records.get(key) else {
             return;
         };
-        let earlier = self.applications.remove(key);
+        let earlier = self.deployables.remove(key);
         let object: Value = record.parse().unwrap_or_default();
         let status_digest = Digest::of(&object["status"]);
         let (status, layout) = match earlier {
@@ -227,7 +224,7 @@ impl View {
                 earlier.map(|old| old.layout).unwrap_or_default(),
             ),
         };
-        let application = Application {
+        let deployable = Deployable {
             meta: record.meta.clone(),
             // serde's own text could quote a Secret's value.
             spec: Deserialize::deserialize(&object["spec"])
@@ -236,63 +233,63 @@ impl View {
             status_digest,
             layout,
         };
-        self.applications.insert(key.clone(), application);
+        self.deployables.insert(key.clone(), deployable);
     }
 
     /// As [`Self::remember_status`], for a Deployable.
-    pub fn remember_application_status(
+    pub fn remember_deployable_status(
         &mut self,
         key: &ObjectKey,
         echo: &RawValue,
         status: DeployableStatus,
     ) {
-        if let Some(application) = self.applications.get_mut(key)
+        if let Some(deployable) = self.deployables.get_mut(key)
             && let Ok(echo) = serde_json::from_str::<Value>(echo.get())
-            && echo["metadata"]["uid"] == *application.meta.uid
-            && Digest::of(&echo["status"]) == application.status_digest
+            && echo["metadata"]["uid"] == *deployable.meta.uid
+            && Digest::of(&echo["status"]) == deployable.status_digest
         {
-            application.status = status;
+            deployable.status = status;
         }
     }
 
     /// A Deployable.
-    pub fn application(&self, key: &ObjectKey) -> Option<&Application> {
-        self.applications.get(key)
+    pub fn deployable(&self, key: &ObjectKey) -> Option<&Deployable> {
+        self.deployables.get(key)
     }
 
     /// The Deployables of one namespace, or of all.
-    pub fn applications<'a>(
+    pub fn deployables<'a>(
         &'a self,
         namespace: Option<&'a Name>,
-    ) -> impl Iterator<Item = (&'a ObjectKey, &'a Application)> {
-        range(&self.applications, &kinds::DEPLOYABLE.resource, namespace)
+    ) -> impl Iterator<Item = (&'a ObjectKey, &'a Deployable)> {
+        range(&self.deployables, &kinds::DEPLOYABLE.resource, namespace)
     }
 
     /// Works out again what the Deployable `key` wants where.
     pub fn lay_out(&mut self, key: &ObjectKey) {
-        let Some(application) = self.application(key) else {
+        let Some(deployable) = self.deployable(key) else {
             return;
         };
         let mut layout = Layout::default();
-        if let Err(fault) = self.place(application, &mut layout) {
+        if let Err(fault) = self.place(deployable, &mut layout) {
             layout.halt = Some(fault);
         }
         let parts = layout.targets.iter().flat_map(Target::parts);
         let mut copies = BTreeSet::from_iter(parts.map(|part| part.key().clone()));
-        for entry in application.status.per_deployer_status.values() {
-            copies.extend(entry.copies.iter().map(|it| application.key_of(it)));
+        for entry in deployable.status.per_deployer_status.values() {
+            copies.extend(entry.copies.iter().map(|it| deployable.key_of(it)));
         }
         layout.copies = Vec::from_iter(copies);
-        if let Some(application) = self.applications.get_mut(key) {
-            application.layout = layout;
+        if let Some(deployable) = self.deployables.get_mut(key) {
+            deployable.layout = layout;
         }
     }
 
-    fn place(&self, application: &Application, layout: &mut Layout) -> Result<(), Fault> {
-        let spec = application.spec.as_ref();
+    fn place(&self, deployable: &Deployable, layout: &mut Layout) -> Result<(), Fault> {
+        let spec = deployable.spec.as_ref();
         let spec = spec.map_err(|cause| Fault::failed("Invalid", cause))?;
-        let deployers = self.deployers(application, spec, layout)?;
-        self.furnish(application, spec, deployers, layout);
+        let deployers = self.deployers(deployable, spec, layout)?;
+        self.furnish(deployable, spec, deployers, layout);
         Ok(())
     }
 
@@ -307,19 +304,22 @@ impl View {
             .or((name == HUB_CLUSTER).then_some(&HUB))
     }
 
-    /// `application` and the hub objects that govern it in every cluster.
-    pub fn application_grounds<'a>(&'a self, application: &'a Application) -> Vec<Ground<'a>> {
-        let mut grounds = vec![(&*kinds::DEPLOYABLE, &application.meta)];
-        if let Some(namespace) = self.federated_namespace(application.namespace()) {
-            grounds.push((&namespace.federated_type.federated, &namespace.meta));
+    /// `deployable` and the hub objects that govern it in every cluster.
+    pub fn deployable_input_objects<'a>(
+        &'a self,
+        deployable: &'a Deployable,
+    ) -> Vec<InputObject<'a>> {
+        let mut input_objects = vec![(&*kinds::DEPLOYABLE, &deployable.meta)];
+        if let Some(namespace) = self.federated_namespace(deployable.namespace()) {
+            input_objects.push((&namespace.federated_type.federated, &namespace.meta));
         }
-        for (kind, key) in &application.layout.grounds {
-            grounds.extend(self.meta(key).map(|meta| (*kind, meta)));
+        for (kind, key) in &deployable.layout.input_objects {
+            input_objects.extend(self.meta(key).map(|meta| (*kind, meta)));
         }
-        for name in BTreeSet::from_iter(application.copies().iter().map(|copy| &copy.resource)) {
-            grounds.extend(self.ground(&kinds::TYPE_CONFIG, name));
+        for name in BTreeSet::from_iter(deployable.copies().iter().map(|copy| &copy.resource)) {
+            input_objects.extend(self.input_object(&kinds::TYPE_CONFIG, name));
         }
-        grounds.extend(self.ground(&kinds::CONFIG, CONFIG_NAME));
-        grounds
+        input_objects.extend(self.input_object(&kinds::CONFIG, CONFIG_NAME));
+        input_objects
     }
 }

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use serde_json::Value;
 
 use super::supplies::{Supplies, copy_of};
-use super::{Application, Fault, Layout, Lookout, Sighting};
+use super::{Deployable, Fault, Layout, WatchCache, WatchKey};
 use crate::{View, kinds};
 
 /// Secrets that a cluster acts on: they let someone in, or hold manifests that Helm applies.
@@ -25,27 +25,27 @@ impl View {
     /// Adds the outputs of the Deployable `name` that are accepted and can be seen, even if it fails.
     pub(super) fn supply_outputs<'a>(
         &'a self,
-        application: &Application,
+        deployable: &Deployable,
         name: &str,
         supplies: &mut Supplies<'a>,
         layout: &mut Layout,
     ) -> Result<(), Fault> {
-        if let Some(cycle) = self.cycle(application, name) {
+        if let Some(cycle) = self.cycle(deployable, name) {
             let message = format!("the dependencies form a cycle: {cycle}");
             return Err(Fault::failed("DependencyCycle", message));
         }
-        let Some(upstream) = self.sibling(application, name) else {
+        let Some(upstream) = self.sibling(deployable, name) else {
             let message = format!("there is no Deployable {name:?} in this namespace");
             return Err(Fault::failed("DependencyNotFound", message));
         };
-        let accepted = (application.spec.as_ref()).map_or(&[][..], |spec| &spec.accepted_outputs);
+        let accepted = (deployable.spec.as_ref()).map_or(&[][..], |spec| &spec.accepted_outputs);
         let mut wait = None;
         for cluster in upstream.deployed_clusters() {
             match self.outputs(upstream, &cluster.into(), layout) {
                 Ok(outputs) => {
                     for (kind, output) in outputs {
                         if is_accepted(accepted, name, kind, output) {
-                            let part = copy_of(application, kind, output, Some(name));
+                            let part = copy_of(deployable, kind, output, Some(name));
                             supplies.outputs.push((cluster, part));
                         }
                     }
@@ -65,22 +65,22 @@ impl View {
         })
     }
 
-    fn sibling(&self, application: &Application, name: &str) -> Option<&Application> {
-        self.application(&ObjectKey::new(
+    fn sibling(&self, deployable: &Deployable, name: &str) -> Option<&Deployable> {
+        self.deployable(&ObjectKey::new(
             &kinds::DEPLOYABLE.resource,
-            Some(application.namespace()),
+            Some(deployable.namespace()),
             name,
         ))
     }
 
-    /// The way from `application` through `first` back to itself, if there is one.
-    fn cycle(&self, application: &Application, first: &str) -> Option<String> {
-        let own = &*application.meta.name;
+    /// The way from `deployable` through `first` back to itself, if there is one.
+    fn cycle(&self, deployable: &Deployable, first: &str) -> Option<String> {
+        let own = &*deployable.meta.name;
         let mut reached_from = HashMap::from([(first, own)]);
         let mut open = vec![first];
         while let Some(name) = open.pop().filter(|_| !reached_from.contains_key(own)) {
-            let sibling = self.sibling(application, name);
-            let dependencies = sibling.into_iter().flat_map(Application::dependencies);
+            let sibling = self.sibling(deployable, name);
+            let dependencies = sibling.into_iter().flat_map(Deployable::dependencies);
             let upstream = dependencies.filter(|it| names_a_deployable(it));
             for next in upstream.filter_map(|reference| reference.name.as_deref()) {
                 reached_from.entry(next).or_insert_with(|| {
@@ -100,31 +100,31 @@ impl View {
     /// The outputs of `producer` in one cluster, or why they cannot be seen yet.
     pub(super) fn outputs(
         &self,
-        producer: &Application,
+        producer: &Deployable,
         cluster: &Name,
         layout: &mut Layout,
     ) -> Result<Vec<(&Arc<Kind>, &Value)>, String> {
         let (mut outputs, mut unseen) = (Vec::new(), None);
         for kind in self.enabled_kinds().filter(|kind| kind.namespaced) {
-            let lookout = Lookout::Outputs {
+            let watch_key = WatchKey::Outputs {
                 cluster: cluster.clone(),
                 resource: kind.resource.clone(),
             };
-            let sighting = self.sightings.get(&lookout);
-            match sighting.and_then(|it| Some((it, it.state.as_ref()?))) {
+            let watch_cache = self.watch_caches.get(&watch_key);
+            match watch_cache.and_then(|it| Some((it, it.state.as_ref()?))) {
                 None => unseen = Some("the cluster has yet to answer".to_owned()),
                 Some((_, Err(cause))) => unseen = Some(cause.clone()),
-                Some((sighting, Ok(()))) => {
-                    outputs.extend(producer.outputs_in(sighting).map(|it| (kind, it)));
+                Some((watch_cache, Ok(()))) => {
+                    outputs.extend(producer.outputs_in(watch_cache).map(|it| (kind, it)));
                 }
             }
-            layout.lookouts.insert(lookout);
+            layout.watch_keys.insert(watch_key);
         }
         unseen.map_or(Ok(outputs), Err)
     }
 }
 
-impl Application {
+impl Deployable {
     fn deployed_clusters(&self) -> BTreeSet<&str> {
         let entries = self.status.per_deployer_status.values();
         let deployed = entries.filter(|it| it.phase == DeployerPhase::Deployed);
@@ -137,9 +137,9 @@ impl Application {
         !self.meta.is_deleting() && current.is_some_and(|it| it.status == "True")
     }
 
-    fn outputs_in<'a>(&self, sighting: &'a Sighting) -> impl Iterator<Item = &'a Value> {
+    fn outputs_in<'a>(&self, watch_cache: &'a WatchCache) -> impl Iterator<Item = &'a Value> {
         let first = (self.namespace().to_owned(), String::new());
-        let objects = sighting.objects.range(first..);
+        let objects = watch_cache.objects.range(first..);
         objects
             .take_while(|((namespace, _), _)| namespace == self.namespace())
             .map(|(_, object)| object)

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use fedhub_api::operations::{DeployableSpec, HybridTemplate, hybrid};
 use fedhub_plan::json::text;
-use fedhub_plan::{Blueprint, Kind, ObjectKey};
+use fedhub_plan::{Kind, ObjectKey, ParsedSpec};
 use k8s_openapi::api::core::v1::ObjectReference;
 use serde_json::{Value, json};
 
 use super::outputs::reference_to;
 use super::targets::{Deployer, non_empty};
-use super::{Application, Fault, Layout, Part, Target};
+use super::{Deployable, Fault, Layout, Part, Target};
 use crate::View;
 
 const LONGEST_LABEL: usize = 63;
@@ -40,14 +40,14 @@ impl<'a> Named<'a> {
         type_.kind == self.kind && (self.api_version.is_empty() || group == type_.group)
     }
 
-    pub fn check_namespace(&self, application: &Application) -> Result<(), Fault> {
+    pub fn check_namespace(&self, deployable: &Deployable) -> Result<(), Fault> {
         let Self {
             kind,
             namespace,
             name,
             ..
         } = self;
-        if namespace.is_empty() || *namespace == application.namespace() {
+        if namespace.is_empty() || *namespace == deployable.namespace() {
             return Ok(());
         }
         let message = format!(
@@ -61,17 +61,17 @@ impl View {
     /// Adds a target to `layout` for each of `deployers`, which are sorted by cluster.
     pub(super) fn furnish(
         &self,
-        application: &Application,
+        deployable: &Deployable,
         spec: &DeployableSpec,
         deployers: Vec<Deployer>,
         layout: &mut Layout,
     ) {
-        let supplies = self.supplies(application, layout);
+        let supplies = self.supplies(deployable, layout);
         let mut workloads = HashMap::new();
         for deployer in deployers {
             let of_its_type = workloads
                 .entry(deployer.type_.clone())
-                .or_insert_with(|| self.workload(application, spec, &deployer.type_));
+                .or_insert_with(|| self.workload(deployable, spec, &deployer.type_));
             let workload = of_its_type.clone().and_then(|workload| {
                 check_unclaimed(&workload, &deployer, &layout.targets).map(|()| workload)
             });
@@ -79,7 +79,7 @@ impl View {
             if let Ok(workload) = &workload {
                 dependencies.retain(|part| part.key() != workload.key());
             }
-            let outputs = self.outputs(application, &deployer.cluster, layout).ok();
+            let outputs = self.outputs(deployable, &deployer.cluster, layout).ok();
             let outputs = outputs.map(|all| {
                 all.iter()
                     .map(|(kind, it)| reference_to(kind, it))
@@ -97,14 +97,14 @@ impl View {
 
     fn workload(
         &self,
-        application: &Application,
-        spec: &DeployableSpec,
+        deployable: &Deployable,
+        given: &DeployableSpec,
         type_: &str,
     ) -> Result<Arc<Part>, Fault> {
         let is_of_type = |it: &&HybridTemplate| {
             non_empty(&it.deployer_type).unwrap_or(hybrid::DEFAULT_TYPE) == type_
         };
-        let Some(HybridTemplate { template, .. }) = spec.hybridtemplates.iter().rfind(is_of_type)
+        let Some(HybridTemplate { template, .. }) = given.hybridtemplates.iter().rfind(is_of_type)
         else {
             let message = format!("no template has the deployerType {type_:?}");
             return Err(Fault::failed("NoTemplate", message));
@@ -114,13 +114,13 @@ impl View {
             kind: text(&template["kind"]),
             namespace: text(&template["metadata"]["namespace"]),
             name: match text(&template["metadata"]["name"]) {
-                "" => &application.meta.name,
+                "" => &deployable.meta.name,
                 name => name,
             },
         };
-        let (kind, key) = self.vet(application, &named)?;
+        let (kind, key) = self.vet(deployable, &named)?;
         Ok(Arc::new(Part {
-            blueprint: blueprint(application, kind, key, template.clone()),
+            spec: parse_spec(deployable, kind, key, template.clone()),
             output_of: None,
         }))
     }
@@ -128,7 +128,7 @@ impl View {
     /// The hub lends nobody its rights: only enabled, namespaced types, and the Deployable's namespace.
     pub(super) fn vet(
         &self,
-        application: &Application,
+        deployable: &Deployable,
         named: &Named<'_>,
     ) -> Result<(&Arc<Kind>, ObjectKey), Fault> {
         let Named { kind, name, .. } = *named;
@@ -144,12 +144,12 @@ impl View {
             let message = format!("{kind} is not a namespaced type");
             return Err(Fault::failed("ClusterScoped", message));
         }
-        named.check_namespace(application)?;
+        named.check_namespace(deployable)?;
         if ["", ".", ".."].contains(&name) || name.contains(['/', '%']) {
             let message = format!("{name:?} cannot be the name of a {kind}");
             return Err(Fault::failed("Invalid", message));
         }
-        let key = ObjectKey::new(&type_.resource, Some(application.namespace()), name);
+        let key = ObjectKey::new(&type_.resource, Some(deployable.namespace()), name);
         Ok((type_, key))
     }
 
@@ -182,19 +182,19 @@ fn check_unclaimed(
     Err(Fault::failed("Conflict", message))
 }
 
-pub(super) fn blueprint(
-    application: &Application,
+pub(super) fn parse_spec(
+    deployable: &Deployable,
     kind: &Arc<Kind>,
     key: ObjectKey,
     mut template: Value,
-) -> Blueprint {
-    let name = &application.meta.name;
+) -> ParsedSpec {
+    let name = &deployable.meta.name;
     let label = String::from_iter(name.chars().take(LONGEST_LABEL));
     let marks = json!({
         "labels": {hybrid::HOSTING: label.trim_end_matches(['-', '.']), hybrid::CONTROLLED_BY_LABEL: hybrid::CONTROLLER},
-        "annotations": {hybrid::HOSTING: format!("{}/{name}", application.namespace())},
+        "annotations": {hybrid::HOSTING: format!("{}/{name}", deployable.namespace())},
     });
     json_patch::merge(&mut template, &json!({"metadata": marks}));
     let spec = serde_json::value::to_raw_value(&json!({"template": template, "adopt": false}));
-    Blueprint::new(kind, key, spec.ok().as_deref())
+    ParsedSpec::new(kind, key, spec.ok().as_deref())
 }

@@ -5,18 +5,18 @@ use std::collections::BTreeSet;
 use fedhub_api::federated::{ClusterCode, ClusterStatus, FederatedStatus, reasons};
 use fedhub_api::operations::DeployablePlacement;
 use fedhub_plan::{
-    Action, Blueprint, Choice, Cluster, Context, Deletion, Digest, Input, Marks, NamespaceRule,
-    ObjectKey, Observations, Placement, Plan, Record, Selection, Sight, State, Step,
+    Action, CacheState, Choice, Cluster, Context, Deletion, Digest, Input, Marks, NamespaceRule,
+    ObjectKey, Observations, ParsedSpec, Placement, Plan, Record, Selection, State, Step,
 };
 use jiff::Timestamp;
 
 use super::leftovers::keep_until_healthy;
-use super::{Application, HUB_CLUSTER, Target};
+use super::{Deployable, HUB_CLUSTER, Target};
 use crate::View;
 
 pub(super) struct Planner<'a> {
     pub view: &'a View,
-    pub application: &'a Application,
+    pub deployable: &'a Deployable,
     marks: Marks,
     /// Whether the placement has changed since the status was written.
     is_edited: bool,
@@ -25,50 +25,50 @@ pub(super) struct Planner<'a> {
 }
 
 impl View {
-    /// What each cluster should do about `application`; `None` until all that it needs is seen.
-    pub fn plan_application(
+    /// What each cluster should do about `deployable`; `None` until all that it needs is seen.
+    pub fn plan_deployable(
         &self,
-        application: &Application,
+        deployable: &Deployable,
         seen: &dyn Observations,
         now: Timestamp,
     ) -> Option<Plan> {
-        let deleting = application.meta.is_deleting();
-        let (namespace, _) = self.namespace_rule(application.namespace());
-        let is_early = application.layout.is_early || matches!(namespace, NamespaceRule::Undecided);
+        let deleting = deployable.meta.is_deleting();
+        let (namespace, _) = self.namespace_rule(deployable.namespace());
+        let is_early = deployable.layout.is_early || matches!(namespace, NamespaceRule::Undecided);
         if is_early && !deleting {
             return None;
         }
-        let meta = &application.meta;
+        let meta = &deployable.meta;
         let marks = Marks::new(&self.settings()?.identity, &meta.uid, meta.generation);
-        let stored_hash = &application.status.placement_hash;
-        let placement_hash = match &application.spec {
-            Ok(spec) if application.layout.halt.is_none() => {
+        let stored_hash = &deployable.status.placement_hash;
+        let placement_hash = match &deployable.spec {
+            Ok(spec) if deployable.layout.halt.is_none() => {
                 Some(Digest::of(&spec.placement).short())
             }
             _ => stored_hash.clone(),
         };
         let planner = Planner {
             view: self,
-            application,
+            deployable,
             marks,
             is_edited: stored_hash.is_some() && *stored_hash != placement_hash,
             seen,
             now,
         };
-        let names = application.clusters().into_iter();
+        let names = deployable.clusters().into_iter();
         let clusters = names.filter_map(|name| self.target_cluster(name));
         let mut steps = Vec::from_iter(clusters.flat_map(|cluster| planner.steps(cluster)));
         if !deleting {
             fedhub_plan::await_a_first_copy(&mut steps, seen);
-            keep_until_healthy(application, &mut steps);
-            let is_placed = |it: &Step| application.record_of(&it.object, &it.cluster).is_some();
+            keep_until_healthy(deployable, &mut steps);
+            let is_placed = |it: &Step| deployable.record_of(&it.object, &it.cluster).is_some();
             fedhub_plan::protect_aliases(&mut steps, is_placed, seen);
         }
         let is_unstored = steps.iter().any(|step| {
             matches!(step.action, Some(Action::Write(_)))
-                && application.record_of(&step.object, &step.cluster).is_none()
+                && deployable.record_of(&step.object, &step.cluster).is_none()
         });
-        let halt = application.layout.halt.as_ref().filter(|_| !deleting);
+        let halt = deployable.layout.halt.as_ref().filter(|_| !deleting);
         let deadline = planner.deletion().and_then(|it| it.deadline());
         Some(Plan {
             steps,
@@ -87,19 +87,19 @@ impl View {
 
 impl Planner<'_> {
     fn deletion(&self) -> Option<Deletion> {
-        let meta = &self.application.meta;
+        let meta = &self.deployable.meta;
         Some(Deletion::new(meta.deletion_timestamp?, &meta.annotations))
     }
 
     fn steps(&self, cluster: &Cluster) -> Vec<Step> {
-        let targets = Vec::from_iter(self.application.targets_in(&cluster.name));
+        let targets = Vec::from_iter(self.deployable.targets_in(&cluster.name));
         let (mut steps, mut wanted) = (Vec::new(), BTreeSet::new());
         for part in targets.iter().flat_map(|target| target.parts()) {
             if wanted.insert(part.key()) {
-                steps.extend(self.step(&part.blueprint, cluster, Choice::Listed));
+                steps.extend(self.step(&part.spec, cluster, Choice::Listed));
             }
         }
-        if !self.application.meta.is_deleting() {
+        if !self.deployable.meta.is_deleting() {
             for step in &mut steps {
                 let is_workload = targets.iter().any(|it| it.has_workload(&step.object));
                 self.yield_to_keeper(step, is_workload);
@@ -114,14 +114,14 @@ impl Planner<'_> {
     }
 
     /// What the planner makes of one copy in one cluster.
-    pub fn step(&self, blueprint: &Blueprint, cluster: &Cluster, choice: Choice) -> Option<Step> {
-        let (application, meta) = (self.application, &self.application.meta);
+    pub fn step(&self, spec: &ParsedSpec, cluster: &Cluster, choice: Choice) -> Option<Step> {
+        let (deployable, meta) = (self.deployable, &self.deployable.meta);
         let (namespace, namespace_choice) = match *cluster.name == *HUB_CLUSTER {
             true => (NamespaceRule::Unlimited, None),
-            false => self.view.namespace_rule(application.namespace()),
+            false => self.view.namespace_rule(deployable.namespace()),
         };
         let input = Input {
-            blueprint,
+            spec,
             marks: self.marks.clone(),
             namespace,
             adopt: Some(false),
@@ -129,12 +129,12 @@ impl Planner<'_> {
             deletion: self.deletion(),
             approved: self.view.approved(meta),
             generation: meta.generation,
-            record: &self.record(blueprint.key(), &cluster.name, choice),
+            record: &self.record(spec.key(), &cluster.name, choice),
             context: Context {
                 namespace_choice,
-                namespace_record: self.view.namespace_record(blueprint.key()),
+                namespace_record: self.view.namespace_record(spec.key()),
                 is_new: meta.is_new,
-                other_owners: self.view.other_owners(meta, blueprint.key()),
+                other_owners: self.view.other_owners(meta, spec.key()),
                 ..Context::default()
             },
         };
@@ -151,16 +151,16 @@ impl Planner<'_> {
     }
 
     fn placement(&self) -> Option<&DeployablePlacement> {
-        self.application.spec.as_ref().ok()?.placement.as_ref()
+        self.deployable.spec.as_ref().ok()?.placement.as_ref()
     }
 
     /// What looks wrong with a placement that gives no deployer. One that names a missing deployer
     /// removes nothing anyway.
     fn mistake(&self, dropped: &str) -> Option<String> {
-        if !self.application.layout.targets.is_empty() {
+        if !self.deployable.layout.targets.is_empty() {
             return None;
         }
-        self.application.spec.as_ref().ok()?;
+        self.deployable.spec.as_ref().ok()?;
         let placement = self.placement();
         if let Some(rule) = placement.and_then(|it| it.placement_ref.as_ref()) {
             let name = rule.name.as_deref().unwrap_or_default();
@@ -180,7 +180,7 @@ impl Planner<'_> {
     fn record(&self, copy: &ObjectKey, cluster: &str, choice: Choice) -> FederatedStatus {
         let mut entry = ClusterStatus::default();
         entry.name = cluster.to_owned();
-        let is_there = match self.application.record_of(copy, cluster) {
+        let is_there = match self.deployable.record_of(copy, cluster) {
             Some(own) => {
                 entry.status = own.held.then_some(ClusterCode::RemovalHeld);
                 (entry.held_for, entry.deselected_by_edit) = (own.held_for, own.deselected_by_edit);
@@ -190,13 +190,13 @@ impl Planner<'_> {
                 true
             }
             // A cordon does not keep a new dependency from an application that is there already.
-            None => choice.is_selected() && self.application.recorded(cluster).next().is_some(),
+            None => choice.is_selected() && self.deployable.recorded(cluster).next().is_some(),
         };
         // An entry comes before the copy is written, so it does not say that there has been one.
         entry.status.get_or_insert(ClusterCode::PlacementUnknown);
         let mut record = FederatedStatus::default();
-        record.observed_generation = self.application.status.observed_generation;
-        (record.placement_hash).clone_from(&self.application.status.placement_hash);
+        record.observed_generation = self.deployable.status.observed_generation;
+        (record.placement_hash).clone_from(&self.deployable.status.placement_hash);
         record.clusters.extend(is_there.then_some(entry));
         record
     }
@@ -212,7 +212,7 @@ impl Planner<'_> {
         let message = match (&target.obstacle, awaited) {
             (Some(fault), _) => fault.message.clone(),
             (None, Some(part)) => {
-                let (kind, name) = (&part.blueprint.target().kind, &part.key().name);
+                let (kind, name) = (&part.spec.target().kind, &part.key().name);
                 format!("waiting for {kind} {name:?}")
             }
             (None, None) => return,
@@ -228,7 +228,7 @@ impl Planner<'_> {
         let Some(Action::Write(write)) = &step.action else {
             return false;
         };
-        let sight = self.seen.observe(&step.cluster, &step.object).sight;
-        !matches!(sight, Sight::Present(copy) if copy.carries(&write.rendering))
+        let cache_state = self.seen.observe(&step.cluster, &step.object).cache_state;
+        !matches!(cache_state, CacheState::Present(copy) if copy.carries(&write.rendering))
     }
 }

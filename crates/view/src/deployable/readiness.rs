@@ -4,7 +4,7 @@ use fedhub_api::federated::{Condition, READY, RECONCILING, STALLED, reasons};
 use fedhub_api::operations::{DeployerPhase, PerDeployerStatus};
 use jiff::Timestamp;
 
-use super::Application;
+use super::Deployable;
 use super::status::Entries;
 
 /// The reason of a deployer that the namespace's placement or a taint rules out.
@@ -20,14 +20,14 @@ pub(super) struct Readiness {
 
 impl Readiness {
     /// Going by the entries of the deployers that the placement gives.
-    pub fn of(application: &Application, placed: &Entries) -> Self {
-        if application.meta.is_deleting() {
+    pub fn of(deployable: &Deployable, placed: &Entries) -> Self {
+        if deployable.meta.is_deleting() {
             return Self::new(RECONCILING, reasons::DELETING, "it is being deleted");
         }
-        if let Some(fault) = &application.layout.halt {
+        if let Some(fault) = &deployable.layout.halt {
             return Self::new(unready_in(fault.phase), &fault.reason, &fault.message);
         }
-        let is_listed = application.layout.is_listed;
+        let is_listed = deployable.layout.is_listed;
         let counted = placed
             .iter()
             .filter(|(_, it)| is_listed || reason(it) != NOT_ELIGIBLE);
@@ -63,8 +63,8 @@ impl Readiness {
     }
 
     /// `Ready`, and while that is false `Reconciling` or `Stalled`.
-    pub fn conditions(&self, application: &Application, now: Timestamp) -> Vec<Condition> {
-        let (generation, stored) = (application.meta.generation, &application.status.conditions);
+    pub fn conditions(&self, deployable: &Deployable, now: Timestamp) -> Vec<Condition> {
+        let (generation, stored) = (deployable.meta.generation, &deployable.status.conditions);
         let condition = |type_| {
             let finding = (type_ == self.type_, &*self.reason, self.message.clone());
             fedhub_plan::condition(type_, finding, generation, stored, now)

@@ -7,18 +7,18 @@ use fedhub_plan::{Digest, ObjectKey};
 use k8s_openapi::api::core::v1::ObjectReference;
 
 use super::targets::{Found, non_empty};
-use super::{Application, Fault, Layout};
+use super::{Deployable, Fault, Layout};
 use crate::{View, kinds};
 
 impl View {
     /// A rule's own decisions count if something has written them; otherwise the hub decides.
     pub(super) fn by_rule(
         &self,
-        application: &Application,
+        deployable: &Deployable,
         reference: &ObjectReference,
         layout: &mut Layout,
     ) -> Result<Vec<Found>, Fault> {
-        let namespace = non_empty(&reference.namespace).unwrap_or(application.namespace());
+        let namespace = non_empty(&reference.namespace).unwrap_or(deployable.namespace());
         let name = non_empty(&reference.name).unwrap_or_default();
         let key = ObjectKey::new(&kinds::PLACEMENT_RULE.resource, Some(namespace), name);
         let stored = self.records.get(&key).and_then(|it| it.parse().ok());
@@ -26,7 +26,7 @@ impl View {
             let message = format!("there is no PlacementRule {namespace}/{name}; any copies stay");
             return Err(Fault::failed("PlacementRuleNotFound", message));
         };
-        layout.grounds.push((&kinds::PLACEMENT_RULE, key));
+        layout.input_objects.push((&kinds::PLACEMENT_RULE, key));
         if let Some(decisions) = status.and_then(|status| status.decisions) {
             return Ok(self.by_name(&decisions, namespace));
         }
@@ -42,7 +42,7 @@ impl View {
             found.retain(|it| !it.as_ref().is_ok_and(|it| it.type_ != type_));
         }
         if let Some(count) = spec.replicas {
-            found.sort_by_cached_key(|it| self.rank(application, it));
+            found.sort_by_cached_key(|it| self.rank(deployable, it));
             found.truncate(count.try_into().unwrap_or(0));
         }
         Ok(found)
@@ -50,23 +50,23 @@ impl View {
 
     /// Those that have the application come first, even if they are missing; then those that could
     /// take it; then a hash decides.
-    fn rank(&self, application: &Application, found: &Found) -> (Reverse<(bool, bool)>, String) {
+    fn rank(&self, deployable: &Deployable, found: &Found) -> (Reverse<(bool, bool)>, String) {
         let (key, is_usable) = match found {
-            Ok(it) => (&it.key, self.namespace_admits(application, &it.cluster)),
+            Ok(it) => (&it.key, self.namespace_admits(deployable, &it.cluster)),
             Err(missing) => (&missing.key, false),
         };
-        let entry = application.status.per_deployer_status.get(key);
+        let entry = deployable.status.per_deployer_status.get(key);
         let has_it = entry.is_some_and(|it| !it.copies.is_empty());
-        let lot = Digest::of(&(&application.meta.name, key)).short();
+        let lot = Digest::of(&(&deployable.meta.name, key)).short();
         (Reverse((has_it, is_usable)), lot)
     }
 
-    fn namespace_admits(&self, application: &Application, cluster: &str) -> bool {
-        let namespace = self.federated_namespace(application.namespace());
+    fn namespace_admits(&self, deployable: &Deployable, cluster: &str) -> bool {
+        let namespace = self.federated_namespace(deployable.namespace());
         let Some((namespace, cluster)) = namespace.zip(self.fleet.get(cluster)) else {
             return true;
         };
-        let placement = namespace.blueprint.placement();
+        let placement = namespace.spec.placement();
         cluster.taints.is_empty() && placement.is_ok_and(|it| it.choose(cluster).is_selected())
     }
 }

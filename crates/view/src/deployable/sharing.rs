@@ -1,17 +1,18 @@
 //! Copies that a Deployable wants, and that another hub object wants too.
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_plan::{Choice, ObjectKey, Sight, State, Step};
+use fedhub_plan::{CacheState, Choice, ObjectKey, State, Step};
 
 use super::planning::Planner;
 
 impl Planner<'_> {
     /// A copy that another hub object wrote, and still wants, is left to that one.
     pub fn yield_to_keeper(&self, step: &mut Step, is_workload: bool) {
-        let Sight::Present(copy) = self.seen.observe(&step.cluster, &step.object).sight else {
+        let CacheState::Present(copy) = self.seen.observe(&step.cluster, &step.object).cache_state
+        else {
             return;
         };
-        let is_another = |owner: &str| owner != &*self.application.meta.uid;
+        let is_another = |owner: &str| owner != &*self.deployable.meta.uid;
         let writer = copy
             .owner()
             .filter(|it| step.choice.is_selected() && is_another(it));
@@ -38,7 +39,7 @@ impl Planner<'_> {
             return (!plan.deleting && plan.steps.iter().any(keeps))
                 .then(|| format!("{kind} {name:?}"));
         }
-        let mut siblings = view.applications(copy.namespace.as_ref()).map(|(_, it)| it);
+        let mut siblings = view.deployables(copy.namespace.as_ref()).map(|(_, it)| it);
         let other = siblings.find(|it| *it.meta.uid == *uid && !it.meta.is_deleting())?;
         (other.layout.is_early || other.part(copy, cluster).is_some())
             .then(|| format!("Deployable {:?}", other.meta.name))

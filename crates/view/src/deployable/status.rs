@@ -9,33 +9,33 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::readiness::{NOT_ELIGIBLE, Readiness};
-use super::{Application, Fault, Target};
+use super::{Deployable, Fault, Target};
 use crate::View;
 
 /// By the deployer's key.
 pub(super) type Entries = BTreeMap<String, PerDeployerStatus>;
 
 impl View {
-    /// The status that `plan` calls for, or `None` if `application` has it.
-    pub fn application_status(
+    /// The status that `plan` calls for, or `None` if `deployable` has it.
+    pub fn deployable_status(
         &self,
-        application: &Application,
+        deployable: &Deployable,
         plan: &Plan,
         now: Timestamp,
     ) -> Option<DeployableStatus> {
-        let stored = &application.status;
+        let stored = &deployable.status;
         let mut entries = match plan.deleting {
             true => Entries::new(),
-            false => self.placed_entries(application, plan),
+            false => self.placed_entries(deployable, plan),
         };
-        let readiness = Readiness::of(application, &entries);
-        add_former_deployers(application, plan, &mut entries);
+        let readiness = Readiness::of(deployable, &entries);
+        add_former_deployers(deployable, plan, &mut entries);
         let mut recorded = BTreeSet::new();
         for (key, entry) in &mut entries {
             // Of a cluster's deployers, the first keeps the record.
             entry.copies = match &entry.cluster {
                 Some(cluster) if recorded.insert(cluster.clone()) => {
-                    record(application, cluster, steps_in(plan, cluster))
+                    record(deployable, cluster, steps_in(plan, cluster))
                 }
                 _ => Vec::new(),
             };
@@ -46,21 +46,21 @@ impl View {
             }
         }
         let mut status = DeployableStatus::default();
-        status.observed_generation = Some(application.meta.generation);
+        status.observed_generation = Some(deployable.meta.generation);
         (status.placement_hash).clone_from(&plan.record.placement_hash);
-        status.conditions = readiness.conditions(application, now);
+        status.conditions = readiness.conditions(deployable, now);
         status.per_deployer_status = entries;
         (status != *stored).then_some(status)
     }
 
     /// An entry for each deployer that the placement gives, be it there or missing.
-    fn placed_entries(&self, application: &Application, plan: &Plan) -> Entries {
-        let Application {
+    fn placed_entries(&self, deployable: &Deployable, plan: &Plan) -> Entries {
+        let Deployable {
             meta,
             status: stored,
             layout,
             ..
-        } = application;
+        } = deployable;
         let mut entries = Entries::new();
         for target in &layout.targets {
             let (key, cluster) = (&target.deployer.key, &target.deployer.cluster);
@@ -70,7 +70,7 @@ impl View {
                 && steps.iter().any(|it| matches!(it.state, State::Unknown(_)));
             let mut entry = match old.filter(|_| is_silent) {
                 Some(old) => old.clone(),
-                None => self.target_entry(application, target, steps),
+                None => self.target_entry(deployable, target, steps),
             };
             entry.cluster = Some(cluster.to_string());
             let outputs = target.outputs.as_ref().or(old.map(|it| &it.outputs));
@@ -88,7 +88,7 @@ impl View {
 
     fn target_entry(
         &self,
-        application: &Application,
+        deployable: &Deployable,
         target: &Target,
         steps: &[Step],
     ) -> PerDeployerStatus {
@@ -97,7 +97,7 @@ impl View {
         }
         let workload = steps.iter().find(|it| target.has_workload(&it.object));
         let Some(workload) = workload.filter(|it| it.choice.is_selected()) else {
-            return entry_of(self.why_unplaced(application, steps));
+            return entry_of(self.why_unplaced(deployable, steps));
         };
         let is_blocked =
             |it: &&Step| matches!(it.state, State::Blocked(_)) && it.choice != Choice::Undecided;
@@ -111,8 +111,8 @@ impl View {
     }
 
     /// Why a deployer that the placement gives does not get the workload.
-    fn why_unplaced(&self, application: &Application, steps: &[Step]) -> Fault {
-        if let (NamespaceRule::NotFederated, _) = self.namespace_rule(application.namespace()) {
+    fn why_unplaced(&self, deployable: &Deployable, steps: &[Step]) -> Fault {
+        if let (NamespaceRule::NotFederated, _) = self.namespace_rule(deployable.namespace()) {
             let message = "the namespace has no FederatedNamespace";
             return Fault::waiting(reasons::NAMESPACE_NOT_FEDERATED, message);
         }
@@ -132,9 +132,9 @@ fn steps_in<'a>(plan: &'a Plan, cluster: &str) -> &'a [Step] {
 }
 
 /// A deployer that is no longer placed keeps its entry while its cluster has a copy and no other.
-fn add_former_deployers(application: &Application, plan: &Plan, entries: &mut Entries) {
-    let halt = application.layout.halt.as_ref().filter(|_| !plan.deleting);
-    for (key, old) in &application.status.per_deployer_status {
+fn add_former_deployers(deployable: &Deployable, plan: &Plan, entries: &mut Entries) {
+    let halt = deployable.layout.halt.as_ref().filter(|_| !plan.deleting);
+    for (key, old) in &deployable.status.per_deployer_status {
         if let Some(cluster) = &old.cluster
             && !entries.contains_key(key)
             && entries.values().all(|it| it.cluster != old.cluster)
@@ -185,14 +185,14 @@ fn entry_of(fault: Fault) -> PerDeployerStatus {
 }
 
 /// What may be in `cluster` once these steps are taken.
-fn record(application: &Application, cluster: &str, steps: &[Step]) -> Vec<CopyRecord> {
+fn record(deployable: &Deployable, cluster: &str, steps: &[Step]) -> Vec<CopyRecord> {
     let mut records = Vec::new();
     for step in steps.iter().filter(|step| step.state != State::Gone) {
-        let old = application.record_of(&step.object, cluster);
+        let old = deployable.record_of(&step.object, cluster);
         let mut record = CopyRecord::default();
         record.resource = step.object.resource.to_string();
         record.name = step.object.name.to_string();
-        record.output_of = match application.part(&step.object, cluster) {
+        record.output_of = match deployable.part(&step.object, cluster) {
             Some(part) => part.output_of.clone(),
             None => old.and_then(|old| old.output_of.clone()),
         };
@@ -205,8 +205,8 @@ fn record(application: &Application, cluster: &str, steps: &[Step]) -> Vec<CopyR
     }
     // Those with no step are of a type that is disabled for now.
     let is_unplanned =
-        |old: &&CopyRecord| steps.iter().all(|it| it.object != application.key_of(old));
-    records.extend(application.recorded(cluster).filter(is_unplanned).cloned());
+        |old: &&CopyRecord| steps.iter().all(|it| it.object != deployable.key_of(old));
+    records.extend(deployable.recorded(cluster).filter(is_unplanned).cloned());
     records.sort_by(|a, b| (&a.resource, &a.name).cmp(&(&b.resource, &b.name)));
     records
 }

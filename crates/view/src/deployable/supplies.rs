@@ -10,8 +10,8 @@ use fedhub_plan::{Kind, ObjectKey, SourceSecret};
 use serde_json::{Map, Value, json};
 
 use super::outputs::names_a_deployable;
-use super::parts::{Named, blueprint};
-use super::{Application, Fault, HUB_CLUSTER, Layout, Lookout, Part};
+use super::parts::{Named, parse_spec};
+use super::{Deployable, Fault, HUB_CLUSTER, Layout, Part, WatchKey};
 use crate::View;
 
 /// The dependencies, which are the same for every target but for outputs that a cluster has itself.
@@ -50,16 +50,16 @@ impl Supplies<'_> {
 }
 
 impl View {
-    pub(super) fn supplies(&self, application: &Application, layout: &mut Layout) -> Supplies<'_> {
+    pub(super) fn supplies(&self, deployable: &Deployable, layout: &mut Layout) -> Supplies<'_> {
         let mut supplies = Supplies::default();
-        for reference in application.dependencies() {
+        for reference in deployable.dependencies() {
             let named = Named::by(reference);
             let supplied = if names_a_deployable(reference) {
-                named.check_namespace(application).and_then(|()| {
-                    self.supply_outputs(application, named.name, &mut supplies, layout)
+                named.check_namespace(deployable).and_then(|()| {
+                    self.supply_outputs(deployable, named.name, &mut supplies, layout)
                 })
             } else {
-                let part = self.hub_object(application, &named, layout);
+                let part = self.hub_object(deployable, &named, layout);
                 part.map(|part| supplies.from_hub.push(part))
             };
             supplies.obstacles.extend(supplied.err());
@@ -69,16 +69,16 @@ impl View {
 
     fn hub_object(
         &self,
-        application: &Application,
+        deployable: &Deployable,
         named: &Named<'_>,
         layout: &mut Layout,
     ) -> Result<Arc<Part>, Fault> {
         let Named { kind, name, .. } = *named;
-        let (target, key) = self.vet(application, named)?;
-        let lookout = Lookout::Dependency(key);
-        let sighting = self.sightings.get(&lookout);
-        layout.lookouts.insert(lookout);
-        match sighting.and_then(|it| it.state.as_ref()) {
+        let (target, key) = self.vet(deployable, named)?;
+        let watch_key = WatchKey::Dependency(key);
+        let watch_cache = self.watch_caches.get(&watch_key);
+        layout.watch_keys.insert(watch_key);
+        match watch_cache.and_then(|it| it.state.as_ref()) {
             None => layout.is_early = true,
             Some(Ok(())) => {}
             Some(Err(cause)) => {
@@ -86,9 +86,9 @@ impl View {
                 return Err(Fault::failed("DependencyUnreadable", message));
             }
         }
-        let address = (application.namespace().to_owned(), name.to_owned());
-        if let Some(source) = sighting.and_then(|it| it.objects.get(&address)) {
-            return Ok(copy_of(application, target, source, None));
+        let address = (deployable.namespace().to_owned(), name.to_owned());
+        if let Some(source) = watch_cache.and_then(|it| it.objects.get(&address)) {
+            return Ok(copy_of(deployable, target, source, None));
         }
         let label = match target.is_secret() {
             true => format!(" with the label {SOURCE_LABEL}=true"),
@@ -101,12 +101,12 @@ impl View {
 
 /// The part that copies `source`. It never writes to `source` itself.
 pub(super) fn copy_of(
-    application: &Application,
+    deployable: &Deployable,
     kind: &Arc<Kind>,
     source: &Value,
     output_of: Option<&str>,
 ) -> Arc<Part> {
-    let (namespace, name) = (application.namespace(), text(&source["metadata"]["name"]));
+    let (namespace, name) = (deployable.namespace(), text(&source["metadata"]["name"]));
     let key = ObjectKey::new(&kind.resource, Some(namespace), name);
     let mut template = Value::Object(fedhub_plan::template_of(source, &kind.group, &kind.kind).0);
     let origin = format!("{namespace}/{name}");
@@ -116,14 +116,14 @@ pub(super) fn copy_of(
         "annotations": {hybrid::OUTPUT_OF_LABEL: null, hybrid::DEPENDENCY_FROM_ANNOTATION: origin},
     });
     json_patch::merge(&mut template, &json!({"metadata": metadata}));
-    let mut blueprint = blueprint(application, kind, key, template);
-    blueprint.set_source(Ok(SourceSecret {
+    let mut spec = parse_spec(deployable, kind, key, template);
+    spec.set_source(Ok(SourceSecret {
         uid: text(&source["metadata"]["uid"]).into(),
         type_: Value::Null,
         data: Map::new(),
     }));
     Arc::new(Part {
-        blueprint,
+        spec,
         output_of: output_of.map(str::to_owned),
     })
 }

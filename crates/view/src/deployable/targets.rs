@@ -7,7 +7,7 @@ use fedhub_plan::{Cluster, Name, ObjectKey, Placement};
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::{Application, Fault, HUB_CLUSTER, Layout};
+use super::{Deployable, Fault, HUB_CLUSTER, Layout};
 use crate::view::range;
 use crate::{View, kinds};
 
@@ -44,18 +44,18 @@ impl View {
     /// The deployers, sorted by cluster. What is missing goes into `layout`.
     pub(super) fn deployers(
         &self,
-        application: &Application,
+        deployable: &Deployable,
         spec: &DeployableSpec,
         layout: &mut Layout,
     ) -> Result<Vec<Deployer>, Fault> {
-        let namespace = application.namespace();
+        let namespace = deployable.namespace();
         let placement = spec.placement.clone().unwrap_or_default();
         let found = match (
             placement.placement_ref,
             placement.deployers,
             placement.deployer_labels,
         ) {
-            (Some(rule), _, _) => self.by_rule(application, &rule, layout)?,
+            (Some(rule), _, _) => self.by_rule(deployable, &rule, layout)?,
             (None, None, Some(selector)) => self.by_labels(selector, namespace)?,
             (None, named, _) => {
                 layout.is_listed = true;
@@ -70,19 +70,19 @@ impl View {
             }
         }
         if !layout.is_listed {
-            layout.missing.extend(self.lost_deployers(application));
+            layout.missing.extend(self.lost_deployers(deployable));
         }
         let objects = deployers.values().filter_map(|it| it.object.clone());
         layout
-            .grounds
+            .input_objects
             .extend(objects.map(|key| (&*kinds::DEPLOYER, key)));
         Ok(deployers.into_values().collect())
     }
 
     /// A selector does not say which Deployers it has lost; the record does.
-    fn lost_deployers(&self, application: &Application) -> Vec<Missing> {
+    fn lost_deployers(&self, deployable: &Deployable) -> Vec<Missing> {
         let mut lost = Vec::new();
-        for (key, entry) in &application.status.per_deployer_status {
+        for (key, entry) in &deployable.status.per_deployer_status {
             let (namespace, name) = key.split_once('/').unwrap_or_default();
             let is_member =
                 *namespace == *self.system_namespace && entry.cluster.as_deref() == Some(name);

@@ -27,7 +27,7 @@ use super::{Error, Hub, MemberContext, Result};
 use crate::probe;
 
 /// How long a member has to issue a token, or to pass a probe.
-const MEMBER_PATIENCE: Duration = Duration::from_secs(30);
+const MEMBER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A cluster to make a member, or to bring up to date.
 pub struct Join {
@@ -162,7 +162,7 @@ impl<'a> Joining<'a> {
         if waits {
             // Before the hub is told, so that credentials that do not work replace none that do.
             let access = hub.vet(&cluster.fresh(), Some(&secret.fresh()));
-            let health = probe::within(&self.join.name, access, MEMBER_PATIENCE).await;
+            let health = probe::within(&self.join.name, access, MEMBER_TIMEOUT).await;
             if !health.ready {
                 return Err(Error::NotReady(self.join.name.clone(), health.message));
             }
@@ -181,7 +181,7 @@ impl<'a> Joining<'a> {
         let read = async || self.member.current(&namespace).await;
         let settled = until(async || Ok(read().await?.is_none_or(|now| !now.is_terminating())));
         let (cluster, object) = (self.member.name.clone(), namespace.to_string());
-        (timeout(MEMBER_PATIENCE, settled).await)
+        (timeout(MEMBER_TIMEOUT, settled).await)
             .map_err(|_| Error::Terminating { cluster, object })??;
         Ok(read().await?.is_some())
     }
@@ -207,7 +207,7 @@ impl<'a> Joining<'a> {
                     )
                 };
                 let issued = until(async || Ok(read().await?.is_some()));
-                timeout(MEMBER_PATIENCE, issued).await.unwrap_or(Ok(()))?;
+                timeout(MEMBER_TIMEOUT, issued).await.unwrap_or(Ok(()))?;
                 (read().await?, None)
             }
         };

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use fedhub_api::federated::ClusterCode as Code;
 use fedhub_api::keys::{CREATED_ANNOTATION, HUB_ANNOTATION, MANAGED_LABEL, OWNER_ANNOTATION};
 use fedhub_plan::{
-    Action, Marks, Name, ObjectKey, Observation, Observations, Observed, Rendering, Sight, State,
-    Step,
+    Action, CacheState, Marks, Name, ObjectKey, Observation, Observations, Observed, Rendering,
+    State, Step,
 };
 use fedhub_view::{FederatedObject, View};
 use jiff::Timestamp;
@@ -37,7 +37,7 @@ impl Assumed {
                 .filter_map(|step| Some((step.cluster.clone(), held(view, object, &marks, step)?)));
             assumed
                 .0
-                .insert(object.blueprint.key().clone(), copies.collect());
+                .insert(object.spec.key().clone(), copies.collect());
         }
         assumed
     }
@@ -56,7 +56,9 @@ impl Observations for Assumed {
     fn observe(&self, cluster: &str, object: &ObjectKey) -> Observation<'_> {
         let held = self.0.get(object).and_then(|copies| copies.get(cluster));
         Observation {
-            sight: held.map_or(Sight::Absent, |held| Sight::Present(&held.observed)),
+            cache_state: held.map_or(CacheState::Absent, |held| {
+                CacheState::Present(&held.observed)
+            }),
             written: held.is_some(),
             // What is assumed matches no fingerprint, and must not pass for a restore.
             is_unreported: true,
@@ -83,7 +85,7 @@ fn held(view: &View, object: &FederatedObject, marks: &Marks, step: &Step) -> Op
         (Some(Code::Paused | Code::UpdateHeld), _) | (_, None) => bare("true", hub, owner),
         (_, Some(rendering)) => rendering.manifest(marks, None),
     };
-    let mut observed = Observed::of(&live, &object.federated_type.lens, wanted.as_deref());
+    let mut observed = Observed::of(&live, &object.federated_type.summariser, wanted.as_deref());
     if let (Some(entry), Some(rendering)) = (recorded, &wanted)
         && entry.status == Some(Code::AlreadyExists)
     {

@@ -96,7 +96,7 @@ impl Change {
             ),
             _ => return None,
         };
-        let target = object.blueprint.target();
+        let target = object.spec.target();
         let policy = step.removal.as_ref().map(|removal| removal.policy);
         let note = match (&step.action, &step.stays_because) {
             (_, Some(reason)) => Some(format!("it stays, since {reason}")),

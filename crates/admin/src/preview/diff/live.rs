@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fedhub_fleet::MEMBER_CONCURRENCY;
-use fedhub_plan::{Action, Name, ObjectKey, Sight, Step};
+use fedhub_plan::{Action, CacheState, Name, ObjectKey, Step};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 
@@ -19,14 +19,17 @@ impl Diff {
         concerned: Option<&BTreeSet<ObjectKey>>,
     ) {
         let mut by_member: BTreeMap<Name, Vec<(Step, Change)>> = BTreeMap::new();
-        let mut blind: BTreeMap<Name, BTreeSet<ObjectKey>> = BTreeMap::new();
+        let mut unread: BTreeMap<Name, BTreeSet<ObjectKey>> = BTreeMap::new();
         for (object, mut plan, holds) in snapshot.decided_plans() {
-            if concerned.is_some_and(|keys| !keys.contains(object.blueprint.key())) {
+            if concerned.is_some_and(|keys| !keys.contains(object.spec.key())) {
                 continue;
             }
             for (step, hold) in std::mem::take(&mut plan.steps).into_iter().zip(holds) {
-                if matches!(snapshot.sight(&step), Sight::Unreadable(_) | Sight::Syncing) {
-                    blind.entry(step.cluster).or_default().insert(step.object);
+                if matches!(
+                    snapshot.cache_state(&step),
+                    CacheState::Unreadable(_) | CacheState::Syncing
+                ) {
+                    unread.entry(step.cluster).or_default().insert(step.object);
                 } else if let Some(change) = Change::of(object, &step, hold) {
                     by_member
                         .entry(step.cluster.clone())
@@ -36,12 +39,12 @@ impl Diff {
             }
         }
         (self.changes).retain(|it| {
-            blind
+            unread
                 .get(&it.cluster)
                 .is_some_and(|keys| keys.contains(&it.key))
         });
-        let causes: BTreeMap<_, _> = snapshot.blind_spots().collect();
-        self.errors.extend(blind.keys().map(|cluster| {
+        let causes: BTreeMap<_, _> = snapshot.read_failures().collect();
+        self.errors.extend(unread.keys().map(|cluster| {
             let unjoined = "it has not joined at this address yet";
             let cause = causes.get(cluster).map_or(unjoined, String::as_str);
             format!(
@@ -87,7 +90,8 @@ async fn try_one(
         change.message.get_or_insert_with(|| untried.to_owned());
         return Some(change);
     }
-    let adopts = matches!(snapshot.sight(&step), Sight::Present(copy) if !copy.is_labelled());
+    let adopts =
+        matches!(snapshot.cache_state(&step), CacheState::Present(copy) if !copy.is_labelled());
     match snapshot.dry_run(&step, write).await {
         Err(refusal) => change.fail(&refusal),
         Ok(_) if change.action == Verb::Create => {}

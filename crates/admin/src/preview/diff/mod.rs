@@ -57,7 +57,7 @@ impl Preview<'_> {
                 || after
                     .view
                     .object(key)
-                    .is_some_and(|it| it.blueprint.target().is_namespace())
+                    .is_some_and(|it| it.spec.target().is_namespace())
         };
         if !deployables.is_empty() && in_files.iter().any(moves_others) {
             report(Progress::Warning(
@@ -93,7 +93,7 @@ impl Preview<'_> {
         let mut diff = Diff::between(&old, &new, &in_files, report);
         if let Some(plugins) = live {
             let edited = in_files.iter().filter_map(|key| after.view.object(key));
-            let edited = edited.map(|object| object.blueprint.key());
+            let edited = edited.map(|object| object.spec.key());
             let concerned = edited.chain(diff.changes.iter().map(|change| &change.key));
             let concerned = has_files.then(|| concerned.cloned().collect());
             let snapshot = Snapshot::foresee(before, after, plugins, removal_limit).await;

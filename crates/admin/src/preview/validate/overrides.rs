@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fedhub_api::federated::ClusterCode;
 use fedhub_plan::json::{items, text};
-use fedhub_plan::{Blueprint, Cluster, Kind, Name, ObjectKey, Problem, SourceSecret};
+use fedhub_plan::{Cluster, Kind, Name, ObjectKey, ParsedSpec, Problem, SourceSecret};
 use fedhub_view::View;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
@@ -39,15 +39,15 @@ impl<'a> Trial<'a> {
         Self { target, key, spec }
     }
 
-    pub fn blueprint(&self) -> Blueprint {
-        let spec = to_raw_value(&self.spec).ok();
-        let mut blueprint = Blueprint::new(self.target, self.key.clone(), spec.as_deref());
-        blueprint.set_source(Ok(SourceSecret {
+    pub fn parse_spec(&self) -> ParsedSpec {
+        let raw_spec = to_raw_value(&self.spec).ok();
+        let mut spec = ParsedSpec::new(self.target, self.key.clone(), raw_spec.as_deref());
+        spec.set_source(Ok(SourceSecret {
             uid: Name::default(),
             type_: Value::Null,
             data: Default::default(),
         }));
-        blueprint
+        spec
     }
 
     /// Empties the entries and operations at fault, keeping the others' indexes. Returns whether
@@ -72,15 +72,15 @@ impl<'a> Trial<'a> {
     /// The operations that fail, and the faults of the copies that are not `told` of the template.
     pub fn run(&mut self, view: &View, types: &mut Types, told: &HashSet<String>) -> Vec<Note> {
         let mut found: BTreeMap<Note, Vec<Name>> = BTreeMap::new();
-        let mut blueprint = self.blueprint();
-        let mut candidates = self.candidates(&blueprint, view);
+        let mut spec = self.parse_spec();
+        let mut candidates = self.candidates(&spec, view);
         let mut checked = HashMap::new();
         for _ in 0..ROUNDS {
             let mut failures = Vec::new();
             candidates.retain(|candidate| {
                 let cluster = &*candidate.cluster;
-                let entries = blueprint.override_entries(cluster);
-                let (notes, failed) = match blueprint.rendering(cluster) {
+                let entries = spec.override_entries(cluster);
+                let (notes, failed) = match spec.rendering(cluster) {
                     Ok(copy) => {
                         let faults = (checked.entry(copy.hash()))
                             .or_insert_with(|| types.check_built_in(self.target, &copy.body()));
@@ -108,7 +108,7 @@ impl<'a> Trial<'a> {
             if !self.set_aside(&failures) {
                 break;
             }
-            blueprint = self.blueprint();
+            spec = self.parse_spec();
         }
         let notes = found.into_iter().map(|(mut note, clusters)| {
             if !clusters.is_empty() {
@@ -121,9 +121,9 @@ impl<'a> Trial<'a> {
 
     /// The known clusters that are selected, and every cluster that an entry names. With none
     /// known, also one that meets each selector.
-    fn candidates<'v>(&self, blueprint: &Blueprint, view: &'v View) -> Vec<Candidate<'v>> {
+    fn candidates<'v>(&self, spec: &ParsedSpec, view: &'v View) -> Vec<Candidate<'v>> {
         let namespace = (self.key.namespace.as_deref()).and_then(|it| view.federated_namespace(it));
-        let limits = [Some(blueprint), namespace.map(|found| &found.blueprint)];
+        let limits = [Some(spec), namespace.map(|found| &found.spec)];
         let is_selected = |cluster: &Cluster| {
             let mut placements = limits.iter().flatten().flat_map(|it| it.placement());
             placements.all(|placement| placement.choose(cluster).is_selected())

@@ -41,7 +41,7 @@ pub(super) fn check(
     }));
 
     let mut trial = Trial::new(&pair.target, key, spec);
-    let mut problems = trial.blueprint().problems();
+    let mut problems = trial.parse_spec().problems();
     trial.set_aside(&problems);
     problems.retain(|problem| !is_told(problem, &refusals));
     let places: HashSet<_> = problems.iter().filter_map(|it| it.at.as_deref()).collect();

@@ -11,7 +11,7 @@ use crate::api;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Claim {
+pub(super) struct NodeLock {
     /// The NodeReload, as `namespace/name`.
     pub run: String,
     /// Whether the node was schedulable before.
@@ -24,7 +24,7 @@ pub(super) struct Claim {
     pub boot_id: Option<String>,
 }
 
-impl Claim {
+impl NodeLock {
     /// A mark that cannot be read is still somebody's.
     pub fn on(node: &Node) -> Option<Self> {
         let text = api::annotation(&node.metadata, RELOAD_ANNOTATION)?;
@@ -41,7 +41,7 @@ impl Claim {
     }
 
     /// Marks and cordons the node, unless it is so already.
-    pub async fn stake(mut self, client: &Client, node: &Node) -> Result<(), ApiError> {
+    pub async fn write(mut self, client: &Client, node: &Node) -> Result<(), ApiError> {
         let was_schedulable = !is_cordoned(node);
         self.cordoned |= was_schedulable;
         if !was_schedulable && Self::on(node).as_ref() == Some(&self) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_plan::{Action, Contents, Intent, Name, Observed, Problem, Sight, State, Step};
+use fedhub_plan::{Action, CacheState, Contents, Intent, Name, Observed, Problem, State, Step};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -56,7 +56,7 @@ struct Failure {
     retry_at: Instant,
 }
 
-/// What only a busy or troubled slot needs.
+/// What only a busy or troubled entry needs.
 #[derive(Default)]
 struct Attempts {
     running: Option<Running>,
@@ -70,7 +70,7 @@ struct Attempts {
 }
 
 #[derive(Default)]
-pub(super) struct Slot {
+pub(super) struct CacheEntry {
     known: Known,
     departed: Option<Box<Observed>>,
     /// Whether a watch event showed `departed` going.
@@ -83,12 +83,12 @@ pub(super) struct Slot {
     attempts: Option<Box<Attempts>>,
 }
 
-impl Slot {
-    pub fn sight(&self) -> Sight<'_> {
+impl CacheEntry {
+    pub fn cache_state(&self) -> CacheState<'_> {
         match &self.known {
-            Known::Unlisted => Sight::Unlisted,
-            Known::Absent => Sight::Absent,
-            Known::Present(observed) => Sight::Present(observed),
+            Known::Unlisted => CacheState::Unlisted,
+            Known::Absent => CacheState::Absent,
+            Known::Present(observed) => CacheState::Present(observed),
         }
     }
 
@@ -156,7 +156,7 @@ impl Slot {
     }
 
     /// Forgets what a new list is about to say afresh.
-    pub fn lose_sight(&mut self) {
+    pub fn mark_not_synced(&mut self) {
         self.depart(Known::Unlisted);
         self.newest = 0;
         if let Some(failure) = self.attempts.as_mut().and_then(|all| all.failure.as_mut()) {

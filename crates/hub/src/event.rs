@@ -15,13 +15,13 @@ const BACKLOG: usize = 1024;
 
 /// Something to say about a hub object.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Notice {
+pub struct Event {
     is_warning: bool,
     pub(crate) reason: String,
     message: String,
 }
 
-impl Notice {
+impl Event {
     /// Something has gone wrong.
     pub fn warning(reason: impl Into<String>, message: impl AsRef<str>) -> Self {
         Self {
@@ -78,12 +78,12 @@ impl Notice {
 }
 
 /// Posts events one at a time, so that they never crowd out a status.
-pub(crate) struct Notices {
+pub(crate) struct EventRecorder {
     hub: Client,
     backlog: mpsc::Sender<BoxFuture<'static, ()>>,
 }
 
-impl Notices {
+impl EventRecorder {
     pub fn start(hub: Client) -> Self {
         let (backlog, mut requests) = mpsc::channel::<BoxFuture<'static, ()>>(BACKLOG);
         tokio::spawn(async move {
@@ -95,7 +95,7 @@ impl Notices {
     }
 
     /// Logs the notice and records it on the object.
-    pub fn publish(&self, kind: &Kind, meta: &Meta, notice: &Notice) {
+    pub fn publish(&self, kind: &Kind, meta: &Meta, event: &Event) {
         let about = ObjectReference {
             api_version: Some(kind.api_version()),
             kind: Some(kind.kind.to_string()),
@@ -104,7 +104,7 @@ impl Notices {
             uid: Some(meta.uid.to_string()),
             ..ObjectReference::default()
         };
-        let request = notice.announce(&self.hub, meta.key(&kind.resource), &about);
+        let request = event.announce(&self.hub, meta.key(&kind.resource), &about);
         let _ = self.backlog.try_send(request);
     }
 }

@@ -12,11 +12,11 @@ fn ash() -> Cluster {
 
 fn spec_for(cluster: &Cluster, overrides: Value) -> Result<Value, String> {
     let template = yaml("spec: {pods: [{name: a, port: 80}, {name: web, port: 80}], keep: {k: v}}");
-    let blueprint = blueprint(
+    let spec = parse_spec(
         "Widget",
         &json!({"template": template, "overrides": overrides}),
     );
-    let rendering = blueprint.rendering(cluster).map_err(|it| it.message)?;
+    let rendering = spec.rendering(cluster).map_err(|it| it.message)?;
     Ok(rendering.body()["spec"].clone())
 }
 
@@ -133,7 +133,7 @@ fn a_merge_defeats_only_the_retained_fields_that_it_names() {
         let operation = json!({"op": "merge", "path": "/spec", "value": yaml(value)});
         let overrides = json!([{"clusterName": "ash", "clusterOverrides": [operation]}]);
         let spec = json!({"retainReplicas": true, "overrides": overrides});
-        render(&blueprint("Deployment", &spec), "ash")
+        render(&parse_spec("Deployment", &spec), "ash")
             .unwrap()
             .needs_live()
     };
@@ -230,12 +230,12 @@ fn a_template_that_is_undefined_or_unbounded_is_an_error() {
 
 #[test]
 fn a_templated_rendering_follows_its_cluster() {
-    let spec = "overrides: [{clusterSelector: {}, clusterOverrides: [{path: /at, valueTemplate: '{{ cluster.labels.region }}'}]}]";
-    let blueprint = blueprint("Widget", &yaml(spec));
+    let given = "overrides: [{clusterSelector: {}, clusterOverrides: [{path: /at, valueTemplate: '{{ cluster.labels.region }}'}]}]";
+    let spec = parse_spec("Widget", &yaml(given));
     let mut cluster = ash();
-    assert_eq!(blueprint.rendering(&cluster).unwrap().body()["at"], "eu");
+    assert_eq!(spec.rendering(&cluster).unwrap().body()["at"], "eu");
     cluster.labels.insert("region".to_owned(), "us".to_owned());
-    assert_eq!(blueprint.rendering(&cluster).unwrap().body()["at"], "us");
+    assert_eq!(spec.rendering(&cluster).unwrap().body()["at"], "us");
 }
 
 #[test]
@@ -248,7 +248,7 @@ overrides:
 - {clusterName: ash}
 - {}",
     );
-    let problems = blueprint("Widget", &spec).problems();
+    let problems = parse_spec("Widget", &spec).problems();
     let places: Vec<_> = problems.into_iter().map(|it| it.at.unwrap()).collect();
     let expected = [
         "/spec/placement",
@@ -271,12 +271,12 @@ fn a_source_fills_in_under_the_template_and_is_never_written() {
         ["SourceUnavailable"; 2]
     );
 
-    world.blueprint.set_source(Ok(SourceSecret {
+    world.spec.set_source(Ok(SourceSecret {
         uid: "source".into(),
         type_: json!("kubernetes.io/tls"),
         data: serde_json::from_value(yaml("{a: YQ==, b: Yg==}")).unwrap(),
     }));
-    let rendering = render(&world.blueprint, "ash").unwrap();
+    let rendering = render(&world.spec, "ash").unwrap();
     assert_eq!(rendering.body()["data"], yaml("{a: YQ==, b: b3du}"));
     assert_eq!(rendering.body()["type"], "kubernetes.io/tls");
 

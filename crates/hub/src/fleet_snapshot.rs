@@ -8,7 +8,7 @@ use fedhub_plan::{Cluster, Name};
 use fedhub_view::FederatedType;
 
 /// The hub's knowledge of its fleet, while it is the one that acts.
-pub struct Outlook {
+pub struct FleetSnapshot {
     /// The hub's own API server. Like the members' clients, it sends no write without the lease.
     pub hub: Client,
     /// The namespace that holds the hub's configuration.
@@ -18,12 +18,12 @@ pub struct Outlook {
     /// The types that are propagated.
     pub types: Vec<Arc<FederatedType>>,
     /// The registered members, by name.
-    pub members: BTreeMap<Name, MemberOutlook>,
+    pub members: BTreeMap<Name, MemberSnapshot>,
 }
 
 /// One member.
 #[derive(Clone)]
-pub struct MemberOutlook {
+pub struct MemberSnapshot {
     /// What decisions know of it.
     pub cluster: Cluster,
     /// The way in, while it is ready. New credentials make a new client.

@@ -1,4 +1,4 @@
-//! One type in one member: its watch, and a slot for each name. Each shelf fails alone.
+//! One type in one member: its watch, and an entry for each name. Each cache fails alone.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use fedhub_api::keys::OWNER_ANNOTATION;
 use fedhub_fleet::{ApiError, WatchEvent};
-use fedhub_plan::{Lens, ObjectKey, Observation, Observed, Rendering, Sight};
+use fedhub_plan::{CacheState, ObjectKey, Observation, Observed, Rendering, Summariser};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use super::slot::{News, Slot};
+use super::cache_entry::{CacheEntry, News};
 use crate::inbox::Subscription;
 
 #[derive(Clone, PartialEq)]
@@ -25,12 +25,12 @@ enum WatchState {
     Synced,
 }
 
-pub(crate) struct Shelf {
-    pub lens: Lens,
+pub(crate) struct TypeCache {
+    pub summariser: Summariser,
     pub(super) watch: Option<Subscription>,
     state: WatchState,
-    /// A hash table of the slots themselves would be up to half empty room.
-    pub(super) slots: IndexMap<ObjectKey, Slot, foldhash::fast::RandomState>,
+    /// A hash table of the entries themselves would be up to half empty room.
+    pub(super) entries: IndexMap<ObjectKey, CacheEntry, foldhash::fast::RandomState>,
 }
 
 /// What a watch event means for plans.
@@ -40,13 +40,13 @@ pub(crate) enum Affected {
     All,
 }
 
-impl Shelf {
-    pub(super) fn new(lens: Lens) -> Self {
+impl TypeCache {
+    pub(super) fn new(summariser: Summariser) -> Self {
         Self {
-            lens,
+            summariser,
             watch: None,
             state: WatchState::Syncing,
-            slots: IndexMap::default(),
+            entries: IndexMap::default(),
         }
     }
 
@@ -62,22 +62,24 @@ impl Shelf {
     }
 
     pub(super) fn observe(&self, object: &ObjectKey) -> Observation<'_> {
-        let slot = self.slots.get(object);
-        let sight = match &self.state {
-            WatchState::Syncing => Sight::Syncing,
-            WatchState::Interrupted { .. } => Sight::Interrupted,
-            WatchState::NotServed => Sight::NotServed,
-            WatchState::Unreadable(cause) => Sight::Unreadable(cause),
-            WatchState::Synced => slot.map_or(Sight::Unlisted, Slot::sight),
+        let cache_entry = self.entries.get(object);
+        let cache_state = match &self.state {
+            WatchState::Syncing => CacheState::Syncing,
+            WatchState::Interrupted { .. } => CacheState::Interrupted,
+            WatchState::NotServed => CacheState::NotServed,
+            WatchState::Unreadable(cause) => CacheState::Unreadable(cause),
+            WatchState::Synced => cache_entry.map_or(CacheState::Unlisted, CacheEntry::cache_state),
         };
-        let out_of_sight = slot.and_then(Slot::present).filter(|_| !self.is_synced());
+        let while_not_synced = cache_entry
+            .and_then(CacheEntry::present)
+            .filter(|_| !self.is_synced());
         Observation {
-            sight,
-            departed: out_of_sight.or(slot.and_then(Slot::departed)),
-            written: slot.is_some_and(Slot::was_written),
-            is_unreported: slot.is_some_and(|slot| slot.is_unreported),
-            saw_it_go: slot.is_some_and(|slot| slot.saw_it_go),
-            contents: slot.and_then(Slot::contents),
+            cache_state,
+            departed: while_not_synced.or(cache_entry.and_then(CacheEntry::departed)),
+            written: cache_entry.is_some_and(CacheEntry::was_written),
+            is_unreported: cache_entry.is_some_and(|cache_entry| cache_entry.is_unreported),
+            saw_it_go: cache_entry.is_some_and(|cache_entry| cache_entry.saw_it_go),
+            contents: cache_entry.and_then(CacheEntry::contents),
         }
     }
 
@@ -106,7 +108,9 @@ impl Shelf {
                 return Affected::Nothing;
             }
             WatchEvent::Listing => {
-                self.slots.values_mut().for_each(Slot::lose_sight);
+                self.entries
+                    .values_mut()
+                    .for_each(CacheEntry::mark_not_synced);
                 match self.state {
                     WatchState::Synced => WatchState::Interrupted { since: now },
                     _ => return Affected::Nothing,
@@ -152,13 +156,13 @@ impl Shelf {
         }
         serde_json::from_str(item.get()).is_ok_and(|Object { metadata }| {
             let key = ObjectKey::new(
-                &self.lens.target.resource,
+                &self.summariser.target.resource,
                 metadata.namespace,
                 metadata.name,
             );
-            self.slots
+            self.entries
                 .get(&key)
-                .is_some_and(|slot| slot.has_seen(metadata.resource_version))
+                .is_some_and(|cache_entry| cache_entry.has_seen(metadata.resource_version))
         })
     }
 
@@ -173,16 +177,16 @@ impl Shelf {
         };
         let text = |field| live["metadata"][field].as_str();
         let name = text("name").unwrap_or_default();
-        let key = ObjectKey::new(&self.lens.target.resource, text("namespace"), name);
+        let key = ObjectKey::new(&self.summariser.target.resource, text("namespace"), name);
         let owner = live["metadata"]["annotations"][OWNER_ANNOTATION].as_str();
         let rendering = rendering(&key, owner);
-        let observed = Observed::of(&live, &self.lens, rendering.as_deref());
-        // Every member's slot then shares one key's text.
+        let observed = Observed::of(&live, &self.summariser, rendering.as_deref());
+        // Every member's entry then shares one key's text.
         let key = rendering.map_or(key, |rendering| rendering.key().clone());
-        let slot = self.slots.entry(key.clone()).or_default();
-        match slot.watched(observed, removed) {
+        let cache_entry = self.entries.entry(key.clone()).or_default();
+        match cache_entry.watched(observed, removed) {
             // The end of a request brings a new plan anyway.
-            news if news == News::None || slot.is_running() => Affected::Nothing,
+            news if news == News::None || cache_entry.is_running() => Affected::Nothing,
             news => Affected::One(key, news),
         }
     }

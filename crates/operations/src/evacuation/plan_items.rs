@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fedhub_api::operations::{EvacuationPlan, MovePhase, MoveStatus};
 
-use crate::snag::Problem;
+use crate::step_error::Problem;
 
 /// A key of the map.
 #[derive(Clone, Debug, PartialEq)]
@@ -105,7 +105,11 @@ mod tests {
 
     use super::*;
 
-    fn agenda(namespace: &str, map: Value, order: &[&str]) -> Result<Vec<String>, &'static str> {
+    fn plan_items(
+        namespace: &str,
+        map: Value,
+        order: &[&str],
+    ) -> Result<Vec<String>, &'static str> {
         let mut plan = EvacuationPlan::default();
         plan.metadata.namespace = Some(namespace.to_owned());
         plan.spec =
@@ -118,7 +122,7 @@ mod tests {
     fn the_order_comes_first_and_then_the_keys() {
         let map = json!({"shop/a": "x", "shop/b": "x/n", "Job/shop/c": "n"});
         assert_eq!(
-            agenda("shop", map, &["shop/b", "shop/b"]).unwrap(),
+            plan_items("shop", map, &["shop/b", "shop/b"]).unwrap(),
             ["b", "c", "a"]
         );
     }
@@ -134,22 +138,25 @@ mod tests {
             ("shop/a", "x/y/z"),
         ] {
             assert_eq!(
-                agenda("shop", json!({key: value}), &[]),
+                plan_items("shop", json!({key: value}), &[]),
                 Err("InvalidPlan"),
                 "{key}: {value}"
             );
         }
-        assert_eq!(agenda("shop", json!({}), &["shop/a"]), Err("InvalidPlan"));
+        assert_eq!(
+            plan_items("shop", json!({}), &["shop/a"]),
+            Err("InvalidPlan")
+        );
     }
 
     #[test]
     fn only_the_system_namespace_reaches_others() {
         assert_eq!(
-            agenda("shop", json!({"bank/a": "x"}), &[]),
+            plan_items("shop", json!({"bank/a": "x"}), &[]),
             Err("OtherNamespace")
         );
         assert_eq!(
-            agenda("system", json!({"bank/a": "x"}), &[]).unwrap(),
+            plan_items("system", json!({"bank/a": "x"}), &[]).unwrap(),
             ["a"]
         );
     }

@@ -5,7 +5,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Term {
+pub(crate) enum LeaseState {
     /// Another process leads, or none does.
     Standby,
     /// This one leads until then, unless it renews its lease.
@@ -15,8 +15,8 @@ pub(crate) enum Term {
 }
 
 #[derive(Clone, Copy)]
-struct Standing {
-    term: Term,
+struct FenceState {
+    lease_state: LeaseState,
     /// KubeFed is running, or the hub is stopping.
     yielding: bool,
 }
@@ -24,26 +24,34 @@ struct Standing {
 /// This process's right to write. Each write checks it against the monotonic clock as it leaves,
 /// so a leader that was frozen or cut off sends nothing new, even before it has noticed.
 #[derive(Clone)]
-pub(crate) struct Mandate(Arc<watch::Sender<Standing>>);
+pub(crate) struct LeaderFence(Arc<watch::Sender<FenceState>>);
 
-impl Mandate {
-    pub fn new(term: Term) -> Self {
+impl LeaderFence {
+    pub fn new(lease_state: LeaseState) -> Self {
         let yielding = true;
-        Self(Arc::new(watch::Sender::new(Standing { term, yielding })))
+        Self(Arc::new(watch::Sender::new(FenceState {
+            lease_state,
+            yielding,
+        })))
     }
 
     pub fn holds(&self) -> bool {
-        let Standing { term, yielding } = *self.0.borrow();
+        let FenceState {
+            lease_state,
+            yielding,
+        } = *self.0.borrow();
         !yielding
-            && match term {
-                Term::Standby => false,
-                Term::Until(deadline) => Instant::now() < deadline,
-                Term::Unlimited => true,
+            && match lease_state {
+                LeaseState::Standby => false,
+                LeaseState::Until(deadline) => Instant::now() < deadline,
+                LeaseState::Unlimited => true,
             }
     }
 
-    pub fn set_term(&self, term: Term) {
-        (self.0).send_if_modified(|now| std::mem::replace(&mut now.term, term) != term);
+    pub fn set_lease_state(&self, lease_state: LeaseState) {
+        (self.0).send_if_modified(|now| {
+            std::mem::replace(&mut now.lease_state, lease_state) != lease_state
+        });
     }
 
     pub fn set_yielding(&self, yielding: bool) {
@@ -58,7 +66,7 @@ impl Mandate {
     }
 }
 
-impl Monitor for Mandate {
+impl Monitor for LeaderFence {
     fn may_write(&self) -> bool {
         self.holds()
     }
@@ -72,11 +80,13 @@ mod tests {
 
     #[test]
     fn a_term_lapses_with_nobody_there_to_end_it() {
-        let mandate = Mandate::new(Term::Until(Instant::now() + Duration::from_secs(3600)));
-        assert!(!mandate.holds(), "until KubeFed is known not to run");
-        mandate.set_yielding(false);
-        assert!(mandate.holds());
-        mandate.set_term(Term::Until(Instant::now()));
-        assert!(!mandate.may_write());
+        let fence = LeaderFence::new(LeaseState::Until(
+            Instant::now() + Duration::from_secs(3600),
+        ));
+        assert!(!fence.holds(), "until KubeFed is known not to run");
+        fence.set_yielding(false);
+        assert!(fence.holds());
+        fence.set_lease_state(LeaseState::Until(Instant::now()));
+        assert!(!fence.may_write());
     }
 }

@@ -7,15 +7,15 @@ use fedhub_view::kinds;
 use tokio::sync::watch;
 
 use super::Engine;
-use crate::{MemberOutlook, Outlook};
+use crate::{FleetSnapshot, MemberSnapshot};
 
 pub(crate) struct Publisher {
-    sender: watch::Sender<Option<Arc<Outlook>>>,
+    sender: watch::Sender<Option<Arc<FleetSnapshot>>>,
     pub(super) is_stale: bool,
 }
 
 impl Publisher {
-    pub fn new(sender: watch::Sender<Option<Arc<Outlook>>>) -> Self {
+    pub fn new(sender: watch::Sender<Option<Arc<FleetSnapshot>>>) -> Self {
         Self {
             sender,
             is_stale: true,
@@ -24,29 +24,30 @@ impl Publisher {
 }
 
 impl Engine {
-    pub(super) fn publish_outlook(&mut self) {
+    pub(super) fn publish_snapshot(&mut self) {
         let acts =
             self.leadership.acting && self.sees_configuration() && self.view.settings().is_some();
-        let was_acting = self.outlook.sender.borrow().is_some();
-        if (std::mem::take(&mut self.outlook.is_stale) && acts) || acts != was_acting {
-            let outlook = acts.then(|| Arc::new(self.current_outlook()));
-            self.outlook.sender.send_replace(outlook);
+        let was_acting = self.snapshot.sender.borrow().is_some();
+        if (std::mem::take(&mut self.snapshot.is_stale) && acts) || acts != was_acting {
+            let snapshot = acts.then(|| Arc::new(self.current_snapshot()));
+            self.snapshot.sender.send_replace(snapshot);
         }
     }
 
-    fn current_outlook(&self) -> Outlook {
+    fn current_snapshot(&self) -> FleetSnapshot {
         let is_paused =
             |kind, name| (self.view.record(kind, name)).is_some_and(|found| found.meta.is_paused());
         let members = self.view.fleet.iter().map(|(name, cluster)| {
-            let member = MemberOutlook {
+            let member_snapshot = MemberSnapshot {
                 cluster: cluster.clone(),
-                client: (self.ledger.books.get(name)).and_then(|book| book.client().cloned()),
+                client: (self.members.by_name.get(name))
+                    .and_then(|member| member.client().cloned()),
                 paused: cluster.paused || is_paused(&kinds::CONFIG, CONFIG_NAME),
             };
-            (name.clone(), member)
+            (name.clone(), member_snapshot)
         });
         let types = self.view.types().filter(|found| found.idle.is_none());
-        Outlook {
+        FleetSnapshot {
             hub: self.hub.clone(),
             system_namespace: self.view.system_namespace.clone(),
             is_namespaced: (self.view.settings()).is_some_and(|found| found.is_namespaced()),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::parse_member_object;
-use crate::inbox::{Event, Inbox, Subscription};
+use crate::inbox::{Inbox, Message, Subscription};
 
 pub(super) struct PendingPods {
     pub selector: String,
@@ -35,7 +35,8 @@ impl PendingPods {
             metadata_only: false,
         });
         let (cluster, workload) = (cluster.clone(), workload.clone());
-        let events = events.map(move |event| Event::Pods(cluster.clone(), workload.clone(), event));
+        let events =
+            events.map(move |event| Message::Pods(cluster.clone(), workload.clone(), event));
         Self {
             selector: selector.to_owned(),
             since: HashMap::new(),

@@ -15,9 +15,9 @@ pub(crate) fn is_overdue(since: &Time, timeout: GoDuration) -> bool {
 
 /// How long something has been in doubt, for waits that have no place in a status.
 #[derive(Default)]
-pub(crate) struct Patience(Option<Instant>);
+pub(crate) struct RetryTimer(Option<Instant>);
 
-impl Patience {
+impl RetryTimer {
     pub fn has_run_out(&mut self, timeout: GoDuration) -> bool {
         self.0.get_or_insert_with(Instant::now).elapsed() >= timeout.get()
     }

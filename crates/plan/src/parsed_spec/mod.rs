@@ -14,11 +14,11 @@ use serde_json::{Map, Value};
 
 use self::renderings::Cache;
 pub(crate) use self::renderings::Rendered;
+use crate::cluster_overrides::{Entry, Overrides};
 use crate::constraints::Constraints;
 use crate::limits::too_deep;
-use crate::render::Recipe;
+use crate::render::RenderOptions;
 use crate::rollout::Strategy;
-use crate::variants::{Entry, Variants};
 use crate::{Cluster, Digest, Kind, Name, ObjectKey, Placement, Problem};
 
 /// `FederatedSpec` with users' free-form parts left raw, so that each can fail alone.
@@ -49,11 +49,11 @@ pub struct SourceSecret {
 }
 
 /// A checked spec and its renderings. A bad part spoils only what depends on it.
-pub struct Blueprint {
-    recipe: Arc<Recipe>,
+pub struct ParsedSpec {
+    options: Arc<RenderOptions>,
     placement: Result<Placement, String>,
     template: Result<Box<RawValue>, String>,
-    variants: Variants,
+    cluster_overrides: Overrides,
     source_name: Option<String>,
     /// The source, or why it is not at hand if that is more than its absence.
     source: Result<SourceSecret, Option<String>>,
@@ -66,7 +66,7 @@ pub struct Blueprint {
     pub(crate) on_deselect: OnDeselect,
 }
 
-impl Blueprint {
+impl ParsedSpec {
     /// Reads the spec of the federated object whose copies are `key`.
     pub fn new(target: &Arc<Kind>, key: ObjectKey, raw: Option<&RawValue>) -> Self {
         let (mut spec, unreadable) = match raw.map(|raw| parse::<Option<RawSpec>>(raw, "spec")) {
@@ -95,7 +95,7 @@ impl Blueprint {
             _ => Ok(spec.template.unwrap_or_default()),
         };
         Self {
-            recipe: Arc::new(Recipe {
+            options: Arc::new(RenderOptions {
                 target: target.clone(),
                 key,
                 policy: spec.drift.unwrap_or_default(),
@@ -103,7 +103,7 @@ impl Blueprint {
             }),
             placement,
             template,
-            variants: Variants::new(entries),
+            cluster_overrides: Overrides::new(entries),
             source_name: (spec.source.filter(|_| target.is_secret())).map(|source| source.name),
             source: Err(None),
             cache: Cache::default(),
@@ -118,12 +118,12 @@ impl Blueprint {
 
     /// The name of the copies.
     pub fn key(&self) -> &ObjectKey {
-        &self.recipe.key
+        &self.options.key
     }
 
     /// The kind of the copies.
     pub fn target(&self) -> &Arc<Kind> {
-        &self.recipe.target
+        &self.options.target
     }
 
     /// The object's own placement, or why it cannot be read.
@@ -148,12 +148,12 @@ impl Blueprint {
 
     /// The indexes of the entries of `spec.overrides` that `cluster` gets, in order.
     pub fn override_entries(&self, cluster: &Cluster) -> Vec<usize> {
-        self.variants.choose(cluster).unwrap_or_default()
+        self.cluster_overrides.choose(cluster).unwrap_or_default()
     }
 
     /// The entries of `spec.overrides` that `cluster` gets, in words and in order.
     pub fn describe_overrides(&self, cluster: &Cluster) -> Vec<String> {
-        (self.variants).describe(&self.override_entries(cluster), cluster)
+        (self.cluster_overrides).describe(&self.override_entries(cluster), cluster)
     }
 
     /// Everything that is wrong with the spec, whichever clusters and Secrets there are.
@@ -170,7 +170,7 @@ impl Blueprint {
         (placement
             .into_iter()
             .chain(template)
-            .chain(self.variants.problems()))
+            .chain(self.cluster_overrides.problems()))
         .collect()
     }
 
@@ -227,17 +227,22 @@ impl Blueprint {
     }
 
     pub(crate) fn retains_replicas(&self) -> bool {
-        self.recipe.retain_replicas
+        self.options.retain_replicas
     }
 
     /// A hash of what a preference supersedes.
     pub(crate) fn split_basis(&self) -> &str {
-        let basis = || Digest::of(&(self.placement_hash.short(), self.variants.replica_counts()));
+        let basis = || {
+            Digest::of(&(
+                self.placement_hash.short(),
+                self.cluster_overrides.replica_counts(),
+            ))
+        };
         self.cache.split_basis.get_or_init(|| basis().short())
     }
 
     pub(crate) fn policy(&self) -> DriftPolicy {
-        self.recipe.policy
+        self.options.policy
     }
 
     pub(crate) fn source_uid(&self) -> Option<&Name> {
@@ -250,7 +255,7 @@ impl Blueprint {
     }
 
     pub(crate) fn overridden_clusters(&self) -> impl Iterator<Item = &String> {
-        self.variants.names()
+        self.cluster_overrides.names()
     }
 
     fn template(&self) -> Result<Value, String> {

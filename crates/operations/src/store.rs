@@ -13,7 +13,7 @@ use crate::api::Object;
 
 /// The objects by UID. It is empty until the first list is complete.
 pub(crate) type Objects<K> = BTreeMap<String, Arc<K>>;
-pub(crate) type Mirror<K> = watch::Receiver<Objects<K>>;
+pub(crate) type Store<K> = watch::Receiver<Objects<K>>;
 
 /// Keeps `objects` current, for ever. A kind whose CRD is not installed has none.
 pub(crate) async fn fill<K: Object>(

@@ -7,8 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::blueprint::parse;
 use crate::overrides::{self, Fault, Patching};
+use crate::parsed_spec::parse;
 use crate::{Cluster, Placement, Problem};
 
 /// An `OverrideEntry` with its operations left raw, so that it can fail alone.
@@ -21,7 +21,7 @@ pub(crate) struct Entry {
 }
 
 #[derive(Default)]
-pub(crate) struct Variants {
+pub(crate) struct Overrides {
     entries: Vec<Entry>,
     /// The entries that give each name, by index. More than one is an error.
     named: BTreeMap<String, Vec<usize>>,
@@ -34,27 +34,32 @@ fn problem(entry: usize, message: impl AsRef<str>) -> Problem {
     Problem::new(ClusterCode::ApplyOverridesFailed, message).at(format!("/spec/overrides/{entry}"))
 }
 
-impl Variants {
+impl Overrides {
     pub fn new(entries: Vec<Entry>) -> Self {
-        let mut variants = Self::default();
+        let mut cluster_overrides = Self::default();
         for (index, entry) in entries.iter().enumerate() {
             match (&entry.cluster_name, &entry.cluster_selector) {
-                (Some(name), None) => variants.named.entry(name.clone()).or_default().push(index),
+                (Some(name), None) => cluster_overrides
+                    .named
+                    .entry(name.clone())
+                    .or_default()
+                    .push(index),
                 (Some(_), Some(_)) => {
                     let cause = "give clusterName or clusterSelector, not both".to_owned();
-                    variants.selectors.push((index, Err(cause)));
+                    cluster_overrides.selectors.push((index, Err(cause)));
                 }
                 (None, Some(selector)) => {
-                    (variants.selectors).push((index, Placement::matching(selector.clone())));
+                    (cluster_overrides.selectors)
+                        .push((index, Placement::matching(selector.clone())));
                 }
                 (None, None) => {}
             }
             let operations = entry.cluster_overrides.as_deref().map_or("", RawValue::get);
-            (variants.templated).push(operations.contains("\"valueTemplate\""));
+            (cluster_overrides.templated).push(operations.contains("\"valueTemplate\""));
         }
         Self {
             entries,
-            ..variants
+            ..cluster_overrides
         }
     }
 

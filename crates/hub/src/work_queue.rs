@@ -11,7 +11,7 @@ use fedhub_plan::ObjectKey;
 use foldhash::{HashMap, HashMapExt};
 use tokio::time::Instant;
 
-use crate::queue::{Priority, Queue};
+use crate::queue::{Priority, PriorityQueue};
 
 /// How much slower than a quarter over the fastest an answer may be, and still widen the window.
 const JITTER: Duration = Duration::from_millis(2);
@@ -30,8 +30,8 @@ pub(crate) enum Admission {
     Wait,
 }
 
-pub(crate) struct Lane<T> {
-    waiting: Queue<T>,
+pub(crate) struct WorkQueue<T> {
+    waiting: PriorityQueue<T>,
     running: HashMap<ObjectKey, (Instant, Priority)>,
     /// Bulk work waits while this many requests of any kind are under way.
     window: usize,
@@ -44,10 +44,10 @@ pub(crate) struct Lane<T> {
     edited_at: Option<Instant>,
 }
 
-impl<T> Default for Lane<T> {
+impl<T> Default for WorkQueue<T> {
     fn default() -> Self {
         Self {
-            waiting: Queue::default(),
+            waiting: PriorityQueue::default(),
             running: HashMap::new(),
             window: 1,
             is_resting: false,
@@ -58,7 +58,7 @@ impl<T> Default for Lane<T> {
     }
 }
 
-impl<T> Lane<T> {
+impl<T> WorkQueue<T> {
     /// Work for a key that is under way is dropped: it would be stale by its turn, and the end of
     /// a request brings a new look at the key.
     pub fn push(&mut self, key: &ObjectKey, work: T, priority: Priority) {
@@ -166,31 +166,33 @@ mod tests {
 
     const LIMIT: usize = 16;
 
-    fn backlog() -> Lane<()> {
-        let mut lane = Lane::default();
+    fn backlog() -> WorkQueue<()> {
+        let mut work_queue = WorkQueue::default();
         for index in 0..1000 {
-            lane.push(
+            work_queue.push(
                 &ObjectKey::of_namespace(&index.to_string()),
                 (),
                 Priority::Bulk,
             );
         }
-        lane
+        work_queue
     }
 
-    fn start_all(lane: &mut Lane<()>, now: Instant) -> Vec<ObjectKey> {
+    fn start_all(work_queue: &mut WorkQueue<()>, now: Instant) -> Vec<ObjectKey> {
         Vec::from_iter(std::iter::from_fn(|| {
-            Some(lane.start(LIMIT, |_, (), _| Admission::Start, now)?.0)
+            Some(work_queue.start(LIMIT, |_, (), _| Admission::Start, now)?.0)
         }))
     }
 
     /// The most that go at once to a server which takes `millis` for so many.
     fn widest(millis: fn(u64) -> u64) -> usize {
-        let (mut lane, mut now) = (backlog(), Instant::now());
+        let (mut work_queue, mut now) = (backlog(), Instant::now());
         let rounds = (0..30).map(|_| {
-            let started = start_all(&mut lane, now);
+            let started = start_all(&mut work_queue, now);
             now += Duration::from_millis(millis(started.len() as u64));
-            started.iter().for_each(|key| lane.finish(key, true, now));
+            started
+                .iter()
+                .for_each(|key| work_queue.finish(key, true, now));
             started.len()
         });
         rounds.max().unwrap()
@@ -204,54 +206,57 @@ mod tests {
 
     #[test]
     fn bulk_work_leaves_a_slow_server_half_of_its_time_only_while_edits_arrive() {
-        let (mut lane, mut now) = (backlog(), Instant::now());
+        let (mut work_queue, mut now) = (backlog(), Instant::now());
         // How long the server is left idle before a request that then takes `millis`.
-        let mut rest_before = |lane: &mut Lane<()>, millis| {
-            let (idle_since, mut started) = (now, start_all(lane, now));
+        let mut rest_before = |work_queue: &mut WorkQueue<()>, millis| {
+            let (idle_since, mut started) = (now, start_all(work_queue, now));
             if started.is_empty() {
-                now = lane.opens_at(now).unwrap();
-                started = start_all(lane, now);
+                now = work_queue.opens_at(now).unwrap();
+                started = start_all(work_queue, now);
             }
             let rest = now - idle_since;
             now += Duration::from_millis(millis);
-            started.iter().for_each(|key| lane.finish(key, true, now));
+            started
+                .iter()
+                .for_each(|key| work_queue.finish(key, true, now));
             rest.as_millis()
         };
         assert_eq!(
-            [5, 20, 20].map(|millis| rest_before(&mut lane, millis)),
+            [5, 20, 20].map(|millis| rest_before(&mut work_queue, millis)),
             [0; 3]
         );
-        lane.push(&ObjectKey::of_namespace("999"), (), Priority::Fresh);
-        let rests = Vec::from_iter((0..30).map(|_| rest_before(&mut lane, 20)));
+        work_queue.push(&ObjectKey::of_namespace("999"), (), Priority::Fresh);
+        let rests = Vec::from_iter((0..30).map(|_| rest_before(&mut work_queue, 20)));
         assert_eq!((rests[2], rests[20], rests[29]), (20, 20, 0));
     }
 
     #[test]
     fn dropped_work_takes_no_room_and_waiting_work_keeps_its_place() {
-        let (mut lane, now, third) = (backlog(), Instant::now(), ObjectKey::of_namespace("2"));
+        let (mut work_queue, now, third) =
+            (backlog(), Instant::now(), ObjectKey::of_namespace("2"));
         let screen = |key: &ObjectKey, (): &(), _| match *key == third {
             true => Admission::Wait,
             false => Admission::Drop,
         };
-        assert!(lane.start(LIMIT, screen, now).is_none());
+        assert!(work_queue.start(LIMIT, screen, now).is_none());
         assert_eq!(
-            (start_all(&mut lane, now), lane.depth()),
+            (start_all(&mut work_queue, now), work_queue.depth()),
             (vec![third], 998)
         );
     }
 
     #[test]
     fn stuck_bulk_work_holds_up_other_bulk_work_briefly_and_an_edit_never() {
-        let (mut lane, mut now) = (backlog(), Instant::now());
-        let mut started = start_all(&mut lane, now).len();
-        while let Some(opens_at) = lane.opens_at(now) {
+        let (mut work_queue, mut now) = (backlog(), Instant::now());
+        let mut started = start_all(&mut work_queue, now).len();
+        while let Some(opens_at) = work_queue.opens_at(now) {
             assert_eq!(opens_at, now + LONGEST_PAUSE);
             now = opens_at;
-            started += start_all(&mut lane, now).len();
+            started += start_all(&mut work_queue, now).len();
         }
         assert_eq!(started, 12);
         let edited = ObjectKey::of_namespace("999");
-        lane.push(&edited, (), Priority::Fresh);
-        assert_eq!(start_all(&mut lane, now), [edited]);
+        work_queue.push(&edited, (), Priority::Fresh);
+        assert_eq!(start_all(&mut work_queue, now), [edited]);
     }
 }

@@ -9,17 +9,17 @@ use foldhash::HashMap;
 use futures::StreamExt;
 use serde_json::value::RawValue;
 
-use crate::inbox::{Event, Inbox, Subscription};
+use crate::inbox::{Inbox, Message, Subscription};
 use crate::paths;
 
 /// All objects of a resource, or the one with a name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct FeedId {
+pub(crate) struct InformerId {
     pub resource: Name,
     pub name: Option<Name>,
 }
 
-impl FeedId {
+impl InformerId {
     pub fn all(kind: &Kind) -> Self {
         Self {
             resource: kind.resource.clone(),
@@ -36,14 +36,14 @@ impl FeedId {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum FeedState {
+pub(crate) enum InformerState {
     Loading,
     Current,
     Failed(String),
 }
 
-struct Feed {
-    state: FeedState,
+struct Informer {
+    state: InformerState,
     /// During a list, what the view holds and the list has not yet shown.
     unseen: BTreeSet<ObjectKey>,
     /// Whether it last failed because the hub has no such kind, and so no such objects.
@@ -62,12 +62,12 @@ pub(crate) struct Update {
 }
 
 #[derive(Default)]
-pub(crate) struct Feeds(HashMap<FeedId, Feed>);
+pub(crate) struct Informers(HashMap<InformerId, Informer>);
 
-impl Feeds {
+impl Informers {
     pub fn start(
         &mut self,
-        id: FeedId,
+        id: InformerId,
         kind: &Kind,
         namespace: Option<&str>,
         hub: &Client,
@@ -83,64 +83,71 @@ impl Feeds {
             metadata_only: *kind == *kinds::NAMESPACE,
         });
         let source = id.clone();
-        let feed = Feed {
-            state: FeedState::Loading,
+        let informer = Informer {
+            state: InformerState::Loading,
             unseen: BTreeSet::new(),
             is_unserved: false,
-            _watch: inbox.subscribe(events.map(move |event| Event::Hub(source.clone(), event))),
+            _watch: inbox.subscribe(events.map(move |event| Message::Hub(source.clone(), event))),
         };
-        self.0.insert(id, feed);
+        self.0.insert(id, informer);
     }
 
-    pub fn stop(&mut self, id: &FeedId) {
+    pub fn stop(&mut self, id: &InformerId) {
         self.0.remove(id);
     }
 
-    pub fn has(&self, id: &FeedId) -> bool {
+    pub fn has(&self, id: &InformerId) -> bool {
         self.0.contains_key(id)
     }
 
     pub fn is_loading(&self) -> bool {
-        self.0.values().any(|feed| feed.state == FeedState::Loading)
+        self.0
+            .values()
+            .any(|informer| informer.state == InformerState::Loading)
     }
 
     /// Why there may be objects that the view lacks.
-    pub fn failure(&self, id: &FeedId) -> Option<&str> {
-        match &self.0.get(id).filter(|feed| !feed.is_unserved)?.state {
-            FeedState::Failed(cause) => Some(cause),
+    pub fn failure(&self, id: &InformerId) -> Option<&str> {
+        match &self
+            .0
+            .get(id)
+            .filter(|informer| !informer.is_unserved)?
+            .state
+        {
+            InformerState::Failed(cause) => Some(cause),
             _ => None,
         }
     }
 
-    pub fn state(&self, id: &FeedId) -> &FeedState {
-        (self.0.get(id)).map_or(&FeedState::Loading, |feed| &feed.state)
+    pub fn state(&self, id: &InformerId) -> &InformerState {
+        (self.0.get(id)).map_or(&InformerState::Loading, |informer| &informer.state)
     }
 
-    pub fn apply(&mut self, id: &FeedId, event: WatchEvent, view: &mut View) -> Update {
+    pub fn apply(&mut self, id: &InformerId, event: WatchEvent, view: &mut View) -> Update {
         let mut update = Update::default();
-        let Some(feed) = self.0.get_mut(id) else {
+        let Some(informer) = self.0.get_mut(id) else {
             return update;
         };
-        let before = feed.state.clone();
+        let before = informer.state.clone();
         match event {
             WatchEvent::Listing => {
                 let covered = |key: &&ObjectKey| id.name.iter().all(|name| *name == key.name);
-                feed.unseen = view.keys(&id.resource).filter(covered).cloned().collect();
-                if feed.state == FeedState::Current {
-                    feed.state = FeedState::Loading;
+                informer.unseen = view.keys(&id.resource).filter(covered).cloned().collect();
+                if informer.state == InformerState::Current {
+                    informer.state = InformerState::Loading;
                 }
             }
             WatchEvent::Page(items) => {
                 for item in &items {
                     if let Some(change) = store(view, &id.resource, item, true) {
-                        feed.unseen.remove(&change.key);
+                        informer.unseen.remove(&change.key);
                     }
                 }
             }
             WatchEvent::Synced => {
-                update.lapsed = std::mem::take(&mut feed.unseen).into_iter().collect();
+                update.lapsed = std::mem::take(&mut informer.unseen).into_iter().collect();
                 update.lapsed.iter().for_each(|key| view.remove(key));
-                feed.state = FeedState::Current;
+                informer.state = InformerState::Current;
             }
             WatchEvent::Changed(item) => {
                 (update.changes).extend(store(view, &id.resource, &item, false));
@@ -153,17 +160,17 @@ impl Feeds {
                 }
             }
             WatchEvent::Failed(error) => {
-                feed.is_unserved = error.is_not_found();
-                let hint = match feed.is_unserved {
+                informer.is_unserved = error.is_not_found();
+                let hint = match informer.is_unserved {
                     true => "; is its CRD installed? `fedhub install` creates fedhub's own",
                     false => "",
                 };
                 let cause = format!("cannot watch {} on the hub: {error}{hint}", id.resource);
-                feed.state = FeedState::Failed(cause);
+                informer.state = InformerState::Failed(cause);
             }
         }
-        update.state_changed = feed.state != before;
-        if let (FeedState::Failed(cause), true) = (&feed.state, update.state_changed) {
+        update.state_changed = informer.state != before;
+        if let (InformerState::Failed(cause), true) = (&informer.state, update.state_changed) {
             tracing::warn!("{cause}");
         }
         update

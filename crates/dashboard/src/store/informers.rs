@@ -30,7 +30,7 @@ impl Source {
     }
 }
 
-struct Feed {
+struct Informer {
     source: Source,
     /// The one namespace that is watched.
     namespace: Option<Name>,
@@ -39,33 +39,33 @@ struct Feed {
     stop: AbortHandle,
 }
 
-struct Feeds<'a> {
+struct Informers<'a> {
     store: &'a Shared,
     hub: &'a Client,
     system: Name,
     names: Names,
-    feeds: BTreeMap<Name, Feed>,
+    informers: BTreeMap<Name, Informer>,
     events: SelectAll<BoxStream<'static, (Name, WatchEvent)>>,
 }
 
 /// Keeps `store` current, for ever.
 pub(crate) async fn follow(store: &Shared, hub: &Client) {
     let system = store.read().view.system_namespace.clone();
-    let mut feeds = Feeds {
+    let mut informers = Informers {
         store,
         hub,
         system: system.clone(),
         names: Names::default(),
-        feeds: BTreeMap::new(),
+        informers: BTreeMap::new(),
         events: SelectAll::new(),
     };
     for kind in [&*kinds::CONFIG, &*kinds::TYPE_CONFIG, &*kinds::CLUSTER] {
-        feeds.start(Source::Configuration(kind), Some(system.clone()));
+        informers.start(Source::Configuration(kind), Some(system.clone()));
     }
-    while let Some((resource, event)) = feeds.events.next().await {
-        feeds.take(&resource, event);
+    while let Some((resource, event)) = informers.events.next().await {
+        informers.take(&resource, event);
         if [&kinds::CONFIG.resource, &kinds::TYPE_CONFIG.resource].contains(&&resource) {
-            feeds.follow_configuration();
+            informers.follow_configuration();
         }
         if !store.read().has_loaded {
             let is_answered = |link: &Link| !matches!(link, Link::Loading | Link::Lost(_));
@@ -76,7 +76,7 @@ pub(crate) async fn follow(store: &Shared, hub: &Client) {
     }
 }
 
-impl Feeds<'_> {
+impl Informers<'_> {
     fn start(&mut self, source: Source, namespace: Option<Name>) {
         let kind = source.kind();
         let resource = kind.resource.clone();
@@ -88,18 +88,18 @@ impl Feeds<'_> {
         let tag = resource.clone();
         (self.events).push(events.map(move |event| (tag.clone(), event)).boxed());
         (self.store).write(|store| store.links.insert(resource.clone(), Link::Loading));
-        let feed = Feed {
+        let informer = Informer {
             source,
             namespace,
             unseen: BTreeSet::new(),
             stop,
         };
-        self.feeds.insert(resource, feed);
+        self.informers.insert(resource, informer);
     }
 
     fn stop(&mut self, resource: &Name) {
-        if let Some(feed) = self.feeds.remove(resource) {
-            feed.stop.abort();
+        if let Some(informer) = self.informers.remove(resource) {
+            informer.stop.abort();
         }
         self.store.write(|store| {
             store.keys(resource).iter().for_each(|it| store.remove(it));
@@ -125,12 +125,15 @@ impl Feeds<'_> {
         });
         let types: Vec<_> = types.into_values().flatten().collect();
         let confined_to = (is_confined == Some(true)).then(|| self.system.clone());
-        let is_outdated = |feed: &Feed| match &feed.source {
+        let is_outdated = |informer: &Informer| match &informer.source {
             Source::Configuration(_) => false,
             Source::Federated(type_) => !types.contains(type_),
-            Source::Operation(_) => is_confined.is_none() || feed.namespace != confined_to,
+            Source::Operation(_) => is_confined.is_none() || informer.namespace != confined_to,
         };
-        let outdated = self.feeds.iter().filter(|(_, feed)| is_outdated(feed));
+        let outdated = self
+            .informers
+            .iter()
+            .filter(|(_, informer)| is_outdated(informer));
         for resource in outdated.map(|(it, _)| it.clone()).collect::<Vec<_>>() {
             self.stop(&resource);
         }
@@ -139,7 +142,7 @@ impl Feeds<'_> {
         for source in operations.map(Source::Operation).chain(types) {
             let kind = source.kind();
             let is_in_reach = kind.namespaced || confined_to.is_none();
-            if is_in_reach && !self.feeds.contains_key(&kind.resource) {
+            if is_in_reach && !self.informers.contains_key(&kind.resource) {
                 if let Source::Federated(type_) = &source {
                     (self.store).write(|store| store.view.add_type(type_.clone()));
                 }
@@ -149,34 +152,34 @@ impl Feeds<'_> {
     }
 
     fn take(&mut self, resource: &Name, event: WatchEvent) {
-        let Some(feed) = self.feeds.get_mut(resource) else {
+        let Some(informer) = self.informers.get_mut(resource) else {
             return;
         };
         let mut put = |source: &Source, item: &RawValue| {
             put(self.store, source, item, &self.system, &mut self.names)
         };
         match event {
-            WatchEvent::Listing => feed.unseen = self.store.read().keys(resource),
+            WatchEvent::Listing => informer.unseen = self.store.read().keys(resource),
             WatchEvent::Page(items) => {
                 for item in &items {
-                    if let Some(key) = put(&feed.source, item) {
-                        feed.unseen.remove(&key);
+                    if let Some(key) = put(&informer.source, item) {
+                        informer.unseen.remove(&key);
                     }
                 }
             }
             WatchEvent::Synced => self.store.write(|store| {
-                let lapsed = std::mem::take(&mut feed.unseen);
+                let lapsed = std::mem::take(&mut informer.unseen);
                 lapsed.iter().for_each(|key| store.remove(key));
                 store.links.insert(resource.clone(), Link::Live);
             }),
-            WatchEvent::Changed(item) => drop(put(&feed.source, &item)),
+            WatchEvent::Changed(item) => drop(put(&informer.source, &item)),
             WatchEvent::Removed(item) => {
                 if let Ok(meta) = Meta::of(item.get().as_bytes()) {
                     self.store.write(|store| store.remove(&meta.key(resource)));
                 }
             }
             WatchEvent::Failed(error) => self.store.write(|store| {
-                let link = failed(store, &feed.source, &error);
+                let link = failed(store, &informer.source, &error);
                 let before = store.links.insert(resource.clone(), link.clone());
                 if before.as_ref() != Some(&link) && !matches!(link, Link::SkippedOperation(_)) {
                     tracing::warn!(%resource, %error, "cannot watch");

@@ -18,14 +18,14 @@ const REST_FACTOR: u32 = 9;
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(super) struct Leisure {
+pub(super) struct StatusQueue {
     timers: Timers,
     /// The waiting objects whose work is fresh.
     fresh: HashSet<ObjectKey>,
     rests_until: Option<Instant>,
 }
 
-impl Leisure {
+impl StatusQueue {
     /// Makes sure that `key` is due at `at` or before. Its work keeps its priority meanwhile.
     pub fn wake(&mut self, key: &ObjectKey, at: Instant, priority: Priority) {
         self.timers.wake(key, at);
@@ -66,15 +66,15 @@ mod tests {
 
     #[test]
     fn a_heap_of_slow_plans_is_all_made_in_short_stretches_and_a_tenth_of_the_time() {
-        let (mut leisure, start) = (Leisure::default(), Instant::now());
+        let (mut status_queue, start) = (StatusQueue::default(), Instant::now());
         for index in 0..1000 {
             let key = ObjectKey::of_namespace(&index.to_string());
-            leisure.wake(&key, start, Priority::Bulk);
+            status_queue.wake(&key, start, Priority::Bulk);
         }
         let (mut now, mut planned) = (start, 0);
-        while let Some(began) = leisure.next() {
+        while let Some(began) = status_queue.next() {
             now = began;
-            while leisure.pop_due(began, now).is_some() {
+            while status_queue.pop_due(began, now).is_some() {
                 (now, planned) = (now + Duration::from_millis(10), planned + 1);
             }
             assert_eq!(now - began, STRETCH);

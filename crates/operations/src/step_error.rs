@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use fedhub_fleet::{ApiError, Client};
-use fedhub_hub::{MemberOutlook, Outlook};
+use fedhub_hub::{FleetSnapshot, MemberSnapshot};
 use fedhub_plan::Readiness;
 
 /// Why something cannot be done: a reason of one word, and a message.
@@ -22,7 +22,7 @@ impl Problem {
 
 /// Why a step did not get what it wanted.
 #[derive(Debug)]
-pub(crate) enum Snag {
+pub(crate) enum StepError {
     /// Waiting will not help.
     Refused(Problem),
     /// It may pass before the time is up.
@@ -31,7 +31,7 @@ pub(crate) enum Snag {
     Early,
 }
 
-impl Snag {
+impl StepError {
     pub fn refused(reason: &'static str, message: impl Display) -> Self {
         Self::Refused(Problem::new(reason, message))
     }
@@ -45,7 +45,7 @@ impl Snag {
     }
 }
 
-impl From<ApiError> for Snag {
+impl From<ApiError> for StepError {
     fn from(error: ApiError) -> Self {
         match error {
             ApiError::Withheld => Self::Early,
@@ -57,23 +57,26 @@ impl From<ApiError> for Snag {
 }
 
 /// The way into a member.
-pub(crate) fn client_of(member: &MemberOutlook) -> Result<&Client, Snag> {
+pub(crate) fn client_of(member: &MemberSnapshot) -> Result<&Client, StepError> {
     let name = &member.cluster.name;
     match (&member.client, &member.cluster.readiness) {
         (Some(client), _) => Ok(client),
         (None, Readiness::NotReady(cause)) => {
-            Err(Snag::Unsure(format!("{name} is not ready: {cause}")))
+            Err(StepError::Unsure(format!("{name} is not ready: {cause}")))
         }
-        (None, _) => Err(Snag::Early),
+        (None, _) => Err(StepError::Early),
     }
 }
 
-pub(crate) fn member<'a>(outlook: &'a Outlook, name: &str) -> Result<&'a MemberOutlook, Snag> {
+pub(crate) fn member<'a>(
+    snapshot: &'a FleetSnapshot,
+    name: &str,
+) -> Result<&'a MemberSnapshot, StepError> {
     let missing = || {
-        Snag::refused(
+        StepError::refused(
             "UnknownCluster",
             format!("there is no member named {name:?}"),
         )
     };
-    outlook.members.get(name).ok_or_else(missing)
+    snapshot.members.get(name).ok_or_else(missing)
 }

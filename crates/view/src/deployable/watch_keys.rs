@@ -7,7 +7,7 @@ use serde_json::Value;
 
 /// One watch.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Lookout {
+pub enum WatchKey {
     /// On one hub object.
     Dependency(fedhub_plan::ObjectKey),
     /// On all the objects of a resource in one cluster that are labelled as outputs.
@@ -21,7 +21,7 @@ pub enum Lookout {
 
 /// What one watch has seen.
 #[derive(Default)]
-pub struct Sighting {
+pub struct WatchCache {
     /// `None` until the list has arrived; otherwise whether it could be made.
     pub state: Option<Result<(), String>>,
     /// By namespace and name.

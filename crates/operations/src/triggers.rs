@@ -14,13 +14,13 @@ type Subject = (String, String, Option<String>);
 
 /// The watches that the latest step asked for.
 #[derive(Default)]
-pub(crate) struct Bells {
+pub(crate) struct WatchTriggers {
     wanted: HashMap<Subject, Task>,
     earlier: HashMap<Subject, Task>,
     rung: Arc<Notify>,
 }
 
-impl Bells {
+impl WatchTriggers {
     /// Rings whenever these objects change, until a step no longer asks for it.
     pub fn hang(&mut self, cluster: &str, client: &Client, mut request: WatchRequest) {
         let subject = (

@@ -2,10 +2,10 @@
 
 use serde_json::value::RawValue;
 
-use super::Blueprint;
+use super::ParsedSpec;
 use crate::rollout::Strategy;
 
-impl Blueprint {
+impl ParsedSpec {
     /// With `spec.rollout`, the revision that the spec describes, and its content.
     pub fn revision(&self) -> Option<(&str, &RawValue)> {
         self.strategy()
@@ -34,7 +34,7 @@ impl Blueprint {
         strategy.revision = own;
         let revisions = stored.map(|(name, raw)| {
             let mut earlier = Self::new(self.target(), self.key().clone(), Some(raw));
-            earlier.recipe = self.recipe.clone();
+            earlier.options = self.options.clone();
             (earlier.source_name, earlier.source) = (self.source_name.clone(), self.source.clone());
             (name, earlier)
         });

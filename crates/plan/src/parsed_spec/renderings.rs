@@ -1,4 +1,4 @@
-//! A blueprint's renderings, each made once and shared by the clusters that get the same.
+//! A spec's renderings, each made once and shared by the clusters that get the same.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -7,15 +7,15 @@ use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys;
 use serde_json::Value;
 
-use super::Blueprint;
+use super::ParsedSpec;
 use crate::overrides::Patching;
-use crate::render::{self, Tuning};
+use crate::render::{self, SchedulingPatch};
 use crate::{Cluster, Digest, Name, Problem, Rendering};
 
 pub(crate) type Rendered = Result<Arc<Rendering>, Problem>;
 
 /// A tuned rendering, after the hash of the one that it was made from and how.
-type Tuned = (Digest, Tuning, Arc<Rendering>);
+type Patched = (Digest, SchedulingPatch, Arc<Rendering>);
 
 #[derive(Default)]
 pub(super) struct Cache {
@@ -26,18 +26,18 @@ pub(super) struct Cache {
     /// Where a template makes it one cluster's alone, with what it was made from.
     own: Mutex<HashMap<Name, (Cluster, Rendered)>>,
     /// Each cluster's last.
-    tuned: Mutex<HashMap<Name, Tuned>>,
+    patched: Mutex<HashMap<Name, Patched>>,
     pub split_basis: OnceLock<String>,
 }
 
-impl Blueprint {
+impl ParsedSpec {
     /// What `cluster` should hold, were it selected.
     pub fn rendering(&self, cluster: &Cluster) -> Result<Arc<Rendering>, Problem> {
-        let chosen = self.variants.choose(cluster)?;
+        let chosen = self.cluster_overrides.choose(cluster)?;
         if chosen.is_empty() {
             return self.plain().clone();
         }
-        if !self.variants.any_is_templated(&chosen) {
+        if !self.cluster_overrides.any_is_templated(&chosen) {
             let mut shared = locked(&self.cache.shared);
             let slot = shared.entry(chosen);
             return (slot.or_insert_with_key(|chosen| self.render(chosen, cluster))).clone();
@@ -53,28 +53,33 @@ impl Blueprint {
         }
     }
 
-    pub(crate) fn tuned(
+    pub(crate) fn patched(
         &self,
         cluster: &Cluster,
         plain: &Rendering,
-        tuning: Tuning,
+        scheduling_patch: SchedulingPatch,
     ) -> Arc<Rendering> {
-        let mut cache = locked(&self.cache.tuned);
+        let mut cache = locked(&self.cache.patched);
         match cache.get(&cluster.name) {
-            Some((hash, made_for, tuned)) if *hash == plain.hash() && *made_for == tuning => {
-                tuned.clone()
+            Some((hash, made_for, patched))
+                if *hash == plain.hash() && *made_for == scheduling_patch =>
+            {
+                patched.clone()
             }
             _ => {
-                let tuned = Arc::new(plain.tuned(&tuning));
-                cache.insert(cluster.name.clone(), (plain.hash(), tuning, tuned.clone()));
-                tuned
+                let patched = Arc::new(plain.patched(&scheduling_patch));
+                cache.insert(
+                    cluster.name.clone(),
+                    (plain.hash(), scheduling_patch, patched.clone()),
+                );
+                patched
             }
         }
     }
 
     pub(super) fn prepared(&self) -> Result<Value, Problem> {
         (self.template())
-            .and_then(|template| render::prepare(&self.recipe, template))
+            .and_then(|template| render::prepare(&self.options, template))
             .map_err(in_template)
     }
 
@@ -106,15 +111,15 @@ impl Blueprint {
     }
 
     pub(super) fn finish_plain(&self, body: Value) -> Rendered {
-        (render::finish(&self.recipe, body, Vec::new()).map(Arc::new)).map_err(in_template)
+        (render::finish(&self.options, body, Vec::new()).map(Arc::new)).map_err(in_template)
     }
 
     fn render(&self, chosen: &[usize], cluster: &Cluster) -> Rendered {
         let mut patching = Patching::new(self.sourced()?, cluster);
         for index in chosen {
-            self.variants.apply(*index, &mut patching)?;
+            self.cluster_overrides.apply(*index, &mut patching)?;
         }
-        let finished = render::finish(&self.recipe, patching.object, patching.touched);
+        let finished = render::finish(&self.options, patching.object, patching.touched);
         finished
             .map(Arc::new)
             .map_err(|cause| match self.template_problem() {

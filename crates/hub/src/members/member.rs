@@ -1,4 +1,4 @@
-//! One member: its shelves and its queue. Nothing here is shared with another member.
+//! One member: its caches and its work queue. Nothing here is shared with another member.
 
 use std::sync::Arc;
 
@@ -10,17 +10,17 @@ use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use futures::StreamExt;
 use tokio::time::Instant;
 
+use super::cache_entry::{CacheEntry, News};
 use super::pods::PendingPods;
 use super::share::Share;
-use super::shelf::Shelf;
-use super::slot::{News, Slot};
+use super::type_cache::TypeCache;
 use crate::execute::{Job, Outcome};
-use crate::inbox::{Event, Inbox, Subscription};
-use crate::lane::{Admission, Lane};
+use crate::inbox::{Inbox, Message, Subscription};
 use crate::paths;
 use crate::queue::Priority;
+use crate::work_queue::{Admission, WorkQueue};
 
-pub(crate) struct Book {
+pub(crate) struct Member {
     name: Name,
     client: Option<Client>,
     _probes: Option<Subscription>,
@@ -29,17 +29,17 @@ pub(crate) struct Book {
     /// When a request to it last ended.
     pub last_answer: Option<Instant>,
     /// By the target resource.
-    shelves: HashMap<Name, Shelf>,
+    caches: HashMap<Name, TypeCache>,
     /// By workload.
     pods: HashMap<ObjectKey, PendingPods>,
-    lane: Lane<Action>,
+    work_queue: WorkQueue<Action>,
     /// For a copy that has several owners, the one whose work is queued.
     turns: HashMap<ObjectKey, ObjectKey>,
     /// Requests under way through an earlier client, which may have led to another cluster.
     disowned: HashSet<ObjectKey>,
 }
 
-impl Book {
+impl Member {
     pub fn new(name: &Name) -> Self {
         Self {
             name: name.clone(),
@@ -47,9 +47,9 @@ impl Book {
             _probes: None,
             health: None,
             last_answer: None,
-            shelves: HashMap::new(),
+            caches: HashMap::new(),
             pods: HashMap::new(),
-            lane: Lane::default(),
+            work_queue: WorkQueue::default(),
             turns: HashMap::new(),
             disowned: HashSet::new(),
         }
@@ -58,14 +58,14 @@ impl Book {
     /// Moves to a new client. Watches follow once its first probe has passed.
     pub fn connect(&mut self, client: Option<Client>, probes: Subscription) {
         (self.client, self._probes, self.health) = (client, Some(probes), None);
-        self.disowned = self.lane.running().cloned().collect();
+        self.disowned = self.work_queue.running().cloned().collect();
         self.stop_watching();
     }
 
     fn stop_watching(&mut self) {
-        self.lane.reset();
+        self.work_queue.reset();
         self.pods.clear();
-        self.shelves.values_mut().for_each(Shelf::stop_watching);
+        self.caches.values_mut().for_each(TypeCache::stop_watching);
     }
 
     /// Watches the copies of each of `types` while the member is ready.
@@ -80,11 +80,11 @@ impl Book {
         };
         for found in types {
             let resource = found.target.resource.clone();
-            let shelf = self
-                .shelves
+            let type_cache = self
+                .caches
                 .entry(resource.clone())
-                .or_insert_with(|| Shelf::new(found.lens.clone()));
-            shelf.watch.get_or_insert_with(|| {
+                .or_insert_with(|| TypeCache::new(found.summariser.clone()));
+            type_cache.watch.get_or_insert_with(|| {
                 let cluster = self.name.clone();
                 let request = WatchRequest {
                     path: paths::collection(&found.target, found.confined_to.as_deref()),
@@ -92,7 +92,7 @@ impl Book {
                     ..WatchRequest::default()
                 };
                 let events = client.watch_in_pages(request, share.page);
-                inbox.subscribe(events.map(move |event| Event::Member {
+                inbox.subscribe(events.map(move |event| Message::Member {
                     cluster: cluster.clone(),
                     resource: resource.clone(),
                     event,
@@ -136,50 +136,62 @@ impl Book {
 
     /// The objects that have a request under way.
     pub fn running(&self) -> impl Iterator<Item = &ObjectKey> {
-        self.lane.running()
+        self.work_queue.running()
     }
 
     pub fn is_writing(&self) -> bool {
-        let slot = |key: &ObjectKey| self.shelves.get(&key.resource)?.slots.get(key);
+        let cache_entry = |key: &ObjectKey| self.caches.get(&key.resource)?.entries.get(key);
         self.running()
-            .any(|key| slot(key).is_none_or(Slot::is_writing))
+            .any(|key| cache_entry(key).is_none_or(CacheEntry::is_writing))
     }
 
     pub fn is_about_to_remove(&self, object: &ObjectKey) -> bool {
-        self.lane.waiting(object).is_some_and(Action::is_removal)
+        self.work_queue
+            .waiting(object)
+            .is_some_and(Action::is_removal)
     }
 
     /// How many requests are waiting or under way.
     pub fn depth(&self) -> usize {
-        self.lane.depth()
+        self.work_queue.depth()
     }
 
     /// When more may start although no request has ended.
     pub fn opens_at(&self, now: Instant) -> Option<Instant> {
-        self.lane.opens_at(now)
+        self.work_queue.opens_at(now)
     }
 
-    pub fn shelf(&mut self, resource: &str) -> Option<&mut Shelf> {
-        self.shelves.get_mut(resource)
+    pub fn type_cache(&mut self, resource: &str) -> Option<&mut TypeCache> {
+        self.caches.get_mut(resource)
     }
 
-    pub fn drop_shelf(&mut self, resource: &str) {
-        let dropped = self.shelves.remove(resource);
-        (dropped.iter().flat_map(|shelf| shelf.slots.values())).for_each(Slot::revoke);
+    pub fn drop_cache(&mut self, resource: &str) {
+        let dropped = self.caches.remove(resource);
+        (dropped
+            .iter()
+            .flat_map(|type_cache| type_cache.entries.values()))
+        .for_each(CacheEntry::revoke);
     }
 
     pub fn observe(&self, object: &ObjectKey) -> Observation<'_> {
-        let shelf = self.shelves.get(&object.resource);
-        (shelf.map(|shelf| shelf.observe(object))).unwrap_or_default()
+        let type_cache = self.caches.get(&object.resource);
+        (type_cache.map(|type_cache| type_cache.observe(object))).unwrap_or_default()
     }
 
     /// How many labelled objects of this hub's are not `wanted`; `None` while a list is awaited.
     pub fn strays(&self, hub: &str, wanted: impl Fn(&ObjectKey) -> bool) -> Option<usize> {
-        let known = !self.shelves.is_empty() && !self.shelves.values().any(Shelf::is_awaited);
-        let shelves = self.shelves.values().filter(|shelf| shelf.is_synced());
-        let strays = (shelves.flat_map(|shelf| &shelf.slots)).filter(|(key, slot)| {
-            slot.present().is_some_and(|copy| copy.is_managed_by(hub)) && !wanted(key)
-        });
+        let known = !self.caches.is_empty() && !self.caches.values().any(TypeCache::is_awaited);
+        let caches = self
+            .caches
+            .values()
+            .filter(|type_cache| type_cache.is_synced());
+        let strays =
+            (caches.flat_map(|type_cache| &type_cache.entries)).filter(|(key, cache_entry)| {
+                cache_entry
+                    .present()
+                    .is_some_and(|copy| copy.is_managed_by(hub))
+                    && !wanted(key)
+            });
         known.then(|| strays.count())
     }
 
@@ -207,33 +219,37 @@ impl Book {
         priority: Priority,
         now: Instant,
     ) -> Option<Instant> {
-        let due = self.slot(&step.object).and_then(|slot| slot.review(step));
+        let due = self
+            .cache_entry(&step.object)
+            .and_then(|cache_entry| cache_entry.review(step));
         let due = due.filter(|due| *due > now);
         match &step.action {
             Some(action) if due.is_none() => {
-                self.lane.push(&step.object, action.clone(), priority);
+                self.work_queue.push(&step.object, action.clone(), priority);
             }
-            _ => self.lane.withdraw(&step.object),
+            _ => self.work_queue.withdraw(&step.object),
         }
         due
     }
 
     pub(super) fn suspend(&mut self, object: &ObjectKey) {
-        self.lane.withdraw(object);
-        if let Some(slot) = self.slot(object) {
-            slot.revoke();
+        self.work_queue.withdraw(object);
+        if let Some(cache_entry) = self.cache_entry(object) {
+            cache_entry.revoke();
         }
     }
 
-    /// Drops the work on `object`, and the slot too unless the watch is showing something there.
+    /// Drops the work on `object`, and its entry too unless the watch is showing something there.
     pub fn forget(&mut self, object: &ObjectKey) {
         self.suspend(object);
-        if let Some(shelf) = self.shelves.get_mut(&object.resource)
-            && let Some(slot) = shelf.slots.get_mut(object)
+        if let Some(type_cache) = self.caches.get_mut(&object.resource)
+            && let Some(cache_entry) = type_cache.entries.get_mut(object)
         {
-            slot.settle();
-            if !slot.is_running() && !slot.present().is_some_and(|copy| copy.is_labelled()) {
-                shelf.slots.swap_remove(object);
+            cache_entry.settle();
+            if !cache_entry.is_running()
+                && !cache_entry.present().is_some_and(|copy| copy.is_labelled())
+            {
+                type_cache.entries.swap_remove(object);
             }
         }
     }
@@ -248,27 +264,28 @@ impl Book {
         now: Instant,
     ) -> Option<Job> {
         loop {
-            let (object, action, priority) = self.lane.start(share.requests, &mut screen, now)?;
-            let (Some(client), Some(shelf)) =
-                (&self.client, self.shelves.get_mut(&object.resource))
+            let (object, action, priority) =
+                self.work_queue.start(share.requests, &mut screen, now)?;
+            let (Some(client), Some(type_cache)) =
+                (&self.client, self.caches.get_mut(&object.resource))
             else {
-                self.lane.finish(&object, false, now);
+                self.work_queue.finish(&object, false, now);
                 continue;
             };
-            let slot = shelf.slots.entry(object.clone()).or_default();
+            let cache_entry = type_cache.entries.entry(object.clone()).or_default();
 
             let owner = match &action {
                 Action::Write(write) => Some(&*write.marks.owner),
-                _ => slot.present().and_then(|copy| copy.owner()),
+                _ => cache_entry.present().and_then(|copy| copy.owner()),
             };
             return Some(Job {
                 hub: hub.clone(),
-                uid: slot.present().map(|copy| copy.version.uid.clone()),
+                uid: cache_entry.present().map(|copy| copy.version.uid.clone()),
                 cluster: self.name.clone(),
                 client: client.clone(),
-                lens: shelf.lens.clone(),
+                summariser: type_cache.summariser.clone(),
                 rendering: rendering(&object, owner),
-                cancellation: slot.start(action.intent(), now),
+                cancellation: cache_entry.start(action.intent(), now),
                 object,
                 action,
                 priority,
@@ -282,20 +299,24 @@ impl Book {
             true => Outcome::Withheld,
             false => outcome,
         };
-        self.lane
+        self.work_queue
             .finish(object, matches!(outcome, Outcome::Saw(Some(_))), now);
-        self.slot(object)
-            .map_or(News::Change, |slot| slot.finish(outcome, now))
+        self.cache_entry(object)
+            .map_or(News::Change, |cache_entry| cache_entry.finish(outcome, now))
     }
 
-    fn slot(&mut self, object: &ObjectKey) -> Option<&mut Slot> {
-        let shelf = self.shelves.get_mut(&object.resource)?;
-        shelf.slots.get_mut(object)
+    fn cache_entry(&mut self, object: &ObjectKey) -> Option<&mut CacheEntry> {
+        let type_cache = self.caches.get_mut(&object.resource)?;
+        type_cache.entries.get_mut(object)
     }
 }
 
-impl Drop for Book {
+impl Drop for Member {
     fn drop(&mut self) {
-        (self.shelves.values().flat_map(|shelf| shelf.slots.values())).for_each(Slot::revoke);
+        (self
+            .caches
+            .values()
+            .flat_map(|type_cache| type_cache.entries.values()))
+        .for_each(CacheEntry::revoke);
     }
 }

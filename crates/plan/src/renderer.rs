@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use fedhub_api::federated::{ClusterCode, FederatedStatus, RolloutStatus, ScheduleStatus, Split};
 
-use crate::blueprint::Rendered;
-use crate::render::Tuning;
+use crate::parsed_spec::Rendered;
+use crate::render::SchedulingPatch;
 use crate::schedule::{Landing, landings, share_of};
-use crate::{Blueprint, Cluster, Fleet, Observed, Problem, Rendering};
+use crate::{Cluster, Fleet, Observed, ParsedSpec, Problem, Rendering};
 
 /// Makes one object's renderings from its record.
-pub struct Tailor<'a> {
-    blueprint: &'a Blueprint,
+pub struct Renderer<'a> {
+    spec: &'a ParsedSpec,
     fleet: &'a Fleet,
     split: Option<&'a Split>,
     landings: BTreeMap<&'a str, Landing<'a>>,
@@ -20,11 +20,11 @@ pub struct Tailor<'a> {
     rollout: Option<&'a RolloutStatus>,
 }
 
-impl<'a> Tailor<'a> {
+impl<'a> Renderer<'a> {
     /// Follows what `record` has decided.
-    pub fn new(blueprint: &'a Blueprint, fleet: &'a Fleet, record: &'a FederatedStatus) -> Self {
+    pub fn new(spec: &'a ParsedSpec, fleet: &'a Fleet, record: &'a FederatedStatus) -> Self {
         Self::of(
-            blueprint,
+            spec,
             fleet,
             record.schedule.as_ref(),
             record.rollout.as_ref(),
@@ -33,7 +33,7 @@ impl<'a> Tailor<'a> {
 
     /// Follows these decisions.
     pub fn of(
-        blueprint: &'a Blueprint,
+        spec: &'a ParsedSpec,
         fleet: &'a Fleet,
         schedule: Option<&'a ScheduleStatus>,
         rollout: Option<&'a RolloutStatus>,
@@ -41,9 +41,9 @@ impl<'a> Tailor<'a> {
         let split = schedule.and_then(|schedule| schedule.split.as_ref());
         let moves = schedule.map_or(&[][..], |schedule| &schedule.moves);
         // Under `maxClusters` a destination takes the place of the cluster that was left.
-        let is_selected = |name: &str| match (split, blueprint.placement()) {
+        let is_selected = |name: &str| match (split, spec.placement()) {
             (Some(_), _) => true,
-            (None, Ok(own)) if blueprint.constraints.max_clusters.is_none() => {
+            (None, Ok(own)) if spec.constraints.max_clusters.is_none() => {
                 let was_left = moves.iter().any(|step| step.from == name);
                 (fleet.get(name)).is_none_or(|it| own.choose(it).is_selected())
                     || (was_left && own.has_unknown_name(fleet))
@@ -51,12 +51,12 @@ impl<'a> Tailor<'a> {
             _ => false,
         };
         Self {
-            blueprint,
+            spec,
             fleet,
             split,
             landings: landings(moves, is_selected),
             scale_to: schedule.map(|schedule| &schedule.scale_to),
-            rollout: rollout.filter(|_| blueprint.revision().is_some()),
+            rollout: rollout.filter(|_| spec.revision().is_some()),
         }
     }
 
@@ -70,29 +70,29 @@ impl<'a> Tailor<'a> {
         let Some(staged) = staged else {
             return self.current(cluster);
         };
-        let revision = (staged.revision.as_deref()).and_then(|name| self.blueprint.at(name));
+        let revision = (staged.revision.as_deref()).and_then(|name| self.spec.at(name));
         let message = "the history lacks what this cluster ran before, so it is left as it is \
                        until the rollout reaches it";
         let unknown = || Problem::new(ClusterCode::RolloutWaiting, message).passing(true);
-        self.tuned(revision.ok_or_else(unknown)?, cluster)
+        self.patched(revision.ok_or_else(unknown)?, cluster)
     }
 
     /// What `cluster` should hold once the spec's own revision has reached it.
     pub(crate) fn current(&self, cluster: &Cluster) -> Rendered {
-        self.tuned(self.blueprint, cluster)
+        self.patched(self.spec, cluster)
     }
 
     /// Whether `copy` was written from `revision`, with whatever count of replicas.
-    pub(crate) fn wrote(&self, revision: &Blueprint, cluster: &Cluster, copy: &Observed) -> bool {
+    pub(crate) fn wrote(&self, revision: &ParsedSpec, cluster: &Cluster, copy: &Observed) -> bool {
         let Ok(plain) = revision.rendering(cluster) else {
             return false;
         };
         let scale = copy.facts.scale.as_deref();
         let counts = [scale.map(|scale| scale.desired), None];
-        let keeps = self.blueprint.retains_replicas();
+        let keeps = self.spec.retains_replicas();
         counts.into_iter().any(|replicas| {
             [true, !keeps].into_iter().any(|enforced| {
-                copy.carries(&plain.tuned(&Tuning {
+                copy.carries(&plain.patched(&SchedulingPatch {
                     replicas,
                     enforced,
                     split: scale.and_then(|scale| scale.split.clone()),
@@ -102,9 +102,9 @@ impl<'a> Tailor<'a> {
         })
     }
 
-    fn tuned(&self, revision: &Blueprint, cluster: &Cluster) -> Rendered {
+    fn patched(&self, revision: &ParsedSpec, cluster: &Cluster) -> Rendered {
         let plain = revision.rendering(cluster)?;
-        let is_current = std::ptr::eq(revision, self.blueprint);
+        let is_current = std::ptr::eq(revision, self.spec);
         let landing = self.landings.get(&*cluster.name);
         let arriving = landing
             .filter(|it| it.is_arriving)
@@ -114,7 +114,7 @@ impl<'a> Tailor<'a> {
             return Ok(plain);
         }
         // Counts are not part of a revision. One that the spec cannot give stays as it was.
-        let counted = (self.blueprint.rendering(cluster)).unwrap_or_else(|_| Arc::clone(&plain));
+        let counted = (self.spec.rendering(cluster)).unwrap_or_else(|_| Arc::clone(&plain));
         let own = [&*cluster.name];
         let origins = landing.map_or(&own[..], |landing| &landing.origins);
         let replicas = match self.split {
@@ -126,13 +126,13 @@ impl<'a> Tailor<'a> {
                 None => counted.replicas(),
             },
         };
-        let tuning = Tuning {
+        let scheduling_patch = SchedulingPatch {
             replicas,
             enforced: self.split.is_some() || !counted.keeps_replicas() || set_once.is_some(),
             split: self.split.map(|split| split.basis.as_str().into()),
             node: self.node(cluster),
         };
-        Ok(self.blueprint.tuned(cluster, &plain, tuning))
+        Ok(self.spec.patched(cluster, &plain, scheduling_patch))
     }
 
     /// The count of a cluster that moves have touched. `own` is what the spec gives it.
@@ -161,7 +161,7 @@ impl<'a> Tailor<'a> {
 
     fn by_spec(&self, cluster: &str) -> Rendered {
         let gone = Cluster::named(cluster);
-        (self.blueprint).rendering(self.fleet.get(cluster).unwrap_or(&gone))
+        (self.spec).rendering(self.fleet.get(cluster).unwrap_or(&gone))
     }
 
     fn node(&self, cluster: &Cluster) -> Option<String> {
@@ -173,7 +173,7 @@ impl<'a> Tailor<'a> {
         let counts = (clusters.iter()).map(|name| self.by_spec(name).ok()?.replicas());
         let counts: Vec<_> = counts.collect();
         let is_counted = counts.iter().any(Option::is_some)
-            || (counts.len() > 1 && crate::health::is_scalable(self.blueprint.target()));
+            || (counts.len() > 1 && crate::health::is_scalable(self.spec.target()));
         is_counted.then(|| total(counts.into_iter().map(|count| count.unwrap_or(1))))
     }
 }

@@ -2,17 +2,17 @@
 
 use fedhub_api::federated::{ClusterCode, ClusterStatus, Health, Move};
 use fedhub_api::operations::{MovePhase, MoveStatus};
-use fedhub_hub::Outlook;
+use fedhub_hub::FleetSnapshot;
 
-use super::agenda::Key;
+use super::plan_items::Key;
 use super::workload::Workload;
 use super::{Evacuation, collapse, counts};
 use crate::api::Object;
 use crate::driver::Turn;
-use crate::snag::Snag;
+use crate::step_error::StepError;
 
-pub(super) struct Journey<'a> {
-    outlook: &'a Outlook,
+pub(super) struct MoveSteps<'a> {
+    snapshot: &'a FleetSnapshot,
     entry: &'a MoveStatus,
     plan: String,
     from: &'a str,
@@ -22,32 +22,36 @@ pub(super) struct Journey<'a> {
     moves: Vec<Move>,
 }
 
-fn awaited<T>(what: impl Into<String>) -> Result<T, Snag> {
-    Err(Snag::Unsure(what.into()))
+fn awaited<T>(what: impl Into<String>) -> Result<T, StepError> {
+    Err(StepError::Unsure(what.into()))
 }
 
-impl<'a> Journey<'a> {
+impl<'a> MoveSteps<'a> {
     pub async fn resume<'t: 'a>(
         turn: &mut Turn<'t, Evacuation>,
         entry: &'a MoveStatus,
-    ) -> Result<Self, Snag> {
-        let outlook = turn.outlook;
-        let mut key = Key::read(&entry.workload, turn.object, &outlook.system_namespace)
-            .map_err(Snag::Refused)?;
+    ) -> Result<Self, StepError> {
+        let snapshot = turn.snapshot;
+        let mut key = Key::read(&entry.workload, turn.object, &snapshot.system_namespace)
+            .map_err(StepError::Refused)?;
         key.kind.clone_from(&entry.kind);
         let is_deleting = turn.object.metadata.deletion_timestamp.is_some();
-        let workload = Workload::find(outlook, &key)
-            .await
-            .map_err(|snag| match snag {
-                // Just after a start, the hub may not run the type yet.
-                Snag::Refused(problem) if problem.reason == "UnknownKind" && !is_deleting => {
-                    Snag::Unsure(problem.message)
-                }
-                other => other,
-            })?;
-        turn.bells.hang("", &outlook.hub, workload.watch_request()?);
+        let workload =
+            Workload::find(snapshot, &key)
+                .await
+                .map_err(|step_error| match step_error {
+                    // Just after a start, the hub may not run the type yet.
+                    StepError::Refused(problem)
+                        if problem.reason == "UnknownKind" && !is_deleting =>
+                    {
+                        StepError::Unsure(problem.message)
+                    }
+                    other => other,
+                })?;
+        turn.triggers
+            .hang("", &snapshot.hub, workload.watch_request()?);
         Ok(Self {
-            outlook,
+            snapshot,
             entry,
             plan: turn.object.title(),
             from: entry.from.as_deref().unwrap_or_default(),
@@ -58,7 +62,7 @@ impl<'a> Journey<'a> {
     }
 
     /// Succeeds, with what to say, when the entry's phase is over.
-    pub async fn advance(mut self) -> Result<String, Snag> {
+    pub async fn advance(mut self) -> Result<String, StepError> {
         match (self.entry.phase, self.entry.undo) {
             (MovePhase::Arriving, false) => self.arrive().await,
             (MovePhase::Arriving, true) => self.come_back().await,
@@ -72,7 +76,7 @@ impl<'a> Journey<'a> {
     }
 
     /// Leaves the workload in one place or the other, without waiting for the hub to follow.
-    pub async fn abandon(mut self) -> Result<(), Snag> {
+    pub async fn abandon(mut self) -> Result<(), StepError> {
         match (self.entry.phase, self.entry.undo) {
             (MovePhase::Leaving, false) => Ok(()),
             (MovePhase::Leaving, true) => self.remove_unfinished().await,
@@ -98,15 +102,15 @@ impl<'a> Journey<'a> {
     }
 
     /// The move as the workload's status has it.
-    fn echo(&self) -> Result<Option<&Move>, Snag> {
+    fn echo(&self) -> Result<Option<&Move>, StepError> {
         Ok(self.own(self.workload.whereabouts()?.moves()))
     }
 
-    fn state_in(&self, cluster: &str) -> Result<Option<&ClusterStatus>, Snag> {
+    fn state_in(&self, cluster: &str) -> Result<Option<&ClusterStatus>, StepError> {
         Ok(self.workload.object()?.status.cluster(cluster))
     }
 
-    async fn arrive(&mut self) -> Result<String, Snag> {
+    async fn arrive(&mut self) -> Result<String, StepError> {
         let leaving = format!(
             "healthy in {}; leaving {}",
             self.entry.destination, self.from
@@ -117,7 +121,7 @@ impl<'a> Journey<'a> {
         }
         (self
             .workload
-            .check_welcome(self.outlook, self.from, self.to))
+            .check_welcome(self.snapshot, self.from, self.to))
         .await?;
         if arrived.is_none() {
             self.depart().await?;
@@ -128,15 +132,15 @@ impl<'a> Journey<'a> {
         Ok(leaving)
     }
 
-    async fn depart(&mut self) -> Result<(), Snag> {
+    async fn depart(&mut self) -> Result<(), StepError> {
         let place = self.workload.whereabouts()?;
         if place.holder(self.from).is_none() {
-            return Err(Snag::refused(
+            return Err(StepError::refused(
                 "NotInCluster",
                 format!("it is no longer in {}", self.from),
             ));
         }
-        let mut step = counts::new_move(self.outlook, &self.workload, self.from, self.to).await?;
+        let mut step = counts::new_move(self.snapshot, &self.workload, self.from, self.to).await?;
         (step.node, step.plan) = (self.entry.node.clone(), Some(self.plan.clone()));
         // An earlier move out of here has lapsed, and must not come back to life beside this one.
         self.moves
@@ -146,7 +150,7 @@ impl<'a> Journey<'a> {
     }
 
     /// Succeeds if a status that knows of the unfinished move says that the destination is well.
-    fn await_health(&self) -> Result<(), Snag> {
+    fn await_health(&self) -> Result<(), StepError> {
         let to = self.to;
         let state = match self.echo()? {
             Some(echo) if !echo.arrived => self.state_in(to)?,
@@ -155,15 +159,14 @@ impl<'a> Journey<'a> {
         match state {
             None => awaited(format!("waiting for the hub to add {to}")),
             Some(state) if is_well(state) => Ok(()),
-            Some(state) if state.status == Some(ClusterCode::AlreadyExists) => Err(Snag::refused(
-                "AlreadyExists",
-                format!("{to}: {}", describe(state)),
-            )),
+            Some(state) if state.status == Some(ClusterCode::AlreadyExists) => Err(
+                StepError::refused("AlreadyExists", format!("{to}: {}", describe(state))),
+            ),
             Some(state) => awaited(format!("not yet healthy in {to}: {}", describe(state))),
         }
     }
 
-    async fn leave(&mut self) -> Result<String, Snag> {
+    async fn leave(&mut self) -> Result<String, StepError> {
         let (from, destination) = (self.from, &self.entry.destination);
         if self.echo()?.is_some_and(|echo| !echo.arrived) {
             return awaited(format!("waiting for the hub to leave {from}"));
@@ -192,17 +195,17 @@ impl<'a> Journey<'a> {
     }
 
     /// A move that has not arrived keeps the workload in both places.
-    async fn come_back(&mut self) -> Result<String, Snag> {
+    async fn come_back(&mut self) -> Result<String, StepError> {
         let Some(arrived) = self.own(&self.moves).map(|own| own.arrived) else {
             return Ok("its move has been cleared".to_owned());
         };
         (self
             .workload
-            .check_welcome(self.outlook, self.from, self.to))
+            .check_welcome(self.snapshot, self.from, self.to))
         .await?;
         if arrived {
             if let Some(own) = (self.position(&self.moves)).and_then(|it| self.moves.get_mut(it)) {
-                counts::refresh(self.outlook, &self.workload, own).await?;
+                counts::refresh(self.snapshot, &self.workload, own).await?;
             }
             self.set_arrived(false).await?;
             return awaited(format!("waiting for the hub to add {}", self.to));
@@ -211,14 +214,14 @@ impl<'a> Journey<'a> {
         Ok(format!("healthy in {}; leaving {}", self.to, self.from))
     }
 
-    async fn forget(&mut self) -> Result<String, Snag> {
+    async fn forget(&mut self) -> Result<String, StepError> {
         self.remove_unfinished().await?;
         self.await_removal(self.from)?;
         Ok(format!("moved back from {} to {}", self.from, self.to))
     }
 
     /// Puts the annotation back as it was before this entry began.
-    async fn retreat(&mut self) -> Result<(), Snag> {
+    async fn retreat(&mut self) -> Result<(), StepError> {
         match self.own(&self.moves) {
             Some(own) if self.entry.undo && !own.arrived => self.set_arrived(true).await,
             _ => self.remove_unfinished().await,
@@ -226,7 +229,7 @@ impl<'a> Journey<'a> {
     }
 
     /// Succeeds once the status is without the unfinished move, and no copy in `cluster` is on its way out.
-    fn await_removal(&self, cluster: &str) -> Result<(), Snag> {
+    fn await_removal(&self, cluster: &str) -> Result<(), StepError> {
         let is_going = |state: &ClusterStatus| {
             matches!(
                 state.status,
@@ -241,7 +244,7 @@ impl<'a> Journey<'a> {
         }
     }
 
-    async fn set_arrived(&mut self, arrived: bool) -> Result<(), Snag> {
+    async fn set_arrived(&mut self, arrived: bool) -> Result<(), StepError> {
         if let Some(own) = (self.position(&self.moves)).and_then(|index| self.moves.get_mut(index))
         {
             own.arrived = arrived;
@@ -250,7 +253,7 @@ impl<'a> Journey<'a> {
     }
 
     /// A finished move between the same clusters is an earlier one, and stays.
-    async fn remove_unfinished(&mut self) -> Result<(), Snag> {
+    async fn remove_unfinished(&mut self) -> Result<(), StepError> {
         let is_unfinished = self.own(&self.moves).is_some_and(|own| !own.arrived);
         let Some(index) = self.position(&self.moves).filter(|_| is_unfinished) else {
             return Ok(());
@@ -259,9 +262,9 @@ impl<'a> Journey<'a> {
         self.save().await
     }
 
-    async fn save(&self) -> Result<(), Snag> {
+    async fn save(&self) -> Result<(), StepError> {
         self.workload
-            .set_moves(&self.outlook.hub, &self.moves)
+            .set_moves(&self.snapshot.hub, &self.moves)
             .await
     }
 }

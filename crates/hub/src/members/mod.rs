@@ -1,43 +1,43 @@
 //! What each member is known to hold, and the work that is queued for it.
 
-mod book;
+mod cache_entry;
+mod member;
 mod pods;
 mod share;
-mod shelf;
-mod slot;
+mod type_cache;
 
 use std::collections::BTreeMap;
 
-use fedhub_plan::{Name, ObjectKey, Observation, Observations, Plan, Sight, Unschedulable};
+use fedhub_plan::{CacheState, Name, ObjectKey, Observation, Observations, Plan, Unschedulable};
 use tokio::time::Instant;
 
-pub(crate) use self::book::Book;
+pub(crate) use self::cache_entry::News;
+pub(crate) use self::member::Member;
 pub(crate) use self::share::Share;
-pub(crate) use self::shelf::{Affected, parse_member_object};
-pub(crate) use self::slot::News;
+pub(crate) use self::type_cache::{Affected, parse_member_object};
 use crate::inbox::Inbox;
 use crate::queue::Priority;
 
-/// A [`Book`] for each member.
+/// A [`Member`] for each member.
 #[derive(Default)]
-pub(crate) struct Ledger {
-    pub books: BTreeMap<Name, Book>,
+pub(crate) struct Members {
+    pub by_name: BTreeMap<Name, Member>,
 }
 
-impl Observations for Ledger {
+impl Observations for Members {
     fn observe(&self, cluster: &str, object: &ObjectKey) -> Observation<'_> {
-        let book = self.books.get(cluster);
-        (book.map(|book| book.observe(object))).unwrap_or_default()
+        let member = self.by_name.get(cluster);
+        (member.map(|member| member.observe(object))).unwrap_or_default()
     }
 
     fn unschedulable(&self, cluster: &str, workload: &ObjectKey) -> Option<Unschedulable> {
-        self.books.get(cluster)?.unschedulable(workload)
+        self.by_name.get(cluster)?.unschedulable(workload)
     }
 }
 
-impl Ledger {
+impl Members {
     pub fn share(&self) -> Share {
-        Share::among(self.books.len())
+        Share::among(self.by_name.len())
     }
 
     /// Makes the queues match `plan` for one of its objects, and gives its steps the failures of
@@ -53,14 +53,14 @@ impl Ledger {
     ) -> Option<Instant> {
         let steps = plan.steps.iter_mut().filter(|step| step.object == *object);
         let mut steps = steps.peekable();
-        let postponed = self.books.iter_mut().filter_map(|(cluster, book)| {
+        let postponed = self.by_name.iter_mut().filter_map(|(cluster, member)| {
             let step = steps.next_if(|step| step.cluster == *cluster);
             let acts = step.as_ref().is_some_and(|step| step.action.is_some());
             match step {
-                _ if !book.takes_turn(object, sharer, acts) => None,
-                Some(step) => book.submit(step, priority, now),
+                _ if !member.takes_turn(object, sharer, acts) => None,
+                Some(step) => member.submit(step, priority, now),
                 None => {
-                    book.forget(object);
+                    member.forget(object);
                     None
                 }
             }
@@ -76,35 +76,37 @@ impl Ledger {
         inbox: &mut Inbox,
     ) {
         let mut wanted = wanted.iter().peekable();
-        for (cluster, book) in &mut self.books {
+        for (cluster, member) in &mut self.by_name {
             let selector = wanted
                 .next_if(|(name, _)| name == cluster)
                 .map(|(_, it)| it.as_str());
-            book.watch_pods(workload, selector, inbox);
+            member.watch_pods(workload, selector, inbox);
         }
     }
 
     /// The clusters that are known to have something under this name.
     pub fn holders(&self, object: &ObjectKey) -> impl Iterator<Item = Name> {
-        (self.books.iter())
-            .filter(|(_, book)| matches!(book.observe(object).sight, Sight::Present(_)))
+        (self.by_name.iter())
+            .filter(|(_, member)| {
+                matches!(member.observe(object).cache_state, CacheState::Present(_))
+            })
             .map(|(cluster, _)| cluster.clone())
     }
 
     /// Calls off the work on an object that cannot be planned for now.
     pub fn suspend(&mut self, object: &ObjectKey, sharer: Option<&ObjectKey>) {
-        for book in self.books.values_mut() {
-            if book.takes_turn(object, sharer, false) {
-                book.suspend(object);
+        for member in self.by_name.values_mut() {
+            if member.takes_turn(object, sharer, false) {
+                member.suspend(object);
             }
         }
     }
 
     /// Drops all work on an object that nothing wants any more.
     pub fn forget(&mut self, object: &ObjectKey) {
-        for book in self.books.values_mut() {
-            book.takes_turn(object, None, false);
-            book.forget(object);
+        for member in self.by_name.values_mut() {
+            member.takes_turn(object, None, false);
+            member.forget(object);
         }
     }
 }

@@ -5,12 +5,12 @@ use fedhub_fleet::Client;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Node;
 
-use super::claim::{Claim, is_cordoned};
+use super::node_lock::{NodeLock, is_cordoned};
 use super::{Run, drain, job};
 use crate::api::{self, Object};
-use crate::bells::Bells;
 use crate::driver::{Turn, has_finished};
-use crate::snag::{self, Snag};
+use crate::step_error::{self, StepError};
+use crate::triggers::WatchTriggers;
 
 pub(super) enum Advance {
     /// The step is done; this is the next, and what to say.
@@ -19,7 +19,7 @@ pub(super) enum Advance {
     Queued(String),
 }
 
-pub(super) struct Visit<'a> {
+pub(super) struct NodeSteps<'a> {
     client: &'a Client,
     run: String,
     spec: &'a NodeReloadSpec,
@@ -28,43 +28,47 @@ pub(super) struct Visit<'a> {
     rivals: Vec<String>,
     is_restored: bool,
     current: &'a mut CurrentNode,
-    bells: &'a mut Bells,
+    triggers: &'a mut WatchTriggers,
 }
 
-impl<'a> Visit<'a> {
-    pub fn new(turn: &'a mut Turn<'_, Run>, current: &'a mut CurrentNode) -> Result<Self, Snag> {
+impl<'a> NodeSteps<'a> {
+    pub fn new(
+        turn: &'a mut Turn<'_, Run>,
+        current: &'a mut CurrentNode,
+    ) -> Result<Self, StepError> {
         let unfinished = turn
             .peers
             .values()
             .filter(|peer| !has_finished::<Run>(peer));
         Ok(Self {
-            client: snag::client_of(snag::member(turn.outlook, &current.cluster)?)?,
+            client: step_error::client_of(step_error::member(turn.snapshot, &current.cluster)?)?,
             run: turn.object.title(),
             spec: &turn.object.spec,
-            system_namespace: &turn.outlook.system_namespace,
+            system_namespace: &turn.snapshot.system_namespace,
             rivals: unfinished.map(|peer| peer.title()).collect(),
             is_restored: turn.before_restore.is_some(),
             current,
-            bells: turn.bells,
+            triggers: turn.triggers,
         })
     }
 
-    pub async fn advance(mut self) -> Result<Advance, Snag> {
+    pub async fn advance(mut self) -> Result<Advance, StepError> {
         let (cluster, name) = (&self.current.cluster, &self.current.name);
         let nodes = Node::resource();
-        (self.bells).hang(
+        (self.triggers).hang(
             cluster,
             self.client,
             api::having(nodes.collection(None), "metadata.name", name),
         );
         let node = api::get::<Node>(self.client, &nodes.object(None, name)).await?;
         match (self.current.step, node) {
-            (ReloadStep::Claiming, Some(node)) => self.claim(&node).await,
+            (ReloadStep::Claiming, Some(node)) => self.node_lock(&node).await,
             (ReloadStep::Draining, Some(node)) => self.drain(&node).await,
-            (ReloadStep::Claiming | ReloadStep::Draining, None) => {
-                Err(Snag::refused("UnknownNode", "the node has been deleted"))
-            }
-            (_, None) => Err(Snag::Unsure(
+            (ReloadStep::Claiming | ReloadStep::Draining, None) => Err(StepError::refused(
+                "UnknownNode",
+                "the node has been deleted",
+            )),
+            (_, None) => Err(StepError::Unsure(
                 "waiting for the node to register again".to_owned(),
             )),
             (ReloadStep::Reloading, Some(node)) => self.reload(&node).await,
@@ -72,28 +76,30 @@ impl<'a> Visit<'a> {
                 ReloadStep::Releasing,
                 "reloaded, and Ready".to_owned(),
             )),
-            (_, Some(_)) => Err(Snag::Unsure("waiting for the node to be Ready".to_owned())),
+            (_, Some(_)) => Err(StepError::Unsure(
+                "waiting for the node to be Ready".to_owned(),
+            )),
         }
     }
 
     /// Whatever can be known to fail does so before the node is touched.
-    async fn claim(&mut self, node: &Node) -> Result<Advance, Snag> {
-        let claim = Claim::on(node).unwrap_or_else(|| Claim {
+    async fn node_lock(&mut self, node: &Node) -> Result<Advance, StepError> {
+        let node_lock = NodeLock::on(node).unwrap_or_else(|| NodeLock {
             run: self.run.clone(),
-            ..Claim::default()
+            ..NodeLock::default()
         });
-        if claim.run != self.run {
-            let holder = &claim.run;
+        if node_lock.run != self.run {
+            let holder = &node_lock.run;
             return match self.rivals.contains(holder) {
                 true => Ok(Advance::Queued(format!(
                     "waiting for the run {holder} to be done with it"
                 ))),
-                false => Err(Snag::Unsure(format!(
+                false => Err(StepError::Unsure(format!(
                     "the run {holder} holds it; delete that run, or the node's annotation fedhub.io/reload"
                 ))),
             };
         }
-        if self.is_restored && self.take_over(&claim).await? {
+        if self.is_restored && self.take_over(&node_lock).await? {
             let message = "its reload began before the restore".to_owned();
             return Ok(Advance::To(ReloadStep::Reloading, message));
         }
@@ -102,12 +108,12 @@ impl<'a> Visit<'a> {
             None if boot_id(node).is_none() => {
                 let message =
                     "the node reports no boot ID, so a reboot could not be told; give spec.job";
-                return Err(Snag::refused("NoBootID", message));
+                return Err(StepError::refused("NoBootID", message));
             }
             None => {}
         }
         drain::tenants(self.client, &self.current.name, self.spec).await?;
-        claim.undrained().stake(self.client, node).await?;
+        node_lock.undrained().write(self.client, node).await?;
         Ok(Advance::To(
             ReloadStep::Draining,
             "cordoned; evicting its Pods".to_owned(),
@@ -115,59 +121,61 @@ impl<'a> Visit<'a> {
     }
 
     /// Carries on with the reload that the node's mark tells of, if its end can still be seen.
-    async fn take_over(&mut self, claim: &Claim) -> Result<bool, Snag> {
-        let Some(id) = &claim.reloading else {
+    async fn take_over(&mut self, node_lock: &NodeLock) -> Result<bool, StepError> {
+        let Some(id) = &node_lock.reloading else {
             return Ok(false);
         };
         let namespace = self.job()?.and_then(|job| job.metadata.namespace);
         let can_be_seen = match &namespace {
             Some(namespace) => job::find(self.client, namespace, id).await?.is_some(),
-            None => claim.boot_id.is_some(),
+            None => node_lock.boot_id.is_some(),
         };
         if can_be_seen {
             self.current.operation_id.clone_from(id);
-            self.current.boot_id.clone_from(&claim.boot_id);
+            self.current.boot_id.clone_from(&node_lock.boot_id);
             self.current.job_namespace = namespace;
         }
         Ok(can_be_seen)
     }
 
-    async fn drain(&mut self, node: &Node) -> Result<Advance, Snag> {
-        let Some(claim) = self.own_claim(node) else {
+    async fn drain(&mut self, node: &Node) -> Result<Advance, StepError> {
+        let Some(node_lock) = self.own_claim(node) else {
             return Ok(Advance::To(
                 ReloadStep::Claiming,
                 "its mark has been removed".to_owned(),
             ));
         };
         if !is_cordoned(node) {
-            claim.stake(self.client, node).await?;
+            node_lock.write(self.client, node).await?;
         }
         let (cluster, name) = (&self.current.cluster, &self.current.name);
-        self.bells.hang(cluster, self.client, drain::pods_on(name));
+        self.triggers
+            .hang(cluster, self.client, drain::pods_on(name));
         let pods = drain::tenants(self.client, name, self.spec).await?;
         if !pods.is_empty() {
-            return Err(Snag::Unsure(drain::evict(self.client, pods).await));
+            return Err(StepError::Unsure(drain::evict(self.client, pods).await));
         }
         self.current.boot_id = boot_id(node).map(str::to_owned);
         self.current.job_namespace = self.job()?.and_then(|job| job.metadata.namespace);
         Ok(Advance::To(ReloadStep::Reloading, "drained".to_owned()))
     }
 
-    async fn reload(&mut self, node: &Node) -> Result<Advance, Snag> {
+    async fn reload(&mut self, node: &Node) -> Result<Advance, StepError> {
         let id = self.current.operation_id.clone();
         let unannounced = self
             .own_claim(node)
-            .filter(|claim| claim.reloading.as_ref() != Some(&id));
+            .filter(|node_lock| node_lock.reloading.as_ref() != Some(&id));
         let mut outcome = match (boot_id(node), &self.current.boot_id) {
             (Some(now), Some(before)) if now != before => Ok(()),
-            _ => Err(Snag::Unsure(
+            _ => Err(StepError::Unsure(
                 "drained; waiting for the node to reboot".to_owned(),
             )),
         };
         if let Some(namespace) = &self.current.job_namespace {
             let (jobs, namespace) = (Job::resource(), Some(namespace.as_str()));
             let watched = api::having(jobs.collection(namespace), "metadata.name", &id);
-            self.bells.hang(&self.current.cluster, self.client, watched);
+            self.triggers
+                .hang(&self.current.cluster, self.client, watched);
             let found = api::get::<Job>(self.client, &jobs.object(namespace, &id)).await?;
             let job = match (found, self.job()?) {
                 (Some(job), _) => job,
@@ -177,7 +185,7 @@ impl<'a> Visit<'a> {
                     job
                 }
                 (None, _) => {
-                    return Err(Snag::refused(
+                    return Err(StepError::refused(
                         "JobDeleted",
                         "its Job has gone, so the reload cannot be confirmed",
                     ));
@@ -188,33 +196,33 @@ impl<'a> Visit<'a> {
         // Pods may have come back, and the mark must not ask for a reboot under them.
         let is_reopened =
             self.current.job_namespace.is_none() && outcome.is_err() && !is_cordoned(node);
-        if let Some(claim) = self.own_claim(node).filter(|_| is_reopened) {
-            claim.undrained().stake(self.client, node).await?;
+        if let Some(node_lock) = self.own_claim(node).filter(|_| is_reopened) {
+            node_lock.undrained().write(self.client, node).await?;
             let message = "it was uncordoned; evicting its Pods again".to_owned();
             return Ok(Advance::To(ReloadStep::Draining, message));
         }
-        if let Some(claim) = unannounced {
-            Claim {
+        if let Some(node_lock) = unannounced {
+            NodeLock {
                 reloading: Some(id),
                 boot_id: self
                     .current
                     .boot_id
                     .clone()
                     .filter(|_| self.spec.job.is_none()),
-                ..claim
+                ..node_lock
             }
-            .stake(self.client, node)
+            .write(self.client, node)
             .await?;
         }
         outcome.map(|()| Advance::To(ReloadStep::Returning, "reloaded".to_owned()))
     }
 
-    fn own_claim(&self, node: &Node) -> Option<Claim> {
-        Claim::on(node).filter(|claim| claim.run == self.run)
+    fn own_claim(&self, node: &Node) -> Option<NodeLock> {
+        NodeLock::on(node).filter(|node_lock| node_lock.run == self.run)
     }
 
-    fn job(&self) -> Result<Option<Job>, Snag> {
-        let errand = job::Errand {
+    fn job(&self) -> Result<Option<Job>, StepError> {
+        let reload_job = job::ReloadJob {
             run: &self.run,
             name: &self.current.operation_id,
             node: &self.current.name,
@@ -224,7 +232,7 @@ impl<'a> Visit<'a> {
             .spec
             .job
             .as_ref()
-            .map(|given| job::render(given, &errand)))
+            .map(|given| job::render(given, &reload_job)))
         .transpose()
     }
 }
