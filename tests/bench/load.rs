@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fedhub_fleet::{WatchEvent, WatchRequest};
+use fedhub_client::{WatchEvent, WatchRequest};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};

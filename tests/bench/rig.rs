@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use fedhub_api::keys::SYSTEM_NAMESPACE;
-use fedhub_fleet::{Client, PatchKind};
+use fedhub_client::{Client, PatchKind};
 use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Login, Process, Sandbox};
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 #[path = "../simulated/mod.rs"]
 mod members;
 
-use fedhub_fleet::{Client, PatchKind, WatchEvent, WatchRequest};
+use fedhub_client::{Client, PatchKind, WatchEvent, WatchRequest};
 use fedhub_sandbox::Login;
 use futures::StreamExt;
 

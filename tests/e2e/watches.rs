@@ -1,6 +1,6 @@
 //! The hub's client against a real API server's limits.
 
-use fedhub_fleet::{WatchEvent, WatchRequest};
+use fedhub_client::{WatchEvent, WatchRequest};
 use fedhub_sandbox::Login;
 use futures::{StreamExt, future, stream};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fedhub_fleet::{
+use fedhub_client::{
     Access, AccessError, Client, Health, HealthReason, MemberClient, ProbeSettings,
 };
 

@@ -97,8 +97,8 @@ impl Connection {
     }
 
     /// A client that deals in paths and raw JSON, as the hub's own does. It has yet to connect.
-    pub async fn raw_client(&self) -> anyhow::Result<fedhub_fleet::Client> {
-        Ok(fedhub_fleet::Client::for_hub(self.config().await?)?)
+    pub async fn raw_client(&self) -> anyhow::Result<fedhub_client::Client> {
+        Ok(fedhub_client::Client::for_hub(self.config().await?)?)
     }
 
     /// kube's own lookup fails on a listed file that does not exist, which kubectl skips.

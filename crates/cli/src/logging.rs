@@ -86,7 +86,7 @@ mod tests {
         let subscriber = logging.subscriber(file.reopen().unwrap(), false).unwrap();
         tracing::subscriber::with_default(subscriber, || {
             tracing::warn!(target: "kube_client::client", "a whole Secret");
-            tracing::trace!(target: "fedhub_hub", cluster = "ash", "applied");
+            tracing::trace!(target: "fedhub_controller", cluster = "ash", "applied");
         });
         let only: Value = serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap();
         assert_eq!(

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use fedhub_admin::membership::{Hub, MemberContext, Options};
 use fedhub_api::GoDuration;
-use fedhub_fleet::{PluginPolicy, PluginRule};
+use fedhub_client::{PluginPolicy, PluginRule};
 use kube::config::Kubeconfig;
 
 use crate::connection::{self, Connection};

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use anyhow::Context;
-use fedhub_fleet::PluginRule;
+use fedhub_client::PluginRule;
 use fedhub_plan::Brake;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -56,7 +56,7 @@ impl Args {
         });
         let address = self.listen;
         let (snapshot, cache_state) = tokio::sync::watch::channel(None);
-        let options = fedhub_hub::Options {
+        let options = fedhub_controller::Options {
             config: connection.config().await?,
             namespace: connection.namespace().to_owned(),
             listener: (TcpListener::bind(address).await).with_context(|| {
@@ -74,7 +74,7 @@ impl Args {
             cluster_adoptions: self.cluster_adoptions,
         };
         let operations = tokio::spawn(fedhub_operations::run(cache_state, enabled));
-        let ended = fedhub_hub::run(options, stop).await;
+        let ended = fedhub_controller::run(options, stop).await;
         operations.abort();
         Ok(ended?)
     }

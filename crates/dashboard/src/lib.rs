@@ -17,7 +17,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fedhub_fleet::{AccessError, Client};
+use fedhub_client::{AccessError, Client};
 use tokio::net::TcpListener;
 
 use crate::access::{Gate, TOKEN_PARAMETER};

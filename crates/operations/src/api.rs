@@ -1,6 +1,6 @@
 //! Typed requests over the fleet's client.
 
-use fedhub_fleet::{ApiError, Client, PatchKind, Resource, WatchEvent, WatchRequest};
+use fedhub_client::{ApiError, Client, PatchKind, Resource, WatchEvent, WatchRequest};
 use futures::StreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Serialize;

@@ -17,7 +17,7 @@ mod triggers;
 
 use std::sync::Arc;
 
-use fedhub_hub::FleetSnapshot;
+use fedhub_controller::FleetSnapshot;
 use tokio::sync::watch;
 
 /// Which controllers to run.

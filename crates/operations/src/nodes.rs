@@ -1,7 +1,7 @@
 //! Finding the node that a user has named.
 
-use fedhub_fleet::WatchRequest;
-use fedhub_hub::{FleetSnapshot, MemberSnapshot};
+use fedhub_client::WatchRequest;
+use fedhub_controller::{FleetSnapshot, MemberSnapshot};
 use fedhub_plan::HOSTNAME_LABEL;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Node;

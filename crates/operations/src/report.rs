@@ -1,8 +1,8 @@
 //! Conditions and events.
 
 use fedhub_api::federated::Condition;
-use fedhub_fleet::Client;
-use fedhub_hub::Event;
+use fedhub_client::Client;
+use fedhub_controller::Event;
 use fedhub_plan::{shorten, whole_seconds};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use fedhub_fleet::{ApiError, Client};
-use fedhub_hub::{FleetSnapshot, MemberSnapshot};
+use fedhub_client::{ApiError, Client};
+use fedhub_controller::{FleetSnapshot, MemberSnapshot};
 use fedhub_plan::Readiness;
 
 /// Why something cannot be done: a reason of one word, and a message.

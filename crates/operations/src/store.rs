@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fedhub_fleet::{Client, WatchEvent, WatchRequest};
+use fedhub_client::{Client, WatchEvent, WatchRequest};
 use fedhub_view::Meta;
 use futures::StreamExt;
 use serde_json::value::RawValue;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use fedhub_fleet::{Client, WatchEvent, WatchRequest};
+use fedhub_client::{Client, WatchEvent, WatchRequest};
 use futures::StreamExt;
 use tokio::sync::Notify;
 

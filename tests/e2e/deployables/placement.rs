@@ -1,6 +1,6 @@
 //! Which deployers a Deployable goes to.
 
-use fedhub_fleet::MEMBER_CONCURRENCY;
+use fedhub_client::MEMBER_CONCURRENCY;
 
 use super::*;
 use crate::stock::{on, reroute, reroute_hub};

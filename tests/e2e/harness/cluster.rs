@@ -28,10 +28,10 @@ pub fn cluster_with_own_etcd() -> Kube {
 }
 
 /// The client that the hub itself would use.
-pub async fn fleet_client(kubeconfig: Value) -> fedhub_fleet::Client {
+pub async fn fleet_client(kubeconfig: Value) -> fedhub_client::Client {
     let kubeconfig = serde_json::from_value(kubeconfig).unwrap();
     let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;
-    fedhub_fleet::Client::for_hub(config.unwrap()).unwrap()
+    fedhub_client::Client::for_hub(config.unwrap()).unwrap()
 }
 
 pub(super) fn start_cluster_in(sandbox: &'static Sandbox, spec: ClusterSpec) -> Kube {

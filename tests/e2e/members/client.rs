@@ -1,7 +1,7 @@
 //! What the member client assumes about API servers, checked on a real one.
 
 use fedhub_api::KubeFedClusterSpec;
-use fedhub_fleet::{Access, Client, PatchKind, PluginPolicy, Resource, WatchEvent, WatchRequest};
+use fedhub_client::{Access, Client, PatchKind, PluginPolicy, Resource, WatchEvent, WatchRequest};
 use fedhub_sandbox::Login;
 use futures::{StreamExt, TryStreamExt, stream};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fedhub_api::ApiResource;
 use fedhub_api::federated::ClusterCode;
-use fedhub_fleet::Resource;
+use fedhub_client::Resource;
 use fedhub_plan::{
     Brake, Cause, Choice, Cluster, Decision, Input, Kind, Loss, Name, NamespaceRule, ObjectKey,
     Policy, Removal, Verdict,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fedhub_api::{ApiResource, Scope};
-use fedhub_fleet::{ApiError, Resource, WatchEvent, WatchRequest};
+use fedhub_client::{ApiError, Resource, WatchEvent, WatchRequest};
 use fedhub_plan::Name;
 use futures::StreamExt;
 use futures::stream::{self, AbortHandle, BoxStream, SelectAll};

@@ -1,7 +1,7 @@
 //! The hub's federated types, as far as the user may know them.
 
 use fedhub_api::{ApiResource, Scope};
-use fedhub_fleet::Client;
+use fedhub_client::Client;
 
 use super::StatusReport;
 use crate::types::{Catalog, FEDERATED_GROUP, ServedType, is_hub_group};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fedhub_api::keys::TOKEN_ACCOUNT_ANNOTATION;
 use fedhub_api::{FAILOVER_SUSPENDED, KubeFedClusterStatus, Taint};
-use fedhub_fleet::{AccessError, Health};
+use fedhub_client::{AccessError, Health};
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};

@@ -8,7 +8,7 @@ use fedhub_api::keys::{
     CREATED_ANNOTATION, DELETE_CONTENTS_ANNOTATION, GENERATION_ANNOTATION, HUB_ANNOTATION,
     MANAGED_LABEL, ORPHAN_ANNOTATION, OWNER_ANNOTATION, SOURCE_LABEL,
 };
-use fedhub_fleet::Resource;
+use fedhub_client::Resource;
 use fedhub_plan::json::items;
 use fedhub_plan::{
     Budget, CRDS, Cause, Decision, Loss, MARK_ANNOTATIONS, ObjectKey, Ownership, Policy, Removal,
@@ -150,7 +150,7 @@ impl<'a> Inventory<'a> {
         gone: &HashSet<ObjectKey>,
     ) -> Loss {
         let hub = self.hub.identity().unwrap_or_default();
-        match fedhub_fleet::inspect(&member.client, hub, key, &copy.uid().into()).await {
+        match fedhub_client::inspect(&member.client, hub, key, &copy.uid().into()).await {
             Ok(mut contents) => {
                 let stays = contents.copies.iter().find(|it| !gone.contains(&it.key));
                 let stays = stays.map(|it| format!("it holds {}/{}", it.key.resource, it.key.name));

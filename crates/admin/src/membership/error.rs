@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use fedhub_api::keys::PAUSED_ANNOTATION;
-use fedhub_fleet::{AccessError, ApiError};
+use fedhub_client::{AccessError, ApiError};
 
 /// Why joining, unjoining or uninstalling stopped. Each is safe to run again.
 #[derive(Debug, thiserror::Error)]

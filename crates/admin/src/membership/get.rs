@@ -1,7 +1,7 @@
 //! `fedhub get`: one type's objects, in every member.
 
 use fedhub_api::{ApiResource, Scope};
-use fedhub_fleet::{ApiError, Client, Resource};
+use fedhub_client::{ApiError, Client, Resource};
 use futures::future::join_all;
 use serde::Serialize;
 use serde_json::Value;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fedhub_api::keys::{CLUSTER_UID_ANNOTATION, CONFIG_NAME, HUB_ANNOTATION};
 use fedhub_api::{FederatedTypeConfigSpec, KubeFedCluster, KubeFedConfigSpec, Scope};
-use fedhub_fleet::{Access, AccessError, Client, PluginPolicy, Registration};
+use fedhub_client::{Access, AccessError, Client, PluginPolicy, Registration};
 use futures::future::join_all;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::api::core::v1::Secret;

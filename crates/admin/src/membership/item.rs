@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use fedhub_fleet::Resource;
+use fedhub_client::Resource;
 use fedhub_plan::json::items;
 use serde_json::Value;
 

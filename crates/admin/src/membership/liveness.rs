@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fedhub_api::keys::{LEASE_NAME, PAUSED_ANNOTATION};
-use fedhub_fleet::{KubeFedLock, Resource};
+use fedhub_client::{KubeFedLock, Resource};
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use serde::Deserialize;

@@ -1,6 +1,6 @@
 //! How `join` marks what it makes, so that `unjoin` deletes nothing else.
 
-use fedhub_fleet::Resource;
+use fedhub_client::Resource;
 use serde_json::json;
 
 use super::Result;
@@ -76,7 +76,7 @@ impl Mark {
             return Ok(());
         };
         let gone = Vec::from_iter(deleted.iter().map(Item::uid));
-        match fedhub_fleet::occupant(&cluster.client, name, &gone).await {
+        match fedhub_client::occupant(&cluster.client, name, &gone).await {
             Some(reason) => cluster.say(format_args!("{namespace} stays: {reason}")),
             None => drop(cluster.delete_if(&namespace, |now| self.is_on(now)).await?),
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fedhub_fleet::{ApiError, Client, PatchKind, Registration, Resource};
+use fedhub_client::{ApiError, Client, PatchKind, Registration, Resource};
 use serde_json::{Value, json};
 use url::form_urlencoded::Serializer;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fedhub_api::federated::ClusterCode;
-use fedhub_fleet::MEMBER_CONCURRENCY;
+use fedhub_client::MEMBER_CONCURRENCY;
 use fedhub_plan::{Action, CacheState, Method, Name, State, Step, Write};
 use futures::future::join_all;
 use futures::{StreamExt, stream};

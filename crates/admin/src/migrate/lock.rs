@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fedhub_fleet::KubeFedLock;
+use fedhub_client::KubeFedLock;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Endpoints};
 use kube::{Api, Client, ResourceExt};

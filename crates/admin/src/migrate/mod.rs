@@ -13,7 +13,7 @@ mod text;
 
 use std::time::Duration;
 
-use fedhub_fleet::PluginPolicy;
+use fedhub_client::PluginPolicy;
 
 pub use self::report::{HubStep, MigrationReport};
 use self::report::{Reason, Warning};
@@ -66,7 +66,7 @@ impl Migrate {
     pub async fn examine(
         &self,
         client: &kube::Client,
-        reader: &fedhub_fleet::Client,
+        reader: &fedhub_client::Client,
     ) -> Result<Takeover, MigrateError> {
         let namespace = &self.namespace;
         let mut snapshot = Snapshot::take(reader, namespace, &self.plugins).await?;

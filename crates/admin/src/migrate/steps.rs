@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fedhub_api::keys::FIELD_MANAGER;
-use fedhub_fleet::KubeFedLock;
+use fedhub_client::KubeFedLock;
 use fedhub_view::Settings;
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingWebhookConfiguration,

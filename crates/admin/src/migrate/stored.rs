@@ -1,7 +1,7 @@
 //! What the hub's own objects stand to lose: validity under our CRDs.
 
 use fedhub_api::crds::{self, FederatedOptions};
-use fedhub_fleet::Client;
+use fedhub_client::Client;
 use fedhub_plan::{Kind, ObjectKey};
 use fedhub_view::kinds;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use fedhub_fleet::quantity;
+use fedhub_client::quantity;
 use fedhub_plan::Fleet;
 use serde_json::Value;
 

@@ -3,7 +3,7 @@
 use fedhub_api::KubeFedCluster;
 use fedhub_api::federated::READY;
 use fedhub_api::operations::Deployable;
-use fedhub_fleet::Client;
+use fedhub_client::Client;
 use fedhub_plan::{Kind, Name, Readiness};
 use fedhub_view::{FederatedObject, View, kinds};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use fedhub_fleet::Client;
+use fedhub_client::Client;
 use fedhub_plan::{
     Action, CacheState, Fleet, Name, ObjectKey, Observation, Observations, Plan, Rendering, State,
 };

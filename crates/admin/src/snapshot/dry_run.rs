@@ -1,7 +1,7 @@
 //! What a planned write would change, by the member's own dry run: only the member knows its
 //! defaults, its normal forms and its webhooks.
 
-use fedhub_fleet::{ApiError, Client, PatchKind};
+use fedhub_client::{ApiError, Client, PatchKind};
 use fedhub_plan::{
     Difference, Method, ObjectKey, Replacement, Write, between, conflicts, handover,
 };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fedhub_api::KubeFedCluster;
 use fedhub_api::keys::MANAGED_LABEL;
-use fedhub_fleet::{Access, AccessError, ApiError, Client, MEMBER_CONCURRENCY, PluginPolicy};
+use fedhub_client::{Access, AccessError, ApiError, Client, MEMBER_CONCURRENCY, PluginPolicy};
 use fedhub_plan::{
     CacheState, Cluster, Contents, Fleet, Name, ObjectKey, Observation, Observations, Observed,
     Readiness, Renderer,
@@ -138,7 +138,7 @@ impl MemberContents {
             else {
                 continue;
             };
-            match fedhub_fleet::inspect(client, hub, &key, &copy.version.uid).await {
+            match fedhub_client::inspect(client, hub, &key, &copy.version.uid).await {
                 Ok(contents) => drop(self.contents.insert(key, Arc::new(contents))),
                 Err(error) => drop(self.objects.insert(key, Err(error.to_string()))),
             }

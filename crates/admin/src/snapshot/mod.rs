@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys::SYNC_FINALIZER;
-use fedhub_fleet::{Client, PluginPolicy};
+use fedhub_client::{Client, PluginPolicy};
 use fedhub_plan::{
     Action, Brake, CacheState, Difference, Kind, Method, Name, ObjectKey, Observations, Outages,
     Plan, Problem, State, Step, Write,

@@ -1,6 +1,6 @@
 //! Reading collections and objects once.
 
-use fedhub_fleet::{ApiError, Client, Resource, WatchRequest};
+use fedhub_client::{ApiError, Client, Resource, WatchRequest};
 use fedhub_plan::{Kind, ObjectKey};
 use fedhub_view::kinds;
 use serde_json::Value;

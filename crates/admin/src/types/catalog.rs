@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use fedhub_api::{ApiResource, Scope};
-use fedhub_fleet::ApiError;
+use fedhub_client::ApiError;
 use futures::future::join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
     APIGroup, APIGroupList, APIResource, APIResourceList,
@@ -95,7 +95,7 @@ impl Catalog {
     }
 
     /// The same for a member, through its vetted client.
-    pub(crate) async fn discover_member(client: &fedhub_fleet::Client) -> Result<Self, ApiError> {
+    pub(crate) async fn discover_member(client: &fedhub_client::Client) -> Result<Self, ApiError> {
         let (core, groups): (_, APIGroupList) =
             tokio::try_join!(fetch(client, "/api/v1"), fetch(client, "/apis"))?;
         let lists = (groups.groups.into_iter().flat_map(versions)).map(async |version| {
@@ -172,7 +172,7 @@ impl Catalog {
 }
 
 async fn fetch<T: DeserializeOwned>(
-    client: &fedhub_fleet::Client,
+    client: &fedhub_client::Client,
     path: &str,
 ) -> Result<T, ApiError> {
     serde_json::from_slice(&client.get(path).await?)

@@ -2,7 +2,7 @@
 
 use fedhub_admin::Install;
 use fedhub_admin::membership::{self, CredentialFlags, Join, Options};
-use fedhub_fleet::PluginPolicy;
+use fedhub_client::PluginPolicy;
 use fedhub_sandbox::{ADMIN, Cluster, ClusterSpec, Sandbox};
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::Client;

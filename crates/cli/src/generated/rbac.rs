@@ -1,7 +1,7 @@
 //! What the hub, and tenants, may do on the hub's cluster.
 
 use fedhub_api::keys::{LEASE_NAME, SYSTEM_NAMESPACE};
-use fedhub_fleet::KubeFedLock;
+use fedhub_client::KubeFedLock;
 use serde_json::{Value, json};
 
 const RBAC: &str = "rbac.authorization.k8s.io";

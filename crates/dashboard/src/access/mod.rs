@@ -12,7 +12,7 @@ use axum::http::header::{AUTHORIZATION, COOKIE};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use fedhub_fleet::{ApiError, Client};
+use fedhub_client::{ApiError, Client};
 use kube::config::AuthInfo;
 use tokio::sync::{Mutex, Semaphore};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fedhub_fleet::{ApiError, Client};
+use fedhub_client::{ApiError, Client};
 use fedhub_plan::Name;
 use fedhub_plan::json::items;
 use futures::{StreamExt, TryStreamExt, stream};

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use fedhub_fleet::{Client, Resource};
+use fedhub_client::{Client, Resource};
 use fedhub_view::Meta;
 use k8s_openapi::api::core::v1;
 use serde::Deserialize;

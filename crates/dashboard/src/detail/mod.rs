@@ -7,7 +7,7 @@ mod redact;
 
 use std::sync::Arc;
 
-use fedhub_fleet::{Client, Resource};
+use fedhub_client::{Client, Resource};
 use fedhub_plan::{Kind, Name, ObjectKey};
 use fedhub_view::{FederatedObject, FederatedType, View, kinds};
 use serde_json::value::{RawValue, to_raw_value};
@@ -227,7 +227,7 @@ async fn read(hub: &Client, kind: &Kind, key: &ObjectKey) -> Result<Option<Value
         Ok(body) => serde_json::from_slice(&body).map(Some).map_err(|_| {
             Failure::unavailable(format!("{key} is too deeply nested to show; use kubectl"))
         }),
-        Err(fedhub_fleet::ApiError::InvalidPath(_)) => Ok(None),
+        Err(fedhub_client::ApiError::InvalidPath(_)) => Ok(None),
         Err(error) if matches!(error.code(), Some(400 | 404)) => Ok(None),
         Err(error) => Err(Failure::unavailable(format!("cannot read {key}: {error}"))),
     }

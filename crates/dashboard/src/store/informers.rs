@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use fedhub_fleet::{ApiError, Client, Resource, WatchEvent, WatchRequest};
+use fedhub_client::{ApiError, Client, Resource, WatchEvent, WatchRequest};
 use fedhub_plan::{Kind, Name, ObjectKey};
 use fedhub_view::{FederatedType, Meta, kinds, standing};
 use futures::StreamExt;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fedhub_api::KubeFedCluster;
 use fedhub_api::operations::AdoptionCounts;
-use fedhub_fleet::{ApiError, Client, Resource, WatchEvent, WatchRequest};
+use fedhub_client::{ApiError, Client, Resource, WatchEvent, WatchRequest};
 use fedhub_plan::Name;
 use fedhub_view::Meta;
 use futures::StreamExt;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fedhub_api::operations::{AdoptionCounts, ClusterAdoption};
-use fedhub_fleet::Client;
+use fedhub_client::Client;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::sleep;

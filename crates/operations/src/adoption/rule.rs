@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fedhub_api::keys::MANAGED_LABEL;
 use fedhub_api::operations::{ClusterAdoptionSpec, TargetApi};
-use fedhub_hub::FleetSnapshot;
+use fedhub_controller::FleetSnapshot;
 use fedhub_plan::Placement;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 

@@ -3,8 +3,8 @@
 use fedhub_api::operations::{
     ACTIVE, AdoptionCounts, AdoptionPhase, ClusterAdoption, ClusterAdoptionStatus,
 };
-use fedhub_fleet::Client;
-use fedhub_hub::Event;
+use fedhub_client::Client;
+use fedhub_controller::Event;
 
 use super::{Site, Tallies};
 use crate::api;

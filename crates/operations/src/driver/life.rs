@@ -4,8 +4,8 @@ use fedhub_api::federated::{READY, RECONCILING, STALLED};
 use fedhub_api::operations::{
     FINISHED_ANNOTATION, OPERATION_FINALIZER, PROGRESS_ANNOTATION, Phase,
 };
-use fedhub_fleet::ApiError;
-use fedhub_hub::{Event, FleetSnapshot};
+use fedhub_client::ApiError;
+use fedhub_controller::{Event, FleetSnapshot};
 use kube::Resource;
 use serde_json::json;
 use tokio::time::sleep;

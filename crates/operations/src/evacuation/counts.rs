@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fedhub_api::federated::Move;
-use fedhub_fleet::Resource;
-use fedhub_hub::FleetSnapshot;
+use fedhub_client::Resource;
+use fedhub_controller::FleetSnapshot;
 use fedhub_plan::Rendering;
 use serde_json::Value;
 

@@ -13,7 +13,7 @@ mod workload;
 
 use fedhub_api::GoDuration;
 use fedhub_api::operations::{EvacuationPlan, EvacuationPlanStatus, MovePhase, MoveStatus, Phase};
-use fedhub_hub::Event;
+use fedhub_controller::Event;
 use serde::Serialize;
 
 use self::move_steps::MoveSteps;

@@ -2,7 +2,7 @@
 
 use fedhub_api::federated::{ClusterCode, ClusterStatus, Health, Move};
 use fedhub_api::operations::{MovePhase, MoveStatus};
-use fedhub_hub::FleetSnapshot;
+use fedhub_controller::FleetSnapshot;
 
 use super::plan_items::Key;
 use super::workload::Workload;

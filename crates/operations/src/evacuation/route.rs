@@ -2,7 +2,7 @@
 
 use fedhub_api::federated::Move;
 use fedhub_api::operations::{MoveStatus, Whereabouts};
-use fedhub_hub::FleetSnapshot;
+use fedhub_controller::FleetSnapshot;
 
 use super::plan_items::Item;
 use super::workload::Workload;

@@ -1,7 +1,7 @@
 //! Keeping a plan's status true.
 
 use fedhub_api::operations::{EvacuationPlanStatus, MovePhase, MoveStatus, Phase};
-use fedhub_hub::Event;
+use fedhub_controller::Event;
 use fedhub_plan::shorten;
 
 use super::Evacuation;

@@ -1,7 +1,7 @@
 //! Evicting a node's Pods, as `kubectl drain --ignore-daemonsets` does.
 
 use fedhub_api::operations::NodeReloadSpec;
-use fedhub_fleet::{Client, WatchRequest};
+use fedhub_client::{Client, WatchRequest};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;

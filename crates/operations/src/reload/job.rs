@@ -1,7 +1,7 @@
 //! The Job that reloads a node.
 
 use fedhub_api::operations::RELOAD_ANNOTATION;
-use fedhub_fleet::{ApiError, Client};
+use fedhub_client::{ApiError, Client};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Toleration;
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! The steps of the work on one node. Each can be repeated.
 
 use fedhub_api::operations::{CurrentNode, NodeReloadSpec, ReloadStep};
-use fedhub_fleet::Client;
+use fedhub_client::Client;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Node;
 

@@ -1,7 +1,7 @@
 //! Letting a node go.
 
 use fedhub_api::operations::CurrentNode;
-use fedhub_fleet::Client;
+use fedhub_client::Client;
 use k8s_openapi::api::core::v1::Node;
 
 use super::node_lock::NodeLock;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fedhub_api::operations::{CurrentNode, NodeReloadStatus, Phase, ReloadStep, ReloadedNode};
-use fedhub_hub::Event;
+use fedhub_controller::Event;
 use fedhub_plan::shorten;
 
 use super::Run;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fedhub_fleet::MEMBER_CONCURRENCY;
+use fedhub_client::MEMBER_CONCURRENCY;
 use fedhub_plan::{Action, CacheState, Name, ObjectKey, Step};
 use futures::future::join_all;
 use futures::{StreamExt, stream};

@@ -8,7 +8,7 @@ mod live;
 use std::collections::{BTreeSet, HashMap};
 
 use fedhub_api::federated::RolloutPhase;
-use fedhub_fleet::{Client, PluginPolicy};
+use fedhub_client::{Client, PluginPolicy};
 use fedhub_plan::{Action, Brake, ObjectKey, Plan, Step};
 use fedhub_view::{FederatedObject, Ignored, View, kinds};
 use jiff::Timestamp;

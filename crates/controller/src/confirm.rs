@@ -1,0 +1,130 @@
+//! A second look at the hub before anything is removed.
+//!
+//! Each kind has its own watch, so the hub can see two edits in the wrong order: a cluster's new
+//! label before the selector that allows for it, or a deletion before the pause that preceded it.
+//! A removal therefore waits until direct reads show that what it was decided on is current.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use fedhub_client::{ApiError, Client};
+use fedhub_plan::{Digest, ObjectKey};
+use fedhub_view::Meta;
+use futures::StreamExt;
+
+use crate::inbox::{Inbox, Message};
+use crate::queue::{Priority, PriorityQueue};
+
+const BATCH: usize = 256;
+const CONCURRENCY: usize = 16;
+
+/// What a decision took each hub object to be, by the object's path.
+pub(crate) type Preconditions = BTreeMap<String, Precondition>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Precondition {
+    /// It has this [`Meta::stamp`].
+    Stamp(Digest),
+    /// It is a federated CRD that is not being deleted.
+    CrdAlive,
+}
+
+#[derive(Debug)]
+pub(crate) enum CheckResult {
+    /// These preconditions hold.
+    Current(Preconditions),
+    /// The view is behind.
+    Outdated,
+    /// The object is going because its CRD is, which is no wish to delete its copies.
+    CrdDeleted,
+    Unreadable(String),
+}
+
+pub(crate) struct Confirmation {
+    pub owner: ObjectKey,
+    pub check_result: CheckResult,
+    pub priority: Priority,
+}
+
+/// Reads in batches, so that objects which share a cluster or a namespace share its read.
+#[derive(Default)]
+pub(crate) struct Confirmer {
+    waiting: PriorityQueue<Preconditions>,
+    busy: bool,
+}
+
+impl Confirmer {
+    pub fn request(
+        &mut self,
+        owner: &ObjectKey,
+        preconditions: Option<Preconditions>,
+        priority: Priority,
+    ) {
+        match preconditions {
+            Some(preconditions) => self.waiting.push(owner, preconditions, priority),
+            None => self.waiting.withdraw(owner),
+        }
+    }
+
+    pub fn dispatch(&mut self, hub: &Client, inbox: &mut Inbox) {
+        if self.busy {
+            return;
+        }
+        let batch: Vec<_> = (std::iter::from_fn(|| self.waiting.pop()).take(BATCH)).collect();
+        if !batch.is_empty() {
+            self.busy = true;
+            inbox.spawn(confirm(hub.clone(), batch));
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.busy = false;
+    }
+}
+
+async fn confirm(hub: Client, batch: Vec<(ObjectKey, Preconditions, Priority)>) -> Message {
+    let paths = batch
+        .iter()
+        .flat_map(|(_, preconditions, _)| preconditions.keys());
+    let reads = futures::stream::iter(paths.cloned().collect::<BTreeSet<_>>()).map(|path| {
+        let hub = hub.clone();
+        async move { (path.clone(), read(&hub, &path).await) }
+    });
+    let found: HashMap<_, _> = reads.buffer_unordered(CONCURRENCY).collect().await;
+    let confirmations = batch
+        .into_iter()
+        .map(|(owner, preconditions, priority)| Confirmation {
+            owner,
+            check_result: judge(preconditions, &found),
+            priority,
+        });
+    Message::Confirmed(confirmations.collect())
+}
+
+async fn read(hub: &Client, path: &str) -> Result<Meta, ApiError> {
+    let json = hub.get_metadata(path).await?;
+    Meta::of(&json).map_err(|_| ApiError::Undecodable("it has no metadata".to_owned()))
+}
+
+fn judge(
+    preconditions: Preconditions,
+    found: &HashMap<String, Result<Meta, ApiError>>,
+) -> CheckResult {
+    let mut outdated = false;
+    for (path, precondition) in &preconditions {
+        match (precondition, found.get(path)) {
+            (Precondition::CrdAlive, Some(Ok(crd))) if crd.is_deleting() => {
+                return CheckResult::CrdDeleted;
+            }
+            (Precondition::CrdAlive, Some(Ok(_))) => {}
+            (Precondition::Stamp(stamp), Some(Ok(meta))) => outdated |= meta.stamp() != *stamp,
+            (_, Some(Err(error))) if !error.is_not_found() => {
+                return CheckResult::Unreadable(error.to_string());
+            }
+            _ => outdated = true,
+        }
+    }
+    match outdated {
+        true => CheckResult::Outdated,
+        false => CheckResult::Current(preconditions),
+    }
+}

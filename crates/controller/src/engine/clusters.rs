@@ -1,0 +1,237 @@
+//! Members: joining them to the fleet, and following their health.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use fedhub_api::{ClusterCapacity, KubeFedCluster};
+use fedhub_client::{Access, AccessError, Health, MemberClient, ProbeSettings};
+use fedhub_plan::{Cluster, Name, Outage, Readiness, whole_seconds};
+use fedhub_view::{Settings, View, kinds};
+use futures::Stream;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use tokio::time::Instant;
+
+use super::Engine;
+use crate::inbox::Message;
+use crate::informer::InformerState;
+use crate::members::Member;
+use crate::queue::Priority;
+
+#[derive(Default)]
+pub(super) struct ClusterState {
+    pub secret: String,
+    pub identity: super::identities::Identity,
+    /// When its client was made, until its first probe has ended.
+    connected_at: Option<Instant>,
+    pub renewal: super::tokens::RenewalState,
+    /// The stray count that was last sent.
+    pub strays_sent: Option<i64>,
+    /// The same for the capacity and the count of held removals.
+    pub extras_sent: (Option<ClusterCapacity>, Option<i64>),
+    /// The same for the cluster's UID.
+    pub uid_sent: Option<String>,
+    pub survey: super::surveys::Survey,
+}
+
+fn probe_settings(settings: &Settings) -> ProbeSettings {
+    ProbeSettings {
+        period: settings.spec.probe_period(),
+        timeout: settings.spec.probe_timeout(),
+        failure_threshold: settings.spec.failure_threshold(),
+        success_threshold: settings.spec.success_threshold(),
+    }
+}
+
+impl Engine {
+    pub(super) fn sync_clusters(&mut self) {
+        let stored = self
+            .view
+            .keys(&kinds::CLUSTER.resource)
+            .map(|key| &key.name);
+        let names: BTreeSet<_> = stored.chain(self.clusters.keys()).cloned().collect();
+        names.iter().for_each(|name| self.connect(name));
+        self.assign_names();
+        self.assess_outages();
+    }
+
+    pub(super) fn sync_cluster(&mut self, name: &Name) {
+        self.connect(name);
+        self.assign_names();
+        self.assess_outages();
+        self.dirty.mark_all(self.view.source_keys(), Priority::Bulk);
+    }
+
+    pub(super) fn on_secret_change(&mut self, secret: &str) {
+        let users = (self.clusters.iter()).filter(|(_, state)| state.secret == secret);
+        for name in users.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.sync_cluster(&name);
+        }
+    }
+
+    /// Makes the fleet's entry for `name` match its KubeFedCluster and Secret.
+    fn connect(&mut self, name: &Name) {
+        self.snapshot.is_stale = true;
+        let record = self.view.record(&kinds::CLUSTER, name);
+        let Some((record, settings)) = record.zip(self.view.settings()) else {
+            self.metrics.forget_cluster(name);
+            self.fleet.remove(name);
+            self.clusters.remove(name);
+            self.view.fleet.remove(name);
+            self.members.by_name.remove(name);
+            return self.drop_watches_without_client(name);
+        };
+        let parsed = (record.parse::<KubeFedCluster>())
+            .map_err(|error| AccessError::new(format!("the KubeFedCluster is invalid: {error}")));
+        let access = (parsed.as_ref().map_err(Clone::clone)).and_then(|it| self.access(it));
+        let state = self.clusters.entry(name.clone()).or_default();
+        state.secret.clear();
+        if let Ok(cluster) = parsed {
+            state.identity.read(&cluster);
+            state.secret = cluster.spec.secret_ref.name;
+        }
+        let member =
+            (self.members.by_name.entry(name.clone())).or_insert_with(|| Member::new(name));
+        if let Some(connection) = self.fleet.ensure(name, access, probe_settings(settings)) {
+            state.connected_at = Some(Instant::now());
+            state.identity.contact = None;
+            if let Some(client) = connection.client() {
+                let writes = state.identity.writes.clone();
+                client.set_monitor(self.metrics.monitor(name, &self.leadership.fence, writes));
+            }
+            let probes = self.inbox.subscribe(health_events(name, connection));
+            member.connect(connection.client().cloned(), probes);
+        }
+        let mut cluster = record.cluster();
+        // What this process has seen is newer than what has been written.
+        if let Some(known) = self.view.fleet.get(name) {
+            cluster.capacity = known.capacity.or(cluster.capacity);
+            if known.readiness != Readiness::Unknown {
+                cluster.down_since = known.down_since;
+            }
+        }
+        follow(&mut cluster, member.health.as_ref());
+        self.view.fleet.insert(name.clone(), cluster);
+        self.drop_watches_without_client(name);
+        self.dirty.mark(
+            &self.view.record_key(&kinds::CLUSTER, name),
+            Priority::Fresh,
+        );
+    }
+
+    fn access(&self, cluster: &KubeFedCluster) -> Result<Access, AccessError> {
+        let secret = (self
+            .view
+            .record(&kinds::SECRET, &cluster.spec.secret_ref.name))
+        .and_then(|secret| secret.parse::<Secret>().ok());
+        Access::of(cluster, secret.as_ref(), &self.plugins)
+    }
+
+    pub(super) fn on_health(&mut self, name: &Name, health: Health) {
+        let Some(health) = self.vet_health(name, health) else {
+            return;
+        };
+        let (Some(member), Some(cluster)) = (
+            self.members.by_name.get_mut(name),
+            self.view.fleet.get_mut(name),
+        ) else {
+            return;
+        };
+        if let Some(at) = (self.clusters.get_mut(name)).and_then(|state| state.connected_at.take())
+        {
+            (self.metrics.connection_duration).observe(at.elapsed().as_secs_f64());
+        }
+        let before = cluster.clone();
+        follow(cluster, Some(&health));
+        member.health = Some(health);
+        self.snapshot.is_stale = true;
+        if *cluster != before {
+            self.assess_outages();
+            self.dirty.mark_all(self.view.source_keys(), Priority::Bulk);
+        }
+        let key = self.view.record_key(&kinds::CLUSTER, name);
+        self.dirty.mark(&key, Priority::Fresh);
+        self.watch_members(Some(name));
+        self.drop_watches_without_client(name);
+    }
+
+    fn assess_outages(&mut self) {
+        let probes = self.view.settings().map(probe_settings);
+        let round = probes.map_or(Duration::ZERO, |it| it.period.saturating_add(it.timeout));
+        let suspects = |view: &View| {
+            let suspects = view
+                .fleet
+                .values()
+                .filter(|it| it.outage == Some(Outage::Suspect));
+            BTreeSet::from_iter(suspects.map(|it| view.record_key(&kinds::CLUSTER, &it.name)))
+        };
+        let before = suspects(&self.view);
+        self.outages
+            .assess(&mut self.view.fleet, round, Timestamp::now());
+        let after = suspects(&self.view);
+        if before.is_empty() && !after.is_empty() {
+            tracing::warn!(
+                "most members went down together, so nothing fails over; see `fedhub failover`"
+            );
+        }
+        self.dirty
+            .mark_all(before.symmetric_difference(&after), Priority::Fresh);
+    }
+
+    /// Starts the watches that one member, or each, lacks. A type is watched only once its hub
+    /// objects are known, so that each copy is judged as it is first listed.
+    pub(super) fn watch_members(&mut self, only: Option<&Name>) {
+        let types: Vec<_> = (self.view.types())
+            .filter(|found| {
+                found.idle.is_none() && self.type_state(found) == InformerState::Current
+            })
+            .collect();
+        let share = self.members.share();
+        for (name, member) in &mut self.members.by_name {
+            if only.is_none_or(|only| only == name) {
+                member.watch(types.iter().map(|found| &***found), share, &mut self.inbox);
+            }
+        }
+    }
+
+    /// How long a member's broken watch is left for its probes to explain.
+    pub(super) fn watch_timeout(&self) -> Duration {
+        self.view.settings().map_or(Duration::ZERO, |settings| {
+            let probes = probe_settings(settings);
+            let one = probes.period.saturating_add(probes.timeout);
+            one.saturating_mul(probes.failure_threshold.saturating_add(1))
+        })
+    }
+}
+
+fn health_events(name: &Name, member: &MemberClient) -> impl Stream<Item = Message> + use<> {
+    let mut probes = member.health();
+    probes.mark_changed();
+    futures::stream::unfold((name.clone(), probes), async |(name, mut probes)| {
+        loop {
+            probes.changed().await.ok()?;
+            let health = probes.borrow_and_update().clone();
+            if let Some(health) = health {
+                return Some((Message::Health(name.clone(), health), (name, probes)));
+            }
+        }
+    })
+}
+
+/// Tells the planner what the probes have found.
+fn follow(cluster: &mut Cluster, health: Option<&Health>) {
+    cluster.readiness = match health {
+        None => Readiness::Unknown,
+        Some(health) if health.ready => Readiness::Ready,
+        Some(health) => Readiness::NotReady(health.message.clone()),
+    };
+    cluster.down_since = match cluster.readiness {
+        Readiness::Unknown => cluster.down_since,
+        Readiness::Ready => None,
+        // Whole seconds, so that it is no later than the transition time that is then written.
+        Readiness::NotReady(_) => (cluster.down_since).or(Some(whole_seconds(Timestamp::now()))),
+    };
+    if let Some(version) = health.and_then(|health| health.kubernetes_version.clone()) {
+        cluster.kubernetes_version = Some(version);
+    }
+}

@@ -1,0 +1,162 @@
+//! Starting requests to members, and taking in their answers and their watches.
+
+use std::time::Duration;
+
+use fedhub_client::WatchEvent;
+use fedhub_plan::{Action, Method, Name, ObjectKey};
+use tokio::time::Instant;
+
+use super::Engine;
+use crate::execute::{Finished, Outcome};
+use crate::inbox::Message;
+use crate::members::{Affected, News};
+use crate::queue::Priority;
+
+/// A plan takes time in step with the fleet, so one for each member's answer would take its square.
+/// Progress is therefore gathered for this long for each member, and planned together.
+const GATHERING_FOR_EACH_MEMBER: Duration = Duration::from_millis(2);
+/// And this much longer while answers are missing. The last one brings a plan at once.
+const GATHERING_OF_ANSWERS: Duration = Duration::from_millis(100);
+
+impl Engine {
+    /// Starts what may start, and returns when more may. A request that a change already seen may
+    /// have called off is dropped, and left to the next plan.
+    pub(super) fn dispatch_to_members(&mut self, now: Instant) -> Option<Instant> {
+        let share = self.members.share();
+        let hub = &self.view.settings()?.identity;
+        let mut screen = |copy: &ObjectKey, action: &Action, priority| {
+            self.dirty
+                .screen(self.owner_index.owners(copy), action.is_removal(), priority)
+        };
+        for (cluster, member) in &mut self.members.by_name {
+            let rendering = |copy: &ObjectKey, owner: Option<&str>| {
+                self.owner_index.rendering(&self.view, copy, cluster, owner)
+            };
+            while let Some(job) = member.next_job(hub, rendering, &mut screen, share, now) {
+                (self.inbox).spawn(async { Message::Executed(Box::new(job.run().await)) });
+            }
+        }
+        self.members
+            .by_name
+            .values()
+            .filter_map(|member| member.opens_at(now))
+            .min()
+    }
+
+    pub(super) fn on_executed(&mut self, finished: Finished) {
+        let (cluster, object) = (&finished.cluster, &finished.object);
+        self.measure(&finished);
+        let member = self.members.by_name.get_mut(cluster);
+        let mut news = member.map_or(News::Change, |member| {
+            member.finish(object, finished.outcome, Instant::now())
+        });
+        if let Some(event) = &finished.event {
+            (self.owner_index.owners(object).iter()).for_each(|owner| self.publish(owner, event));
+        }
+        self.acknowledge_pause(cluster);
+        for key in self.owner_index.owners(object) {
+            if let Some(owner) = self.owners.get_mut(key) {
+                owner.unanswered = owner.unanswered.saturating_sub(1);
+                if owner.unanswered == 0 {
+                    news = News::Change;
+                }
+            }
+        }
+        self.on_copy_change(cluster, object, news, finished.priority);
+    }
+
+    fn measure(&mut self, finished: &Finished) {
+        let Finished {
+            cluster,
+            object,
+            took,
+            ..
+        } = finished;
+        let succeeded = matches!(finished.outcome, Outcome::Saw(_));
+        let action = match &finished.action {
+            Action::Read | Action::Recheck | Action::Inspect => return,
+            Action::Write(write) if write.method == Method::Create => "create",
+            Action::Write(_) | Action::Release(_) => "update",
+            Action::Delete(_) => "delete",
+        };
+        tracing::debug!(%cluster, %object, action, succeeded, "write ended");
+        self.metrics.dispatched(action, *took);
+        if let (Action::Write(write), Outcome::Saw(Some(copy))) =
+            (&finished.action, &finished.outcome)
+            && copy.carries(&write.rendering)
+        {
+            for owner in self.owner_index.owners(object) {
+                if let Some(seen_at) = self
+                    .owners
+                    .get_mut(owner)
+                    .and_then(|owner| owner.delivered(cluster))
+                {
+                    self.metrics.propagated(cluster, seen_at.elapsed());
+                }
+            }
+        }
+    }
+
+    pub(super) fn on_member_event(&mut self, cluster: &Name, resource: &Name, event: WatchEvent) {
+        let patience = self.watch_timeout();
+        let rendering = |copy: &ObjectKey, owner: Option<&str>| {
+            self.owner_index.rendering(&self.view, copy, cluster, owner)
+        };
+        let type_cache =
+            (self.members.by_name.get_mut(cluster)).and_then(|member| member.type_cache(resource));
+        match type_cache.map(|type_cache| type_cache.apply(event, rendering, patience)) {
+            None | Some(Affected::Nothing) => {}
+            Some(Affected::One(copy, news)) => {
+                self.on_copy_change(cluster, &copy, news, Priority::Fresh)
+            }
+            Some(Affected::All) => {
+                let types = self.view.types();
+                for found in types.filter(|found| found.target.resource == *resource) {
+                    let keys = self.view.keys(&found.federated.resource);
+                    self.dirty.mark_all(keys, Priority::Bulk);
+                }
+                self.wake_deployables(None);
+                self.recount_strays(cluster);
+            }
+        }
+    }
+
+    pub(super) fn on_pod_event(&mut self, cluster: &Name, workload: &ObjectKey, event: WatchEvent) {
+        if let Some(member) = self.members.by_name.get_mut(cluster) {
+            member.take_in_pods(workload, event);
+            self.dirty
+                .mark_all(self.owner_index.owners(workload), Priority::Bulk);
+        }
+    }
+
+    fn on_copy_change(&mut self, cluster: &Name, copy: &ObjectKey, news: News, priority: Priority) {
+        let owners = self.owner_index.owners(copy);
+        if owners.is_empty() {
+            if let Some(member) = self.members.by_name.get_mut(cluster) {
+                member.forget(copy);
+            }
+            return self.recount_strays(cluster);
+        }
+        for key in owners {
+            match self
+                .gathering(key)
+                .filter(|_| news == News::Progress && owners.len() == 1)
+            {
+                Some(time) => self.status_queue.wake(key, Instant::now() + time, priority),
+                None => self.dirty.mark(key, priority),
+            }
+        }
+    }
+
+    /// How long news of progress may wait for the next plan of `key`. A removal may rest on any
+    /// detail, so none is left queued on an older plan.
+    fn gathering(&self, key: &ObjectKey) -> Option<Duration> {
+        let owner = self
+            .owners
+            .get(key)
+            .filter(|owner| owner.check_result.is_none())?;
+        let members = self.members.by_name.len().try_into().ok()?;
+        let for_answers = GATHERING_OF_ANSWERS * u32::from(owner.unanswered > 0);
+        Some(GATHERING_FOR_EACH_MEMBER * members + for_answers)
+    }
+}

@@ -1,0 +1,126 @@
+//! Storing the revisions that rollouts go back to. The watch starts with the first rollout.
+
+use fedhub_client::ApiError;
+use fedhub_plan::ObjectKey;
+use fedhub_view::{FederatedObject, kinds};
+
+use super::Engine;
+use crate::informer::{self, InformerId, InformerState};
+use crate::queue::Priority;
+use crate::report::{HubWrite, Written};
+
+/// A conflict means that the watch is about to bring the revision, unless it keeps happening.
+const CONFLICTS_EXCUSED: u32 = 5;
+
+pub(super) fn informer() -> InformerId {
+    InformerId::all(&kinds::REVISION)
+}
+
+fn needs_informer(object: &FederatedObject) -> bool {
+    (object.spec.revision().is_some() || object.status.rollout.is_some())
+        && !object.spec.target().is_secret()
+}
+
+impl Engine {
+    pub(super) fn read_history_for(&mut self, key: &ObjectKey) {
+        if let Some(object) = self
+            .view
+            .object(key)
+            .filter(|object| needs_informer(object))
+            && !self.informers.has(&informer())
+        {
+            let namespace = object.federated_type.confined_to.as_deref();
+            (self.informers).start(
+                informer(),
+                &kinds::REVISION,
+                namespace,
+                &self.hub,
+                &mut self.inbox,
+            );
+        }
+    }
+
+    pub(super) fn awaits_history(&self, object: &FederatedObject) -> bool {
+        needs_informer(object) && *self.informers.state(&informer()) == InformerState::Loading
+    }
+
+    pub(super) fn on_history_state(&mut self) {
+        let objects = self
+            .view
+            .object_keys()
+            .filter_map(|key| self.view.object(key));
+        for object in objects.filter(|object| needs_informer(object)) {
+            self.dirty.mark(&object.key(), Priority::Bulk);
+        }
+    }
+
+    /// Tells the planner whether the history is usable. Returns the write that stores the spec's
+    /// revision if that is missing, and whether to wait for it in silence.
+    pub(super) fn prepare_history(&mut self, key: &ObjectKey) -> Option<(HubWrite, bool)> {
+        let object = self
+            .view
+            .object(key)
+            .filter(|it| it.spec.revision().is_some())?;
+        let unreadable = match self.informers.state(&informer()) {
+            InformerState::Failed(cause) if needs_informer(object) => Some(cause.clone()),
+            _ => None,
+        };
+        let (kind, namespace) = self.view.revision_store(object);
+        let write = (self.view.missing_revision(object))
+            .filter(|_| unreadable.is_none() && !object.meta.is_deleting())
+            .map(|body| HubWrite::store_revision(kind, namespace, body));
+        let owner = self.owners.get_mut(key)?;
+        owner.history_failure.take_if(|_| write.is_none());
+        let problem = unreadable.or(owner.history_failure.clone());
+        let is_quiet = problem.is_none();
+        self.view.set_history_problem(key, problem);
+        Some((write?, is_quiet))
+    }
+
+    /// The deletion of one revision that the object no longer needs.
+    pub(super) fn prune_history(&self, key: &ObjectKey, is_gone: bool) -> Option<HubWrite> {
+        self.owners.get(key).filter(|owner| !owner.cannot_prune)?;
+        let object = self.view.object(key)?;
+        let revision = self
+            .view
+            .meta(self.view.surplus_revision(object, is_gone)?)?;
+        Some(HubWrite::delete_revision(
+            self.view.revision_store(object).0,
+            revision,
+        ))
+    }
+
+    pub(super) fn on_revision_written(&mut self, revision: &ObjectKey, written: &Written) {
+        let failures = self.reporter.failures(&written.key);
+        let Some(owner) = self.owners.get_mut(&written.key) else {
+            return;
+        };
+        // This reaches an Event, and a Secret's older revisions are named by their values.
+        let describe = |error: &ApiError| {
+            let verb = if written.write.deletes() {
+                "delete an old"
+            } else {
+                "store the"
+            };
+            let (resource, cause) = (&revision.resource, error.redacted());
+            let namespace = revision.namespace.as_deref().unwrap_or_default();
+            format!("cannot {verb} revision among the {resource} of {namespace}: {cause}")
+        };
+        match (&written.answer, written.write.deletes()) {
+            (Ok(stored), false) => drop(informer::store(
+                &mut self.view,
+                &revision.resource,
+                stored,
+                false,
+            )),
+            (Ok(_), true) => self.view.remove(revision),
+            (Err(error), true) if error.is_not_found() => self.view.remove(revision),
+            (Err(error), _) if error.is_conflict() || error.is_transient() => {
+                owner.history_failure = (failures > CONFLICTS_EXCUSED).then(|| describe(error));
+            }
+            // A revision that is left over must not hold up a deletion.
+            (Err(_), true) => owner.cannot_prune = true,
+            (Err(error), false) => owner.history_failure = Some(describe(error)),
+        }
+    }
+}

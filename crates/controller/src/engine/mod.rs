@@ -1,0 +1,270 @@
+//! The event loop: take in what has happened, look at what it affects, start what is due.
+
+mod braking;
+mod changes;
+mod cluster_status;
+mod clusters;
+mod config;
+mod deployables;
+mod dirty;
+mod dispatch;
+mod fleet_snapshot;
+mod history;
+mod identities;
+mod leadership;
+mod new_config;
+mod owner;
+mod pacing;
+mod planning;
+mod preferences;
+mod propagate;
+mod questions;
+mod source_secrets;
+mod status_queue;
+mod surveys;
+mod tokens;
+mod tombstones;
+mod types;
+mod waking;
+mod writing;
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use fedhub_client::{Client, Fleet, PluginPolicy};
+use fedhub_plan::{Kind, Name, ObjectKey, Outages};
+use fedhub_view::{View, kinds};
+use futures::StreamExt;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use self::dirty::Dirty;
+pub(crate) use self::fleet_snapshot::Publisher;
+pub(crate) use self::leadership::Leadership;
+use self::owner::Owner;
+use crate::Error;
+use crate::confirm::Confirmer;
+use crate::event::EventRecorder;
+use crate::http::Question;
+use crate::inbox::{Inbox, Message};
+use crate::informer::{InformerId, Informers};
+use crate::members::Members;
+use crate::metrics::Metrics;
+use crate::queue::Priority;
+use crate::report::Reporter;
+use crate::source::OwnerIndex;
+use crate::timers::{self, Timers};
+
+/// How long requests under way may take to end after the order to stop.
+const LAST_REQUESTS: Duration = Duration::from_millis(500);
+
+pub(crate) struct Engine {
+    hub: Client,
+    plugins: PluginPolicy,
+    leadership: Leadership,
+    metrics: Metrics,
+    snapshot: Publisher,
+    inbox: Inbox,
+    timers: Timers,
+    status_queue: status_queue::StatusQueue,
+    dirty: Dirty,
+
+    /// Whether some list of the hub's objects has yet to arrive, and those that wait for it.
+    is_loading: bool,
+    /// Why some of the hub's objects that have copies cannot be listed.
+    list_failure: Option<String>,
+    postponed: BTreeSet<ObjectKey>,
+    /// The objects whose choice of clusters waits for their capacity to be measured.
+    choosers: BTreeSet<ObjectKey>,
+
+    informers: Informers,
+    view: View,
+    /// The objects in the view that the API server no longer has.
+    tombstones: HashMap<ObjectKey, serde_json::Value>,
+    config: config::ConfigState,
+    types: types::TypeStates,
+    deployables: deployables::Deployables,
+
+    fleet: Fleet,
+    clusters: HashMap<Name, clusters::ClusterState>,
+    outages: Outages,
+    members: Members,
+
+    braking: braking::Braking,
+    owners: HashMap<ObjectKey, Box<Owner>>,
+    owner_index: OwnerIndex,
+    confirmer: Confirmer,
+    reporter: Reporter,
+    pacer: pacing::Pacer,
+    events: EventRecorder,
+}
+
+impl Engine {
+    pub fn new(
+        hub: Client,
+        namespace: &str,
+        plugins: PluginPolicy,
+        leadership: Leadership,
+        snapshot: Publisher,
+        removal_limit: usize,
+        serves_deployables: bool,
+    ) -> Self {
+        let mut deployables = deployables::Deployables::default();
+        deployables.is_served = serves_deployables;
+        Self {
+            events: EventRecorder::start(hub.clone()),
+            hub,
+            plugins,
+            leadership,
+            snapshot,
+            metrics: Metrics::new(),
+            inbox: Inbox::default(),
+            timers: Timers::default(),
+            status_queue: status_queue::StatusQueue::default(),
+            dirty: Dirty::default(),
+
+            is_loading: true,
+            list_failure: None,
+            postponed: BTreeSet::new(),
+            choosers: BTreeSet::new(),
+            outages: Outages::default(),
+            braking: braking::Braking::new(removal_limit),
+            informers: Informers::default(),
+            view: View::watched(namespace),
+            tombstones: HashMap::new(),
+            config: config::ConfigState::default(),
+            types: types::TypeStates::default(),
+            deployables,
+            fleet: Fleet::default(),
+            clusters: HashMap::new(),
+            members: Members::default(),
+            owners: HashMap::new(),
+            owner_index: OwnerIndex::default(),
+            confirmer: Confirmer::default(),
+            reporter: Reporter::default(),
+            pacer: pacing::Pacer::default(),
+        }
+    }
+
+    pub async fn run(
+        mut self,
+        mut questions: mpsc::Receiver<Question>,
+        stop: CancellationToken,
+    ) -> Result<(), Error> {
+        let questions = futures::stream::poll_fn(move |cx| questions.poll_recv(cx));
+        let _questions = self.inbox.subscribe(questions.map(Message::Asked));
+        let lease_states = self.leadership.fence.changes();
+        let _lease_states = self
+            .inbox
+            .subscribe(lease_states.map(|()| Message::LeaderFence));
+        self.watch_kubefed();
+        self.watch_configuration();
+        let mut opens_at = None;
+        loop {
+            let unplanned = (!self.dirty.is_empty()).then(Instant::now);
+            let plans_at = unplanned.or(self.status_queue.next());
+            let alarms = [
+                self.timers.next(),
+                plans_at.filter(|_| self.sees_configuration()),
+                self.leadership.kubefed_until,
+                opens_at,
+            ];
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => break,
+                event = self.inbox.next() => self.handle(event)?,
+                () = timers::first_of(alarms) => {}
+            }
+            let events_are_waiting = self.handle_batch()?;
+            opens_at = self.advance(events_are_waiting);
+        }
+        tracing::info!("stopping");
+        self.leadership.fence.set_yielding(true);
+        self.inbox.drain(LAST_REQUESTS).await;
+        Ok(())
+    }
+
+    /// Takes in events before planning, so that an object hit many times is planned once. Returns
+    /// whether some may be left.
+    fn handle_batch(&mut self) -> Result<bool, Error> {
+        let until = Instant::now() + planning::SLICE;
+        while let Some(event) = self.inbox.next_if_ready() {
+            self.handle(event)?;
+            if Instant::now() >= until {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn handle(&mut self, event: Message) -> Result<(), Error> {
+        match event {
+            Message::Hub(id, event) => self.on_hub_event(&id, event),
+            Message::Member {
+                cluster,
+                resource,
+                event,
+            } => self.on_member_event(&cluster, &resource, event),
+            Message::Pods(cluster, workload, event) => {
+                self.on_pod_event(&cluster, &workload, event)
+            }
+            Message::Sighted(watch_key, event) => self.on_sighted(watch_key, event),
+            Message::Surveyed(cluster, found) => self.on_surveyed(&cluster, found),
+            Message::Health(cluster, health) => self.on_health(&cluster, health),
+            Message::Executed(finished) => self.on_executed(*finished),
+            Message::Written(written) => self.on_written(*written),
+            Message::Confirmed(confirmations) => self.on_confirmed(confirmations),
+            Message::NamespaceUid(uid) => self.on_namespace_uid(uid),
+            Message::ObjectsFound(config, found) => self.on_objects_found(config, found),
+            Message::Renewed(cluster, granted) => self.on_renewed(&cluster, granted),
+            Message::LeaderFence => {}
+            Message::Asked(question) => self.answer(question),
+            Message::Crashed(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    /// Plans, and then starts requests. Returns when more may start unprompted.
+    fn advance(&mut self, events_are_waiting: bool) -> Option<Instant> {
+        let now = Instant::now();
+        while let Some(key) = self.timers.pop_due(now) {
+            self.dirty.mark(&key, Priority::Bulk);
+        }
+        self.follow_fence(now);
+        self.log_readiness();
+        self.publish_snapshot();
+        if !self.sees_configuration() {
+            return None;
+        }
+        self.note_loading();
+        self.plan_due(events_are_waiting);
+        if !self.leadership.acting {
+            return None;
+        }
+        let now = Instant::now();
+        let members_open_at = self.dispatch_to_members(now);
+        self.confirmer.dispatch(&self.hub, &mut self.inbox);
+        let hub_opens_at = self.dispatch_to_hub(now);
+        members_open_at.into_iter().chain(hub_opens_at).min()
+    }
+
+    fn note_loading(&mut self) {
+        self.is_loading = self.informers.is_loading();
+        let federated = self.view.types().map(|found| &found.federated);
+        let mut failures = (federated.chain([&*kinds::DEPLOYABLE]))
+            .filter_map(|kind| self.informers.failure(&InformerId::all(kind)));
+        let failure = failures.next().map(str::to_owned);
+        drop(failures);
+        if std::mem::replace(&mut self.list_failure, failure) != self.list_failure {
+            (self.dirty).mark_all(self.braking.brake.owners(), Priority::Bulk);
+        }
+        if !self.is_loading {
+            (self.dirty).mark_all(&std::mem::take(&mut self.postponed), Priority::Bulk);
+        }
+    }
+}
+
+fn is(key: &ObjectKey, kind: &Kind) -> bool {
+    key.resource == kind.resource
+}

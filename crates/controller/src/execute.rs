@@ -1,0 +1,366 @@
+//! Carries out one action in one member. This is the only code that writes to members.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fedhub_api::federated::ClusterCode;
+use fedhub_api::keys;
+use fedhub_client::{ApiError, Client, PatchKind};
+use fedhub_plan::{
+    Action, Contents, MARK_ANNOTATIONS, Method, Name, ObjectKey, Observed, Permit, Problem,
+    Rendering, Replacement, Summariser, Version, Write, between, conflicts, conflicts_in_refused,
+    handover,
+};
+use serde_json::{Map, Value, json};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::event::Event;
+use crate::paths;
+use crate::queue::Priority;
+
+/// An apply that names this version creates the object, and conflicts if there is one.
+const BEFORE_ANY_OBJECT: &str = "1";
+
+pub(crate) struct Job {
+    /// The hub's identity.
+    pub hub: Name,
+    /// The UID of the object that is known to be there.
+    pub uid: Option<Name>,
+    pub cluster: Name,
+    pub client: Client,
+    pub object: ObjectKey,
+    pub summariser: Summariser,
+    /// What the copy is judged against.
+    pub rendering: Option<Arc<Rendering>>,
+    pub action: Action,
+    pub priority: Priority,
+    /// Cancelled when the action is no longer wanted, to stop one that takes several requests.
+    pub cancellation: CancellationToken,
+}
+
+pub(crate) struct Finished {
+    pub cluster: Name,
+    pub object: ObjectKey,
+    pub action: Action,
+    pub took: Duration,
+    pub priority: Priority,
+    pub outcome: Outcome,
+    pub event: Option<Event>,
+}
+
+pub(crate) enum Outcome {
+    /// What the member has now, whether or not the action was what brought it about.
+    Saw(Option<Observed>),
+    /// What would go with the copy.
+    Inspected(Contents),
+    Failed(Problem),
+    Withheld,
+}
+
+/// Why an action ended early.
+enum Stop {
+    /// The object is not as the plan saw it.
+    Moved,
+    /// Nothing was written, and this is what the next plan needs to know.
+    Learned(Outcome),
+    Withheld,
+    Api(ApiError),
+}
+
+impl From<ApiError> for Stop {
+    fn from(error: ApiError) -> Self {
+        match error {
+            ApiError::Withheld => Self::Withheld,
+            other => Self::Api(other),
+        }
+    }
+}
+
+impl Job {
+    pub async fn run(self) -> Finished {
+        let started = Instant::now();
+        let mut event = None;
+        let attempt = match &self.action {
+            Action::Read | Action::Recheck => self.look().await,
+            Action::Write(write) => self.write(write, &mut event).await.map(Some),
+            Action::Inspect => match self.inspect().await {
+                Ok(contents) => Err(Stop::Learned(Outcome::Inspected(contents))),
+                Err(stop) => Err(stop),
+            },
+            Action::Delete(permit) => self.delete(permit).await,
+            Action::Release(seen) => self.release(seen).await,
+        };
+        let creates =
+            matches!(&self.action, Action::Write(write) if write.method == Method::Create);
+        let attempt = match attempt {
+            // For a create, "not found" is about its namespace or its type.
+            Err(Stop::Api(error)) if error.is_conflict() || (error.is_not_found() && !creates) => {
+                self.look_after(error).await
+            }
+            Err(Stop::Moved) => self.look().await,
+            other => other,
+        };
+        let outcome = match attempt {
+            Ok(seen) => Outcome::Saw(seen),
+            Err(Stop::Learned(outcome)) => outcome,
+            Err(Stop::Api(error)) => Outcome::Failed(self.problem(&error)),
+            Err(Stop::Moved | Stop::Withheld) => Outcome::Withheld,
+        };
+        Finished {
+            action: self.action,
+            took: started.elapsed(),
+            cluster: self.cluster,
+            object: self.object,
+            priority: self.priority,
+            outcome,
+            event,
+        }
+    }
+
+    async fn look(&self) -> Result<Option<Observed>, Stop> {
+        match self.client.get(&self.path()).await {
+            Ok(json) => Ok(Some(self.summarise(&parse(&json)?))),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// If the object has not changed after all, then `error` was no lost race, and stands.
+    async fn look_after(&self, error: ApiError) -> Result<Option<Observed>, Stop> {
+        let seen = self.look().await?;
+        let unchanged = match &self.action {
+            Action::Write(write) => write.method.seen() == seen.as_ref().map(|now| &now.version),
+            _ => false,
+        };
+        match unchanged {
+            true => Err(error.into()),
+            false => Ok(seen),
+        }
+    }
+
+    async fn write(&self, write: &Write, event: &mut Option<Event>) -> Result<Observed, Stop> {
+        let mut current = write.method.seen().cloned();
+        let first_try = match &write.method {
+            Method::Create => self.create(write).await,
+            Method::Apply { seen, handover } => {
+                self.apply(write, seen, *handover, &mut current).await
+            }
+            Method::Replace(seen, why) => self.replace(write, seen, *why).await,
+        };
+        let stored = match first_try {
+            Err(Stop::Api(refusal))
+                if refusal.is_apply_refused() && !matches!(write.method, Method::Replace(..)) =>
+            {
+                let stored = match &current {
+                    Some(seen) => self.replace(write, seen, Replacement::Repair).await?,
+                    None => self.post(write).await?,
+                };
+                let (cluster, cause) = (&self.cluster, self.cause(&refusal));
+                let message = format!(
+                    "cluster {cluster:?} refused a server-side apply, so the whole copy was \
+                     written instead: {cause}"
+                );
+                *event = Some(Event::warning("ApplyRefused", message));
+                stored
+            }
+            other => other?,
+        };
+        self.accept(write, &stored).await
+    }
+
+    async fn create(&self, write: &Write) -> Result<Value, Stop> {
+        let mut body = write.rendering.manifest(&write.marks, None);
+        body["metadata"]["resourceVersion"] = BEFORE_ANY_OBJECT.into();
+        self.patch(PatchKind::Apply, &body).await
+    }
+
+    async fn post(&self, write: &Write) -> Result<Value, Stop> {
+        let body = self.body(&write.rendering.manifest(&write.marks, None))?;
+        let path = self.resource().collection(self.object.namespace.as_deref());
+        parse(&self.client.post(&path, body).await?)
+    }
+
+    /// `current` follows the copy's version through the handover.
+    async fn apply(
+        &self,
+        write: &Write,
+        seen: &Version,
+        hands_over: bool,
+        current: &mut Option<Version>,
+    ) -> Result<Value, Stop> {
+        let live = match hands_over || write.rendering.needs_live() {
+            true => Some(self.fetch(seen).await?),
+            false => None,
+        };
+        if let Some(patch) = live.as_ref().and_then(handover) {
+            *current = Some(Version::of(&self.patch(PatchKind::Merge, &patch).await?));
+        }
+        let mut body = write.rendering.manifest(&write.marks, live.as_ref());
+        pin(&mut body, current.as_ref().unwrap_or(seen));
+        self.patch(PatchKind::Apply, &body).await
+    }
+
+    async fn replace(
+        &self,
+        write: &Write,
+        seen: &Version,
+        why: Replacement,
+    ) -> Result<Value, Stop> {
+        let live = self.fetch(seen).await?;
+        let body = write.rendering.replacement(&write.marks, &live, why);
+        if write.only_if_unchanged {
+            self.try_adoption(write, &live, &body).await?;
+        }
+        let body = self.body(&body)?;
+        let stored = parse(&self.client.put(&self.path(), body).await?)?;
+        if why == Replacement::Adopt {
+            tracing::info!(cluster = %self.cluster, object = %self.object, "adopted an existing object");
+        }
+        Ok(stored)
+    }
+
+    /// Stops if `body` would change a value of `live`. Only the member knows its defaults.
+    async fn try_adoption(&self, write: &Write, live: &Value, body: &Value) -> Result<(), Stop> {
+        let path = format!("{}?dryRun=All", self.path());
+        let target = &self.summariser.target;
+        let conflicts = match self.client.put(&path, self.body(body)?).await {
+            Ok(stored) => conflicts(target, &between(live.clone(), parse(&stored)?, true)),
+            Err(error) if error.code() == Some(422) => {
+                Some(conflicts_in_refused(target, live, body).ok_or(error)?)
+            }
+            Err(error) => return Err(error.into()),
+        };
+        match conflicts {
+            Some(message) => {
+                let seen = self.summarise(live).conflicting(&write.rendering, message);
+                Err(Stop::Learned(Outcome::Saw(Some(seen))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Where the server stored something other than the rendering, for instance by dropping a
+    /// field that it does not know, writing again would never end. The copy records it instead.
+    async fn accept(&self, write: &Write, stored: &Value) -> Result<Observed, Stop> {
+        let observed = Observed::of(stored, &self.summariser, Some(&write.rendering));
+        let Some(differences) = observed.differences() else {
+            return Ok(observed);
+        };
+        let annotations = json!({keys::ACCEPTED_ANNOTATION: differences.to_string()});
+        let mut patch = json!({"metadata": {"annotations": annotations}});
+        pin(&mut patch, &observed.version);
+        Ok(self.summarise(&self.patch(PatchKind::Merge, &patch).await?))
+    }
+
+    async fn inspect(&self) -> Result<Contents, Stop> {
+        let uid = self.uid.as_ref().ok_or(Stop::Moved)?;
+        Ok(fedhub_client::inspect(&self.client, &self.hub, &self.object, uid).await?)
+    }
+
+    async fn delete(&self, permit: &Permit) -> Result<Option<Observed>, Stop> {
+        if let Some(earlier) = permit.contents() {
+            let contents = self.inspect().await?;
+            if !contents.is_within(earlier) {
+                return Err(Stop::Learned(Outcome::Inspected(contents)));
+            }
+        }
+        let body = self.body(&json!(permit.options()))?;
+        let answer = parse(&self.client.delete(&self.path(), body).await?)?;
+        // Some kinds answer with the object whether it is gone or only terminating.
+        match answer["kind"] == "Status" && answer["apiVersion"] == "v1" {
+            true => Ok(None),
+            false => self.look().await,
+        }
+    }
+
+    async fn release(&self, seen: &Version) -> Result<Option<Observed>, Stop> {
+        let marks = MARK_ANNOTATIONS.map(|key| (key.to_owned(), Value::Null));
+        let mut patch = json!({"metadata": {
+            "labels": {keys::MANAGED_LABEL: null},
+            "annotations": Map::from_iter(marks),
+        }});
+        pin(&mut patch, seen);
+        let released = self.patch(PatchKind::Merge, &patch).await?;
+        Ok(Some(self.summarise(&released)))
+    }
+
+    /// The live object, provided that it is still the one that the plan was made for.
+    async fn fetch(&self, seen: &Version) -> Result<Value, Stop> {
+        let live = parse(&self.client.get(&self.path()).await?)?;
+        match Version::of(&live) == *seen {
+            true => Ok(live),
+            false => Err(Stop::Moved),
+        }
+    }
+
+    async fn patch(&self, kind: PatchKind, body: &Value) -> Result<Value, Stop> {
+        let body = self.body(body)?;
+        parse(&self.client.patch(&self.path(), kind, body).await?)
+    }
+
+    /// Every write's body passes through here.
+    fn body(&self, body: &Value) -> Result<Vec<u8>, Stop> {
+        match self.cancellation.is_cancelled() {
+            true => Err(Stop::Withheld),
+            false => Ok(serde_json::to_vec(body).unwrap_or_default()),
+        }
+    }
+
+    fn summarise(&self, live: &Value) -> Observed {
+        Observed::of(live, &self.summariser, self.rendering.as_deref())
+    }
+
+    fn resource(&self) -> fedhub_client::Resource {
+        let version = match &self.action {
+            Action::Write(write) => write.rendering.version(),
+            _ => &self.summariser.target.version,
+        };
+        paths::resource(&self.summariser.target, version)
+    }
+
+    fn path(&self) -> String {
+        (self.resource()).object(self.object.namespace.as_deref(), &self.object.name)
+    }
+
+    fn cause(&self, error: &ApiError) -> String {
+        match self.summariser.target.is_secret() {
+            true => error.redacted(),
+            false => error.to_string(),
+        }
+    }
+
+    fn problem(&self, error: &ApiError) -> Problem {
+        use ClusterCode as Code;
+        let (failed, timed_out) = match &self.action {
+            Action::Read | Action::Recheck | Action::Inspect => {
+                (Code::RetrievalFailed, Code::RetrievalFailed)
+            }
+            Action::Write(write) if write.method == Method::Create => {
+                (Code::CreationFailed, Code::CreationTimedOut)
+            }
+            Action::Write(_) => (Code::UpdateFailed, Code::UpdateTimedOut),
+            Action::Delete(_) => (Code::DeletionFailed, Code::DeletionTimedOut),
+            Action::Release(_) => (Code::LabelRemovalFailed, Code::LabelRemovalTimedOut),
+        };
+        let code = if error.is_timeout() {
+            timed_out
+        } else {
+            failed
+        };
+        // A missing namespace or type may be on its way, and a rejected token about to be replaced.
+        let may_pass = error.is_transient() || matches!(error.code(), Some(401 | 404 | 409));
+        Problem::new(code, self.cause(error)).passing(may_pass)
+    }
+}
+
+/// Makes a write conditional. The UID alone would let it overwrite a just-set opt-out label.
+fn pin(body: &mut Value, seen: &Version) {
+    body["metadata"]["uid"] = json!(seen.uid);
+    body["metadata"]["resourceVersion"] = json!(seen.resource_version);
+}
+
+fn parse(json: &[u8]) -> Result<Value, Stop> {
+    crate::members::parse_member_object(json)
+        .ok_or_else(|| ApiError::Undecodable("it is not an object".to_owned()).into())
+}

@@ -1,0 +1,322 @@
+//! One member: its caches and its work queue. Nothing here is shared with another member.
+
+use std::sync::Arc;
+
+use fedhub_api::keys::MANAGED_LABEL;
+use fedhub_client::{Client, Health, WatchEvent, WatchRequest};
+use fedhub_plan::{Action, Name, ObjectKey, Observation, Rendering, Step, Unschedulable};
+use fedhub_view::FederatedType;
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use futures::StreamExt;
+use tokio::time::Instant;
+
+use super::cache_entry::{CacheEntry, News};
+use super::pods::PendingPods;
+use super::share::Share;
+use super::type_cache::TypeCache;
+use crate::execute::{Job, Outcome};
+use crate::inbox::{Inbox, Message, Subscription};
+use crate::paths;
+use crate::queue::Priority;
+use crate::work_queue::{Admission, WorkQueue};
+
+pub(crate) struct Member {
+    name: Name,
+    client: Option<Client>,
+    _probes: Option<Subscription>,
+    /// What the probes say; `None` until the first has ended.
+    pub health: Option<Health>,
+    /// When a request to it last ended.
+    pub last_answer: Option<Instant>,
+    /// By the target resource.
+    caches: HashMap<Name, TypeCache>,
+    /// By workload.
+    pods: HashMap<ObjectKey, PendingPods>,
+    work_queue: WorkQueue<Action>,
+    /// For a copy that has several owners, the one whose work is queued.
+    turns: HashMap<ObjectKey, ObjectKey>,
+    /// Requests under way through an earlier client, which may have led to another cluster.
+    disowned: HashSet<ObjectKey>,
+}
+
+impl Member {
+    pub fn new(name: &Name) -> Self {
+        Self {
+            name: name.clone(),
+            client: None,
+            _probes: None,
+            health: None,
+            last_answer: None,
+            caches: HashMap::new(),
+            pods: HashMap::new(),
+            work_queue: WorkQueue::default(),
+            turns: HashMap::new(),
+            disowned: HashSet::new(),
+        }
+    }
+
+    /// Moves to a new client. Watches follow once its first probe has passed.
+    pub fn connect(&mut self, client: Option<Client>, probes: Subscription) {
+        (self.client, self._probes, self.health) = (client, Some(probes), None);
+        self.disowned = self.work_queue.running().cloned().collect();
+        self.stop_watching();
+    }
+
+    fn stop_watching(&mut self) {
+        self.work_queue.reset();
+        self.pods.clear();
+        self.caches.values_mut().for_each(TypeCache::stop_watching);
+    }
+
+    /// Watches the copies of each of `types` while the member is ready.
+    pub fn watch<'a>(
+        &mut self,
+        types: impl Iterator<Item = &'a FederatedType>,
+        share: Share,
+        inbox: &mut Inbox,
+    ) {
+        let Some(client) = self.client().cloned() else {
+            return self.stop_watching();
+        };
+        for found in types {
+            let resource = found.target.resource.clone();
+            let type_cache = self
+                .caches
+                .entry(resource.clone())
+                .or_insert_with(|| TypeCache::new(found.summariser.clone()));
+            type_cache.watch.get_or_insert_with(|| {
+                let cluster = self.name.clone();
+                let request = WatchRequest {
+                    path: paths::collection(&found.target, found.confined_to.as_deref()),
+                    label_selector: Some(format!("{MANAGED_LABEL}=true")),
+                    ..WatchRequest::default()
+                };
+                let events = client.watch_in_pages(request, share.page);
+                inbox.subscribe(events.map(move |event| Message::Member {
+                    cluster: cluster.clone(),
+                    resource: resource.clone(),
+                    event,
+                }))
+            });
+        }
+    }
+
+    pub(super) fn watch_pods(
+        &mut self,
+        workload: &ObjectKey,
+        selector: Option<&str>,
+        inbox: &mut Inbox,
+    ) {
+        let watched = self.pods.get(workload).map(|pods| pods.selector.as_str());
+        match selector.zip(self.client()) {
+            _ if watched == selector => None,
+            Some((selector, client)) => {
+                let pods = PendingPods::watch(&self.name, workload, selector, client, inbox);
+                self.pods.insert(workload.clone(), pods)
+            }
+            None => self.pods.remove(workload),
+        };
+    }
+
+    pub fn unschedulable(&self, workload: &ObjectKey) -> Option<Unschedulable> {
+        self.pods.get(workload)?.summary()
+    }
+
+    pub fn take_in_pods(&mut self, workload: &ObjectKey, event: WatchEvent) {
+        if let Some(pods) = self.pods.get_mut(workload) {
+            pods.apply(event);
+        }
+    }
+
+    /// Its client, while it is ready.
+    pub fn client(&self) -> Option<&Client> {
+        let is_ready = self.health.as_ref().is_some_and(|health| health.ready);
+        self.client.as_ref().filter(|_| is_ready)
+    }
+
+    /// The objects that have a request under way.
+    pub fn running(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.work_queue.running()
+    }
+
+    pub fn is_writing(&self) -> bool {
+        let cache_entry = |key: &ObjectKey| self.caches.get(&key.resource)?.entries.get(key);
+        self.running()
+            .any(|key| cache_entry(key).is_none_or(CacheEntry::is_writing))
+    }
+
+    pub fn is_about_to_remove(&self, object: &ObjectKey) -> bool {
+        self.work_queue
+            .waiting(object)
+            .is_some_and(Action::is_removal)
+    }
+
+    /// How many requests are waiting or under way.
+    pub fn depth(&self) -> usize {
+        self.work_queue.depth()
+    }
+
+    /// When more may start although no request has ended.
+    pub fn opens_at(&self, now: Instant) -> Option<Instant> {
+        self.work_queue.opens_at(now)
+    }
+
+    pub fn type_cache(&mut self, resource: &str) -> Option<&mut TypeCache> {
+        self.caches.get_mut(resource)
+    }
+
+    pub fn drop_cache(&mut self, resource: &str) {
+        let dropped = self.caches.remove(resource);
+        (dropped
+            .iter()
+            .flat_map(|type_cache| type_cache.entries.values()))
+        .for_each(CacheEntry::revoke);
+    }
+
+    pub fn observe(&self, object: &ObjectKey) -> Observation<'_> {
+        let type_cache = self.caches.get(&object.resource);
+        (type_cache.map(|type_cache| type_cache.observe(object))).unwrap_or_default()
+    }
+
+    /// How many labelled objects of this hub's are not `wanted`; `None` while a list is awaited.
+    pub fn strays(&self, hub: &str, wanted: impl Fn(&ObjectKey) -> bool) -> Option<usize> {
+        let known = !self.caches.is_empty() && !self.caches.values().any(TypeCache::is_awaited);
+        let caches = self
+            .caches
+            .values()
+            .filter(|type_cache| type_cache.is_synced());
+        let strays =
+            (caches.flat_map(|type_cache| &type_cache.entries)).filter(|(key, cache_entry)| {
+                cache_entry
+                    .present()
+                    .is_some_and(|copy| copy.is_managed_by(hub))
+                    && !wanted(key)
+            });
+        known.then(|| strays.count())
+    }
+
+    /// Whether `sharer` may change the work on `object`. An owner with nothing to do must not call
+    /// off another's.
+    pub(super) fn takes_turn(
+        &mut self,
+        object: &ObjectKey,
+        sharer: Option<&ObjectKey>,
+        acts: bool,
+    ) -> bool {
+        match sharer {
+            Some(sharer) if acts => drop(self.turns.insert(object.clone(), sharer.clone())),
+            Some(sharer) if self.turns.get(object).is_some_and(|it| it != sharer) => return false,
+            _ if self.turns.is_empty() => {}
+            _ => drop(self.turns.remove(object)),
+        }
+        true
+    }
+
+    /// Queues the step's action, or returns when it is due.
+    pub(super) fn submit(
+        &mut self,
+        step: &mut Step,
+        priority: Priority,
+        now: Instant,
+    ) -> Option<Instant> {
+        let due = self
+            .cache_entry(&step.object)
+            .and_then(|cache_entry| cache_entry.review(step));
+        let due = due.filter(|due| *due > now);
+        match &step.action {
+            Some(action) if due.is_none() => {
+                self.work_queue.push(&step.object, action.clone(), priority);
+            }
+            _ => self.work_queue.withdraw(&step.object),
+        }
+        due
+    }
+
+    pub(super) fn suspend(&mut self, object: &ObjectKey) {
+        self.work_queue.withdraw(object);
+        if let Some(cache_entry) = self.cache_entry(object) {
+            cache_entry.revoke();
+        }
+    }
+
+    /// Drops the work on `object`, and its entry too unless the watch is showing something there.
+    pub fn forget(&mut self, object: &ObjectKey) {
+        self.suspend(object);
+        if let Some(type_cache) = self.caches.get_mut(&object.resource)
+            && let Some(cache_entry) = type_cache.entries.get_mut(object)
+        {
+            cache_entry.settle();
+            if !cache_entry.is_running()
+                && !cache_entry.present().is_some_and(|copy| copy.is_labelled())
+            {
+                type_cache.entries.swap_remove(object);
+            }
+        }
+    }
+
+    /// Takes the next job that passes `screen` off the queue, if the member has room for one.
+    pub fn next_job(
+        &mut self,
+        hub: &Name,
+        rendering: impl Fn(&ObjectKey, Option<&str>) -> Option<Arc<Rendering>>,
+        mut screen: impl FnMut(&ObjectKey, &Action, Priority) -> Admission,
+        share: Share,
+        now: Instant,
+    ) -> Option<Job> {
+        loop {
+            let (object, action, priority) =
+                self.work_queue.start(share.requests, &mut screen, now)?;
+            let (Some(client), Some(type_cache)) =
+                (&self.client, self.caches.get_mut(&object.resource))
+            else {
+                self.work_queue.finish(&object, false, now);
+                continue;
+            };
+            let cache_entry = type_cache.entries.entry(object.clone()).or_default();
+
+            let owner = match &action {
+                Action::Write(write) => Some(&*write.marks.owner),
+                _ => cache_entry.present().and_then(|copy| copy.owner()),
+            };
+            return Some(Job {
+                hub: hub.clone(),
+                uid: cache_entry.present().map(|copy| copy.version.uid.clone()),
+                cluster: self.name.clone(),
+                client: client.clone(),
+                summariser: type_cache.summariser.clone(),
+                rendering: rendering(&object, owner),
+                cancellation: cache_entry.start(action.intent(), now),
+                object,
+                action,
+                priority,
+            });
+        }
+    }
+
+    pub fn finish(&mut self, object: &ObjectKey, outcome: Outcome, now: Instant) -> News {
+        self.last_answer = Some(now);
+        let outcome = match self.disowned.remove(object) {
+            true => Outcome::Withheld,
+            false => outcome,
+        };
+        self.work_queue
+            .finish(object, matches!(outcome, Outcome::Saw(Some(_))), now);
+        self.cache_entry(object)
+            .map_or(News::Change, |cache_entry| cache_entry.finish(outcome, now))
+    }
+
+    fn cache_entry(&mut self, object: &ObjectKey) -> Option<&mut CacheEntry> {
+        let type_cache = self.caches.get_mut(&object.resource)?;
+        type_cache.entries.get_mut(object)
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        (self
+            .caches
+            .values()
+            .flat_map(|type_cache| type_cache.entries.values()))
+        .for_each(CacheEntry::revoke);
+    }
+}

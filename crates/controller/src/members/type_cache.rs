@@ -1,0 +1,209 @@
+//! One type in one member: its watch, and an entry for each name. Each cache fails alone.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fedhub_api::keys::OWNER_ANNOTATION;
+use fedhub_client::{ApiError, WatchEvent};
+use fedhub_plan::{CacheState, ObjectKey, Observation, Observed, Rendering, Summariser};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::time::Instant;
+
+use super::cache_entry::{CacheEntry, News};
+use crate::inbox::Subscription;
+
+#[derive(Clone, PartialEq)]
+enum WatchState {
+    Syncing,
+    Interrupted { since: Instant },
+    NotServed,
+    Unreadable(String),
+    Synced,
+}
+
+pub(crate) struct TypeCache {
+    pub summariser: Summariser,
+    pub(super) watch: Option<Subscription>,
+    state: WatchState,
+    /// A hash table of the entries themselves would be up to half empty room.
+    pub(super) entries: IndexMap<ObjectKey, CacheEntry, foldhash::fast::RandomState>,
+}
+
+/// What a watch event means for plans.
+pub(crate) enum Affected {
+    Nothing,
+    One(ObjectKey, News),
+    All,
+}
+
+impl TypeCache {
+    pub(super) fn new(summariser: Summariser) -> Self {
+        Self {
+            summariser,
+            watch: None,
+            state: WatchState::Syncing,
+            entries: IndexMap::default(),
+        }
+    }
+
+    pub(super) fn is_synced(&self) -> bool {
+        self.state == WatchState::Synced
+    }
+
+    pub(super) fn is_awaited(&self) -> bool {
+        matches!(
+            self.state,
+            WatchState::Syncing | WatchState::Interrupted { .. }
+        )
+    }
+
+    pub(super) fn observe(&self, object: &ObjectKey) -> Observation<'_> {
+        let cache_entry = self.entries.get(object);
+        let cache_state = match &self.state {
+            WatchState::Syncing => CacheState::Syncing,
+            WatchState::Interrupted { .. } => CacheState::Interrupted,
+            WatchState::NotServed => CacheState::NotServed,
+            WatchState::Unreadable(cause) => CacheState::Unreadable(cause),
+            WatchState::Synced => cache_entry.map_or(CacheState::Unlisted, CacheEntry::cache_state),
+        };
+        let while_not_synced = cache_entry
+            .and_then(CacheEntry::present)
+            .filter(|_| !self.is_synced());
+        Observation {
+            cache_state,
+            departed: while_not_synced.or(cache_entry.and_then(CacheEntry::departed)),
+            written: cache_entry.is_some_and(CacheEntry::was_written),
+            is_unreported: cache_entry.is_some_and(|cache_entry| cache_entry.is_unreported),
+            saw_it_go: cache_entry.is_some_and(|cache_entry| cache_entry.saw_it_go),
+            contents: cache_entry.and_then(CacheEntry::contents),
+        }
+    }
+
+    pub(super) fn stop_watching(&mut self) {
+        self.watch = None;
+        self.state = WatchState::Syncing;
+    }
+
+    /// `rendering` gives what a copy should be. `patience` is how long a broken watch is left for
+    /// the probes to explain.
+    pub fn apply(
+        &mut self,
+        event: WatchEvent,
+        rendering: impl Fn(&ObjectKey, Option<&str>) -> Option<Arc<Rendering>>,
+        patience: Duration,
+    ) -> Affected {
+        let now = Instant::now();
+        let state = match event {
+            WatchEvent::Changed(item) if self.has_seen(&item) => return Affected::Nothing,
+            WatchEvent::Changed(item) => return self.take_in(&item, false, &rendering),
+            WatchEvent::Removed(item) => return self.take_in(&item, true, &rendering),
+            WatchEvent::Page(items) => {
+                for item in &items {
+                    self.take_in(item, false, &rendering);
+                }
+                return Affected::Nothing;
+            }
+            WatchEvent::Listing => {
+                self.entries
+                    .values_mut()
+                    .for_each(CacheEntry::mark_not_synced);
+                match self.state {
+                    WatchState::Synced => WatchState::Interrupted { since: now },
+                    _ => return Affected::Nothing,
+                }
+            }
+            WatchEvent::Synced => WatchState::Synced,
+            WatchEvent::Failed(error) => self.after_failure(&error, patience, now),
+        };
+        match std::mem::replace(&mut self.state, state) == self.state {
+            true => Affected::Nothing,
+            false => Affected::All,
+        }
+    }
+
+    fn after_failure(&self, error: &ApiError, patience: Duration, now: Instant) -> WatchState {
+        // A rejected token, like a dead server, is about to show as the cluster not being ready.
+        let is_for_probes = error.is_transient() || error.code().is_none_or(|code| code == 401);
+        match self.state {
+            _ if error.is_not_found() => WatchState::NotServed,
+            WatchState::Syncing | WatchState::Synced if is_for_probes => {
+                WatchState::Interrupted { since: now }
+            }
+            WatchState::Interrupted { since } if is_for_probes && now - since < patience => {
+                WatchState::Interrupted { since }
+            }
+            _ => WatchState::Unreadable(error.to_string()),
+        }
+    }
+
+    /// Most events are echoes of the hub's own writes, which need not be parsed whole.
+    fn has_seen(&self, item: &RawValue) -> bool {
+        #[derive(Deserialize)]
+        struct Object<'a> {
+            #[serde(borrow)]
+            metadata: Metadata<'a>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata<'a> {
+            name: &'a str,
+            namespace: Option<&'a str>,
+            resource_version: &'a str,
+        }
+        serde_json::from_str(item.get()).is_ok_and(|Object { metadata }| {
+            let key = ObjectKey::new(
+                &self.summariser.target.resource,
+                metadata.namespace,
+                metadata.name,
+            );
+            self.entries
+                .get(&key)
+                .is_some_and(|cache_entry| cache_entry.has_seen(metadata.resource_version))
+        })
+    }
+
+    fn take_in(
+        &mut self,
+        item: &RawValue,
+        removed: bool,
+        rendering: &impl Fn(&ObjectKey, Option<&str>) -> Option<Arc<Rendering>>,
+    ) -> Affected {
+        let Some(live) = parse_member_object(item.get().as_bytes()) else {
+            return Affected::Nothing;
+        };
+        let text = |field| live["metadata"][field].as_str();
+        let name = text("name").unwrap_or_default();
+        let key = ObjectKey::new(&self.summariser.target.resource, text("namespace"), name);
+        let owner = live["metadata"]["annotations"][OWNER_ANNOTATION].as_str();
+        let rendering = rendering(&key, owner);
+        let observed = Observed::of(&live, &self.summariser, rendering.as_deref());
+        // Every member's entry then shares one key's text.
+        let key = rendering.map_or(key, |rendering| rendering.key().clone());
+        let cache_entry = self.entries.entry(key.clone()).or_default();
+        match cache_entry.watched(observed, removed) {
+            // The end of a request brings a new plan anyway.
+            news if news == News::None || cache_entry.is_running() => Affected::Nothing,
+            news => Affected::One(key, news),
+        }
+    }
+}
+
+/// Parses an object, leaving out any part that is nested too deep to parse. Such an object must
+/// still be seen, or the hub would take it for absent.
+pub(crate) fn parse_member_object(json: &[u8]) -> Option<Value> {
+    fn shallow_parts(json: &[u8], levels: u8) -> Option<Value> {
+        if let Ok(whole) = serde_json::from_slice(json) {
+            return Some(whole);
+        }
+        let levels = levels.checked_sub(1)?;
+        let parts: BTreeMap<String, &RawValue> = serde_json::from_slice(json).ok()?;
+        let parts = (parts.into_iter())
+            .filter_map(|(key, raw)| Some((key, shallow_parts(raw.get().as_bytes(), levels)?)));
+        Some(Value::Object(parts.collect()))
+    }
+    shallow_parts(json, 2).filter(|object| object["metadata"].is_object())
+}

@@ -1,0 +1,242 @@
+//! The one writer of hub objects: finalizers, annotations and statuses.
+//!
+//! An object has at most one write under way and one waiting, which a newer one replaces.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use fedhub_client::{ApiError, Client, PatchKind};
+use fedhub_plan::{Kind, ObjectKey};
+use fedhub_view::Meta;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::event::Event;
+use crate::inbox::{Inbox, Message};
+use crate::paths;
+use crate::queue::Priority;
+use crate::timers::backoff;
+use crate::work_queue::{Admission, WorkQueue};
+
+const CONCURRENCY: usize = 32;
+const FIRST_RETRY: Duration = Duration::from_millis(20);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+enum Verb {
+    Patch(PatchKind),
+    Create,
+    Delete,
+}
+
+/// A patch to a hub object, or a change to its history.
+pub(crate) struct HubWrite {
+    path: String,
+    verb: Verb,
+    /// The revision that it creates or deletes.
+    pub revision: Option<ObjectKey>,
+    /// As text, since a status with a thousand entries takes ten times the room as a `Value`.
+    body: Vec<u8>,
+    /// Published once the write has landed, so that a retry does not repeat them.
+    pub events: Vec<Event>,
+}
+
+/// One operation of a JSON Patch.
+#[derive(Serialize, Deserialize)]
+struct Operation<'a, T> {
+    op: &'a str,
+    path: &'a str,
+    value: T,
+}
+
+fn text(body: &impl Serialize) -> Vec<u8> {
+    let mut text = serde_json::to_vec(body).unwrap_or_default();
+    text.shrink_to_fit();
+    text
+}
+
+impl HubWrite {
+    /// Replaces the status, unless the object has been replaced by another of its name.
+    pub fn status(kind: &Kind, meta: &Meta, status: impl Serialize, events: Vec<Event>) -> Self {
+        let test = Operation {
+            op: "test",
+            path: "/metadata/uid",
+            value: &meta.uid,
+        };
+        let add = Operation {
+            op: "add",
+            path: "/status",
+            value: status,
+        };
+        Self {
+            path: format!("{}/status", paths::hub_object(kind, meta)),
+            verb: Verb::Patch(PatchKind::Json),
+            revision: None,
+            body: text(&(test, add)),
+            events,
+        }
+    }
+
+    pub fn finalizer(kind: &Kind, meta: &Meta, name: &str, wanted: bool) -> Self {
+        let others = meta.finalizers.iter().filter(|other| *other != name);
+        let finalizers: Vec<_> =
+            (others.map(String::as_str).chain(wanted.then_some(name))).collect();
+        Self::metadata(kind, meta, json!({"finalizers": finalizers}))
+    }
+
+    pub fn annotation(kind: &Kind, meta: &Meta, key: &str, value: Option<&str>) -> Self {
+        Self::metadata(kind, meta, json!({"annotations": {key: value}}))
+    }
+
+    pub fn annotations(kind: &Kind, meta: &Meta, annotations: Value) -> Self {
+        Self::metadata(kind, meta, json!({"annotations": annotations}))
+    }
+
+    fn metadata(kind: &Kind, meta: &Meta, mut metadata: Value) -> Self {
+        metadata["resourceVersion"] = meta.resource_version.as_str().into();
+        Self {
+            path: paths::hub_object(kind, meta),
+            verb: Verb::Patch(PatchKind::Merge),
+            revision: None,
+            body: text(&json!({"metadata": metadata})),
+            events: Vec::new(),
+        }
+    }
+
+    pub fn store_revision(kind: &Kind, namespace: &str, body: Value) -> Self {
+        let name = body["metadata"]["name"].as_str().unwrap_or_default();
+        Self {
+            path: paths::collection(kind, Some(namespace)),
+            verb: Verb::Create,
+            revision: Some(ObjectKey::new(&kind.resource, Some(namespace), name)),
+            body: text(&body),
+            events: Vec::new(),
+        }
+    }
+
+    pub fn delete_revision(kind: &Kind, meta: &Meta) -> Self {
+        Self {
+            path: paths::hub_object(kind, meta),
+            verb: Verb::Delete,
+            revision: Some(meta.key(&kind.resource)),
+            body: text(&json!({"preconditions": {"uid": meta.uid}})),
+            events: Vec::new(),
+        }
+    }
+
+    pub fn deletes(&self) -> bool {
+        matches!(self.verb, Verb::Delete)
+    }
+
+    /// The status that this write sets, if it sets one.
+    pub fn stated<T: DeserializeOwned>(&self) -> Option<T> {
+        let patch: (serde::de::IgnoredAny, Operation<'_, T>) =
+            serde_json::from_slice(&self.body).ok()?;
+        Some(patch.1.value)
+    }
+}
+
+/// A write that has ended.
+pub(crate) struct Written {
+    pub key: ObjectKey,
+    pub write: HubWrite,
+    pub priority: Priority,
+    /// The object as it then stood.
+    pub answer: Result<Box<RawValue>, ApiError>,
+}
+
+struct Failures {
+    count: u32,
+    retry_at: Instant,
+}
+
+#[derive(Default)]
+pub(crate) struct Reporter {
+    work_queue: WorkQueue<HubWrite>,
+    failures: HashMap<ObjectKey, Failures>,
+}
+
+impl Reporter {
+    /// Says what `key` needs now. Returns when to ask again, if it has to wait out a failure.
+    pub fn submit(
+        &mut self,
+        key: &ObjectKey,
+        write: Option<HubWrite>,
+        priority: Priority,
+        now: Instant,
+    ) -> Option<Instant> {
+        let Some(write) = write else {
+            self.work_queue.withdraw(key);
+            self.failures.remove(key);
+            return None;
+        };
+        let retry_at = self.failures.get(key).map(|failures| failures.retry_at);
+        let retry_at = retry_at.filter(|at| *at > now);
+        if retry_at.is_none() {
+            self.work_queue.push(key, write, priority);
+        }
+        retry_at
+    }
+
+    /// How many writes for `key` have failed in a row.
+    pub fn failures(&self, key: &ObjectKey) -> u32 {
+        self.failures.get(key).map_or(0, |failures| failures.count)
+    }
+
+    /// Starts what has room and passes `screen`, and returns when more may.
+    pub fn dispatch(
+        &mut self,
+        hub: &Client,
+        inbox: &mut Inbox,
+        mut screen: impl FnMut(&ObjectKey, Priority) -> Admission,
+        now: Instant,
+    ) -> Option<Instant> {
+        let mut screen = |key: &ObjectKey, _: &HubWrite, priority| screen(key, priority);
+        while let Some((key, write, priority)) =
+            self.work_queue.start(CONCURRENCY, &mut screen, now)
+        {
+            let hub = hub.clone();
+            inbox.spawn(async move {
+                let body = write.body.clone();
+                let answer = match write.verb {
+                    Verb::Patch(kind) => hub.patch(&write.path, kind, body).await,
+                    Verb::Create => hub.post(&write.path, body).await,
+                    Verb::Delete => hub.delete(&write.path, body).await,
+                };
+                let answer = answer.and_then(|bytes| {
+                    serde_json::from_slice(&bytes)
+                        .map_err(|_| ApiError::Undecodable("it is not JSON".to_owned()))
+                });
+                Message::Written(Box::new(Written {
+                    key,
+                    write,
+                    priority,
+                    answer,
+                }))
+            });
+        }
+        self.work_queue.opens_at(now)
+    }
+
+    pub fn finish(&mut self, written: &Written, now: Instant) {
+        let key = &written.key;
+        self.work_queue.finish(key, written.answer.is_ok(), now);
+        let Err(error) = &written.answer else {
+            self.failures.remove(key);
+            return;
+        };
+        let count = self.failures.get(key).map_or(0, |failures| failures.count);
+        // A lost race is routine, and the watch is about to bring the winner's version.
+        let lost_race = error.is_conflict() || error.is_not_found() || *error == ApiError::Withheld;
+        if !lost_race || count > 2 {
+            tracing::warn!(object = %key, error = error.redacted(), "cannot write to the hub");
+        }
+        let failures = Failures {
+            count: count.saturating_add(1),
+            retry_at: now + backoff(FIRST_RETRY, count, LONGEST_RETRY),
+        };
+        self.failures.insert(key.clone(), failures);
+    }
+}
