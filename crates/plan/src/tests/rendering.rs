@@ -235,7 +235,7 @@ spec:
     );
     let given = yaml(
         "drift: Overwrite
-template: {given: {clusterIP: 10.0.0.1, ports: [{port: 80, nodePort: 31000}, {port: 81}]}}
+template: {spec: {clusterIP: 10.0.0.1, ports: [{port: 80, nodePort: 31000}, {port: 81}]}}
 overrides: [{clusterName: ash, clusterOverrides: [{path: /spec/ports/0/nodePort, value: 32000}]}]",
     );
     let spec = parse_spec("Service", &given);
