@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -14,9 +15,29 @@ use crate::harness::*;
 pub struct Demo {
     child: Child,
     output: BufReader<ChildStdout>,
-    pub temporary: TempDir,
+    temporary: TempDir,
     /// One at a time, since each starts control planes of its own.
     _turn: MutexGuard<'static, ()>,
+}
+
+/// A shell with nothing but the `export` lines that a demo printed.
+pub struct Terminal {
+    exports: String,
+    home: PathBuf,
+}
+
+impl Terminal {
+    #[track_caller]
+    pub fn run(&self, folder: &str, script: &str) -> Output {
+        let mut shell = Command::new("/bin/sh");
+        shell
+            .args(["-ec", &format!("{}\n{script}", self.exports)])
+            .current_dir(folder)
+            .env_clear()
+            .env("PATH", "/nonexistent")
+            .env("HOME", &self.home);
+        run(shell, "")
+    }
 }
 
 impl Demo {
@@ -46,13 +67,24 @@ impl Demo {
 
     /// The output up to these words. The demo has deadlines of its own, so this ends.
     #[track_caller]
-    pub fn read_until(&mut self, words: &str) -> String {
+    fn read_until(&mut self, words: &str) -> String {
         let mut text = String::new();
         while !text.contains(words) {
             let read = self.output.read_line(&mut text).unwrap();
             assert!(read > 0, "the demo ended before {words:?}:\n{text}");
         }
         text
+    }
+
+    /// Waits until the demo is up.
+    #[track_caller]
+    pub fn terminal(&mut self) -> Terminal {
+        let shown = self.read_until("Press Ctrl-C");
+        let lines = shown.lines().map(str::trim);
+        Terminal {
+            exports: Vec::from_iter(lines.filter(|line| line.starts_with("export "))).join("\n"),
+            home: self.temporary.path().to_owned(),
+        }
     }
 
     /// Signals the demo alone, checks that all it started is gone, and returns its exit code.

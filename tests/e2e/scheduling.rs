@@ -13,7 +13,6 @@ mod orphans;
 mod previews;
 mod rebalancing;
 mod rollouts;
-mod samples;
 mod splits;
 mod stages;
 mod taints;

@@ -1,32 +1,15 @@
 //! `docs/tutorial.md`: its commands work against the demo, and print what the page says.
 #![cfg(target_os = "linux")]
 
+use std::fs;
 use std::path::Path;
-use std::process::Command;
-use std::{env, fs};
 
-use crate::demo::Demo;
-use crate::harness::*;
+use crate::demo::{Demo, Terminal};
+use crate::samples;
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tutorial.md");
 /// The page's files, and where its reader runs its commands.
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tutorial");
-
-/// Runs a script that can find only `fedhub`, Helm and what it adds to `PATH` itself.
-#[track_caller]
-fn shell(home: &Path, script: &str) -> Output {
-    let (binary, helm) = (fedhub(), block_on(fedhub_sandbox::helm()).unwrap());
-    let programs = [Path::new(binary.get_program()), helm.as_path()];
-    let path = env::join_paths(programs.map(|it| it.parent().unwrap())).unwrap();
-    let mut shell = Command::new("/bin/sh");
-    shell
-        .args(["-ec", script])
-        .current_dir(FOLDER)
-        .env_clear()
-        .env("PATH", path)
-        .env("HOME", home);
-    run(shell, "")
-}
 
 /// The language and the content of each fenced block.
 fn blocks(page: &str) -> Vec<(&str, &str)> {
@@ -48,22 +31,18 @@ fn shows(line: &str, promised: &str) -> bool {
     true
 }
 
-#[test]
-fn the_commands_print_what_the_page_promises() {
+/// Runs each block of commands, and checks its output.
+fn follow_the_page(terminal: &Terminal) {
     let page = fs::read_to_string(PAGE).unwrap();
     let mut steps = blocks(&page);
     steps.retain(|(language, _)| matches!(*language, "sh" | "text"));
     assert!(!steps.is_empty());
 
-    let mut demo = Demo::start_with(&[]);
-    let shown = demo.read_until("Press Ctrl-C");
-    let lines = shown.lines().map(str::trim);
-    let exports = Vec::from_iter(lines.filter(|line| line.starts_with("export "))).join("\n");
     for step in steps.chunks(2) {
         let [("sh", script), ("text", promised)] = step else {
             panic!("each block of commands needs a block of output: {step:?}");
         };
-        let ran = shell(demo.temporary.path(), &format!("{exports}\n{script}"));
+        let ran = terminal.run(FOLDER, script);
         let printed = format!("{}{}", ran.stdout, ran.stderr);
         let code = i32::from(promised.starts_with("error:"));
         assert_eq!(ran.code, Some(code), "{script}\n{printed}");
@@ -74,6 +53,15 @@ fn the_commands_print_what_the_page_promises() {
             );
         }
     }
+}
+
+#[test]
+fn the_commands_and_every_sample_work_on_the_demo() {
+    let mut demo = Demo::start_with(&[]);
+    let terminal = demo.terminal();
+    samples::apply(&terminal);
+    follow_the_page(&terminal);
+    samples::finish(&terminal);
 }
 
 #[test]

@@ -1,16 +1,16 @@
-# A database that runs in the US and publishes a Secret, and a shop in Europe that waits for it.
-# Both go in a federated namespace, and the shop's ConfigMap is read from the hub.
+# A database that runs in the US, and a shop in Europe that waits for it. The database is expected to
+# publish the Secret db-login. The shop's ConfigMap is read from the hub.
 apiVersion: v1
 kind: ConfigMap
-metadata: {name: shop-settings}
+metadata: {name: shop-settings, namespace: shop}
 data: {currency: EUR}
 ---
 apiVersion: core.hybridapp.io/v1alpha1
 kind: Deployable
-metadata: {name: db}
+metadata: {name: db, namespace: shop}
 spec:
   placement:
-    deployerLabels: {matchLabels: {region: us}}
+    deployerLabels: {matchLabels: {region: us-east}}
   hybridtemplates:
   - template:
       apiVersion: apps/v1
@@ -24,10 +24,10 @@ spec:
 ---
 apiVersion: core.hybridapp.io/v1alpha1
 kind: Deployable
-metadata: {name: shop}
+metadata: {name: shop, namespace: shop}
 spec:
   placement:
-    deployerLabels: {matchLabels: {region: eu}}
+    deployerLabels: {matchLabels: {region: eu-west}}
   dependencies:
   - {apiVersion: v1, kind: ConfigMap, name: shop-settings}
   # Brings whatever is labelled core.hybridapp.io/output-of=db where db runs.

@@ -10,7 +10,7 @@ spec:
   placement:
     clusterSelector:
       matchLabels:
-        region: eu
+        region: eu-west
   template:
     spec:
       replicas: 2

@@ -19,6 +19,7 @@ mod members;
 mod membership;
 mod operation;
 mod output;
+mod plugin;
 mod preview;
 mod probe;
 mod request;
@@ -30,10 +31,11 @@ mod snapshot;
 mod types;
 mod verbs;
 
+use std::env;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::connection::Connection;
 
@@ -95,12 +97,20 @@ enum Verb {
     Uninstall(verbs::uninstall::Args),
     #[cfg(feature = "sandbox")]
     Demo(verbs::demo::Args),
+    #[cfg(not(feature = "sandbox"))]
+    Demo(verbs::no_demo::Args),
     Version(verbs::version::Args),
     Completions(verbs::completions::Args),
 }
 
 fn main() -> ExitCode {
-    match start(Cli::parse()) {
+    let outcome = if plugin::is_run_as(plugin::COMPLETER_FILE_NAME) {
+        let words = Vec::from_iter(env::args_os().skip(1).map(|it| it.display().to_string()));
+        output::document(&plugin::completions(Cli::command(), &words))
+    } else {
+        start(parse())
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => match error.downcast_ref() {
             Some(&output::Exit(code)) => code.into(),
@@ -110,6 +120,14 @@ fn main() -> ExitCode {
             }
         },
     }
+}
+
+fn parse() -> Cli {
+    let args = plugin::with_namespace_after_verb(env::args_os().collect());
+    let mut command = Cli::command().bin_name(plugin::command_name());
+    let matches = command.try_get_matches_from_mut(args);
+    let matches = matches.unwrap_or_else(|error| error.exit());
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit())
 }
 
 fn start(cli: Cli) -> Result<()> {
@@ -175,6 +193,8 @@ async fn dispatch(Cli { connection, verb }: Cli) -> Result<()> {
         Verb::Migrate(args) => args.run(&connection).await,
         #[cfg(feature = "sandbox")]
         Verb::Demo(args) => args.run(&connection).await,
+        #[cfg(not(feature = "sandbox"))]
+        Verb::Demo(args) => args.run(),
         Verb::Version(args) => args.run(),
         Verb::Completions(args) => args.run(Cli::command()),
     }

@@ -8,6 +8,8 @@ use clap::ValueEnum;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::plugin;
+
 /// Ends a verb that has said all there is to say, with this exit code.
 #[derive(Debug, thiserror::Error)]
 #[error("exit code {0}")]
@@ -16,6 +18,11 @@ pub struct Exit(pub u8);
 /// Prints what a verb was asked for. A reader that has seen enough is not a failure.
 pub fn document(text: &str) -> Result<()> {
     is_read(text).map(drop)
+}
+
+/// Prints a document for people, which may suggest commands.
+pub fn report(text: &str) -> Result<()> {
+    document(&plugin::as_typed(text))
 }
 
 /// Prints part of an endless document, and returns whether the reader is still there.
@@ -43,9 +50,13 @@ pub fn printable_lines(text: impl Display) -> String {
         .replace(|c: char| steers_terminal(c) && c != '\n', " ")
 }
 
+fn message(text: impl Display) -> String {
+    plugin::as_typed(&printable_lines(text))
+}
+
 /// Prints a line about work that goes on whether or not anyone reads it.
 pub fn line(text: impl Display) {
-    let _ = writeln!(io::stdout(), "{}", printable_lines(text));
+    let _ = writeln!(io::stdout(), "{}", message(text));
 }
 
 /// Prints a change that was made, or that a dry run would make.
@@ -56,17 +67,17 @@ pub fn change(is_dry_run: bool, text: impl Display) {
 
 /// Prints something that needs attention but stops nothing.
 pub fn warning(text: impl Display) {
-    let _ = writeln!(io::stderr(), "warning: {}", printable_lines(text));
+    let _ = writeln!(io::stderr(), "warning: {}", message(text));
 }
 
 /// Says something beside a document, on standard error.
 pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", printable_lines(text));
+    let _ = writeln!(io::stderr(), "{}", message(text));
 }
 
 /// Prints an error and its causes.
 pub fn error(error: &anyhow::Error) {
-    let _ = writeln!(io::stderr(), "error: {}", printable_lines(describe(error)));
+    let _ = writeln!(io::stderr(), "error: {}", message(describe(error)));
 }
 
 fn describe(error: &anyhow::Error) -> String {

@@ -8,14 +8,17 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message says what its variant means")]
 pub enum Error {
-    #[error("there is no Kubernetes {0:?} to be had; choose 1.25 or 1.30")]
+    #[error("the sandbox has no download of Kubernetes {0:?}; choose 1.25 or 1.30")]
     UnknownVersion(String),
     #[error(
-        "{program} can only be downloaded for Linux on x86-64; put it in a folder and name that \
-         folder in KUBEBUILDER_ASSETS (`setup-envtest use -p path` makes one with etcd, \
-         kube-apiserver and kubectl)"
+        "{program} can be downloaded only for linux/x86_64, and this is {os}/{arch}; if you have \
+         it, set KUBEBUILDER_ASSETS to its folder"
     )]
-    UnsupportedPlatform { program: &'static str },
+    UnsupportedPlatform {
+        program: &'static str,
+        os: &'static str,
+        arch: &'static str,
+    },
     #[error("there is no cache folder to download into; set HOME or KUBEBUILDER_ASSETS")]
     NoCacheFolder,
     #[error(
@@ -23,7 +26,10 @@ pub enum Error {
          programs in KUBEBUILDER_ASSETS"
     )]
     Download { url: String, source: io::Error },
-    #[error("the download of {package} has sha256 {found}, not {expected}; nothing was installed")]
+    #[error(
+        "the download of {package} has the checksum {found} instead of {expected}, so it was not \
+         installed; check for a proxy that alters downloads, and try again"
+    )]
     Checksum {
         package: &'static str,
         expected: &'static str,

@@ -43,7 +43,7 @@ pub use self::process::{Process, Signal};
 use self::process::{Supervisor, lock};
 pub use self::servers::Tuning;
 use self::tools::Programs;
-pub use self::tools::{helm, kubectl};
+pub use self::tools::{check_platform, helm, kubectl};
 
 /// A place to start clusters in. It is cleared away once it and all its clusters are dropped.
 pub struct Sandbox {

@@ -141,7 +141,11 @@ fn a_secret_made_in_one_member_reaches_a_consumer_in_another() {
         "metadata": {"name": "db-login", "labels": {hybrid::OUTPUT_OF_LABEL: "db"}},
         "stringData": {"word": "one"},
     }));
-    let sample = std::fs::read_to_string(SAMPLE).unwrap();
+    // The sample has the demo's namespace and regions.
+    let sample = (std::fs::read_to_string(SAMPLE).unwrap())
+        .replace(", namespace: shop", "")
+        .replace("us-east", "us")
+        .replace("eu-west", "eu");
     let failing = sample.replace(
         "postgres:17",
         &format!("postgres:{}", fedhub_sandbox::BROKEN_IMAGE_TAG),

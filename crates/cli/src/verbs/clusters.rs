@@ -112,14 +112,14 @@ impl Args {
             return format.value(&ClusterList { clusters });
         }
         if clusters.is_empty() {
-            return output::document("There are no members; add one with `fedhub join`.\n");
+            return output::report("There are no members; add one with `fedhub join`.\n");
         }
         let mut text = screen::table("", HEADINGS, clusters.iter().map(row));
         let remarks = String::from_iter(clusters.iter().flat_map(remarks));
         if !remarks.is_empty() {
             text = format!("{text}\n{remarks}");
         }
-        output::document(&text)
+        output::report(&text)
     }
 }
 

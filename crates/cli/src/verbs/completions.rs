@@ -7,6 +7,9 @@ use crate::output;
 /// Print a shell's completion script
 ///
 /// For bash, add `source <(fedhub completions bash)` to ~/.bashrc.
+///
+/// To run this program as `kubectl fedhub`, put a link to it named kubectl-fedhub on your PATH. With
+/// a second link, named kubectl_complete-fedhub, kubectl completes its verbs and flags.
 #[derive(clap::Args)]
 pub struct Args {
     /// The shell

@@ -28,6 +28,7 @@ pub mod kubeconfig;
 pub mod logs;
 pub mod migrate;
 pub mod moves;
+pub mod no_demo;
 pub mod orphaning_deletion;
 pub mod release;
 pub mod reload;

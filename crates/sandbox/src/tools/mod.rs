@@ -3,7 +3,8 @@
 mod package;
 
 use std::env;
-use std::path::PathBuf;
+use std::env::consts::{ARCH, OS};
+use std::path::{Path, PathBuf};
 
 use self::package::Package;
 use crate::error::{Error, Result};
@@ -101,23 +102,80 @@ impl Programs {
     }
 }
 
+/// Fails if this machine has no way to get the servers. It downloads nothing.
+pub fn check_platform() -> Result<()> {
+    check_servers(assets().as_deref(), OS, ARCH)
+}
+
+fn check_servers(assets: Option<&Path>, os: &'static str, arch: &'static str) -> Result<()> {
+    for program in ["etcd", "kube-apiserver"] {
+        if supplied(assets, program).is_none() {
+            check_download(program, os, arch)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_download(program: &'static str, os: &'static str, arch: &'static str) -> Result<()> {
+    if (os, arch) != ("linux", "x86_64") {
+        return Err(Error::UnsupportedPlatform { program, os, arch });
+    }
+    Ok(())
+}
+
+fn assets() -> Option<PathBuf> {
+    std::path::absolute(env::var_os("KUBEBUILDER_ASSETS")?).ok()
+}
+
+fn supplied(assets: Option<&Path>, program: &str) -> Option<PathBuf> {
+    let path = assets?.join(program);
+    path.is_file().then_some(path)
+}
+
 async fn find(program: &'static str, package: Package) -> Result<PathBuf> {
-    let supplied = env::var_os("KUBEBUILDER_ASSETS")
-        .and_then(|folder| std::path::absolute(folder).ok())
-        .map(|folder| folder.join(program));
-    if let Some(path) = supplied.filter(|path| path.is_file()) {
+    if let Some(path) = supplied(assets().as_deref(), program) {
         return Ok(path);
     }
     download(program, package).await
 }
 
 async fn download(program: &'static str, package: Package) -> Result<PathBuf> {
-    if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-        return Err(Error::UnsupportedPlatform { program });
-    }
+    check_download(program, OS, ARCH)?;
     let cache = dirs::cache_dir()
         .ok_or(Error::NoCacheFolder)?
         .join("fedhub");
     let folder = tokio::task::spawn_blocking(move || package.install(&cache, &package.url()));
     Ok(folder.await??.join(program))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_platform_without_downloads_needs_both_servers_supplied() {
+        for (os, arch, files, missing) in [
+            ("linux", "x86_64", "", None),
+            ("linux", "x86_64", "etcd", None),
+            ("linux", "aarch64", "", Some("etcd")),
+            ("macos", "x86_64", "", Some("etcd")),
+            ("macos", "aarch64", "kube-apiserver", Some("etcd")),
+            ("macos", "aarch64", "etcd", Some("kube-apiserver")),
+            ("macos", "aarch64", "etcd kube-apiserver", None),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            for file in files.split_whitespace() {
+                fs::write(folder.path().join(file), "").unwrap();
+            }
+            let assets = (!files.is_empty()).then_some(folder.path());
+            let refused = match check_servers(assets, os, arch) {
+                Ok(()) => None,
+                Err(Error::UnsupportedPlatform { program, .. }) => Some(program),
+                Err(other) => panic!("{other}"),
+            };
+            assert_eq!(refused, missing, "{os}/{arch} with {files:?}");
+        }
+    }
 }

@@ -5,6 +5,7 @@ mod fleet;
 mod gateway;
 mod overflow;
 mod process;
+mod programs;
 mod report;
 mod roles;
 mod samples;
@@ -17,6 +18,7 @@ use fedhub_api::federated::{PROPAGATION, READY};
 use fedhub_dashboard::{Authentication, Dashboard};
 
 use self::fleet::{DemoFleet, MEMBER_NAMES};
+use super::no_demo::ALTERNATIVE;
 use crate::connection::Connection;
 use crate::{output, signals};
 
@@ -25,7 +27,8 @@ use crate::{output, signals};
 /// The clusters have a real etcd, API servers, controller managers and schedulers, all on
 /// loopback. Their nodes are simulated, so no container runs. The servers are downloaded once,
 /// unless KUBEBUILDER_ASSETS names a folder that has them. Your own clusters and kubeconfig are
-/// not touched, and nothing is left running afterwards.
+/// not touched, and nothing is left running afterwards. The download is for Linux on x86-64; on
+/// other machines, docs/tutorial.md shows how to use kind or k3d instead.
 #[derive(clap::Args)]
 pub struct Args {
     /// Exit once everything is ready, instead of staying up until Ctrl-C
@@ -60,6 +63,9 @@ impl Args {
             !self.busy || self.members >= fewest,
             "--busy needs --members {fewest} or more"
         );
+        if let Err(cause) = fedhub_sandbox::check_platform() {
+            bail!("the demo cannot run on this machine: {cause}\n{ALTERNATIVE}");
+        }
         let told_to_stop = signals::stop()?;
         // Dropping the demo, at whatever stage, ends all that it has started.
         tokio::select! {

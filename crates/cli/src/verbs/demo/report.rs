@@ -8,8 +8,8 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 
 use super::fleet::{DemoFleet, DemoMember};
-use super::process;
 use super::samples::{NAME, NAMESPACE};
+use super::{process, programs};
 use crate::live::follow::ObjectFilter;
 use crate::live::reader::StatusReader;
 use crate::screen::{self, Screen};
@@ -82,7 +82,7 @@ async fn cell<K: api::Object>(
     Ok(copy.and_then(describe).unwrap_or_else(|| "-".to_owned()))
 }
 
-/// Commands that work in a new shell, on a machine with no kubectl of its own.
+/// Commands that work in a new shell, on a machine where nothing is installed.
 pub async fn things_to_try(fleet: &DemoFleet) -> Result<String> {
     let kubeconfig = quote(&fleet.sandbox.kubeconfig_path())?;
     let log = quote(
@@ -91,24 +91,19 @@ pub async fn things_to_try(fleet: &DemoFleet) -> Result<String> {
             .folder()
             .join(format!("{}.log", process::NAME)),
     )?;
-    let find_kubectl = match fedhub_sandbox::kubectl().await {
-        Ok(kubectl) => format!(
-            "export PATH={}:\"$PATH\"",
-            quote(kubectl.parent().unwrap_or(&kubectl))?
-        ),
-        Err(error) => format!("# Use a kubectl of your own: {error}"),
-    };
+    let programs = quote(&programs::link_all(&fleet.sandbox).await?)?;
     let first = fleet.members.first().context("the demo has no member")?;
     let first = first.cluster.name();
-    let system = &fleet.hub.namespace;
     Ok(format!(
-        r#"The kubeconfig has a context for the hub and for each member. In another terminal, try:
+        r#"The kubeconfig has a context for the hub and for each member, and the folder has fedhub, kubectl
+and Helm. In another terminal, try:
 
   export KUBECONFIG={kubeconfig}
-  {find_kubectl}
+  export PATH={programs}:"$PATH"
 
   # The members, and the application as the hub sees it
-  kubectl -n {system} get kubefedclusters --show-labels
+  fedhub clusters
+  kubectl fedhub status -n {NAMESPACE}
   kubectl -n {NAMESPACE} get fedhub
 
   # Change it once, and the members follow

@@ -51,7 +51,7 @@ impl Args {
         explanation.mind_absence(absence.as_deref());
         match self.output {
             Some(format) => format.value(&explanation),
-            None => output::document(&text(&Screen::stdout(), &explanation)),
+            None => output::report(&text(&Screen::stdout(), &explanation)),
         }
     }
 }

@@ -54,7 +54,7 @@ impl Args {
         let (report, steps) = examine(&hub, &self.plugins.policy()).await?;
         match self.output {
             Some(format) => format.value(&report)?,
-            None => output::document(&output::printable_lines(&report))?,
+            None => output::report(&output::printable_lines(&report))?,
         }
         // Once the hub has been changed in full, refusing would prevent nothing.
         let changes_hub = (steps.iter()).any(|step| !matches!(step, TakeoverStep::AwaitLock));

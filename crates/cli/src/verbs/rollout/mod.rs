@@ -106,7 +106,7 @@ impl Steering {
                 return match output {
                     Some(format) => format.value(&rollout.report()),
                     None if watch => follow(rollout, timeout).await,
-                    None => output::document(&frame(
+                    None => output::report(&frame(
                         &Screen::stdout(),
                         &rollout.title(),
                         &rollout.report(),
@@ -135,7 +135,7 @@ async fn follow(mut rollout: RolloutTarget, limit: Option<GoDuration>) -> Result
         };
         if text != said {
             // The exit code is wanted even if the progress is not.
-            let _ = output::document(&text);
+            let _ = output::report(&text);
             said = text;
         }
     });

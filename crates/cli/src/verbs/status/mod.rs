@@ -51,7 +51,7 @@ impl Args {
         warn_of(&report);
         match self.output {
             Some(format) => format.value(&report),
-            None => output::document(&table::text(&Screen::stdout(), &report, &filter)),
+            None => output::report(&table::text(&Screen::stdout(), &report, &filter)),
         }
     }
 

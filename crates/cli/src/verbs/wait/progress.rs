@@ -65,7 +65,7 @@ impl Progress {
             self.news(event)
         };
         // The exit code is wanted even if the progress is not.
-        let _ = output::document(&text);
+        let _ = output::report(&text);
     }
 
     fn headline(&self, resource: &ResourceStatus) -> Cell {
