@@ -1,5 +1,7 @@
 //! Finding the applications that have a member's object among their resources.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use fedhub_client::api;
 use fedhub_core::json::{items, text};
@@ -20,22 +22,62 @@ pub fn resources(application: &DynamicObject) -> impl Iterator<Item = (&str, &st
         .map(|it| (text(&it["resource"]), text(&it["name"])))
 }
 
-/// The applications of one namespace, or of all. `None` if the user may not list them.
-pub async fn applications(
+/// An application, and those of its resources that were asked for.
+pub struct Holder {
+    pub application: DynamicObject,
+    /// Each as `RESOURCE/NAME`. There is at least one.
+    pub resources: BTreeSet<String>,
+}
+
+/// The applications that hold objects of this resource that `filter` means. It warns of those that
+/// it has to leave out.
+pub async fn holders(
     reader: &StatusReader,
-    namespace: Option<&str>,
-) -> Result<Option<Vec<DynamicObject>>> {
+    filter: &ObjectFilter,
+    resource: &str,
+) -> Result<Vec<Holder>> {
     let Some(type_) = reader.served(&kinds::APPLICATION.resource) else {
-        return Ok(Some(Vec::new()));
+        return Ok(Vec::new());
     };
-    let filter = ObjectFilter {
-        namespace: namespace.map(str::to_owned),
+    let in_namespace = ObjectFilter {
+        namespace: filter.namespace.clone(),
         ..ObjectFilter::default()
     };
-    match api::list::<DynamicObject>(&reader.hub.client, filter.request(type_)).await {
-        Err(error) if error.code() == Some(403) => Ok(None),
-        listed => listed.map(Some).during("list the applications"),
+    let request = in_namespace.request(type_);
+    let applications = match api::list::<DynamicObject>(&reader.hub.client, request).await {
+        Err(error) if error.code() == Some(403) => {
+            output::warning(format!(
+                "any {resource} in applications are left out, since you may not list applications"
+            ));
+            return Ok(Vec::new());
+        }
+        listed => listed.during("list the applications")?,
+    };
+    let name = filter.name.as_deref();
+    let mut found = Vec::new();
+    for application in applications {
+        let meant: BTreeSet<String> = resources(&application)
+            .filter(|it| it.0 == resource && name.is_none_or(|name| name == it.1))
+            .map(|it| format!("{resource}/{}", it.1))
+            .collect();
+        let is_deleting = application.metadata.deletion_timestamp.is_some();
+        if meant.is_empty() || (name.is_none() && is_deleting) {
+            continue;
+        }
+        if filter.labels.is_some() {
+            output::warning(printable(format!(
+                "left out, since -l does not look inside applications: {} of federatedapplication/{}",
+                Vec::from_iter(meant).join(", "),
+                application.name_any()
+            )));
+            continue;
+        }
+        found.push(Holder {
+            application,
+            resources: meant,
+        });
     }
+    Ok(found)
 }
 
 /// The applications that hold the members' objects that `filter` means, and a note that says so.
@@ -62,34 +104,18 @@ pub async fn standing_for(
             return Ok(Vec::new());
         }
     }
-    let resource = plain.qualified_name();
-    let all = applications(reader, filter.namespace.as_deref()).await?;
     let mut found = Vec::new();
-    for application in all.unwrap_or_default() {
-        let is_meant = |(its_resource, name): &(&str, &str)| {
-            *its_resource == resource
-                && match &filter.name {
-                    Some(wanted) => wanted == name,
-                    None => application.metadata.deletion_timestamp.is_none(),
-                }
-        };
-        let Some((_, name)) = resources(&application).find(is_meant) else {
-            continue;
-        };
-        let own_name = application.name_any();
-        if filter.labels.is_some() {
-            output::warning(printable(format!(
-                "left out, since -l does not look inside applications: federatedapplication/{own_name}"
+    for holder in holders(reader, filter, &plain.qualified_name()).await? {
+        let own_name = holder.application.name_any();
+        if let Some(resource) = holder.resources.first() {
+            output::note(printable(format!(
+                "{resource} is part of federatedapplication/{own_name}"
             )));
-            continue;
         }
-        output::note(printable(format!(
-            "{resource}/{name} is part of federatedapplication/{own_name}"
-        )));
         found.push(ObjectFilter {
             type_name: Some(kinds::APPLICATION.resource.to_string()),
             name: Some(own_name),
-            namespace: application.namespace(),
+            namespace: holder.application.namespace(),
             labels: None,
         });
     }

@@ -66,6 +66,8 @@ fn several_objects_have_to_be_ready_together() {
     let tenant = tenant(&t);
     let refusal = run(command(&t, &tenant, "wait cm/prices secret/any"), "").failure();
     assert_shows(&refusal, "you may not list federatedsecrets");
+    let by_type = run(command(&t, &tenant, "wait deploy --all --timeout=0"), "");
+    assert_shows(&by_type.failure(), "since you may not list applications");
     let mut wait = Running::start(command(&t, &tenant, "wait --all"));
     wait.says("not waited for, since you may not list them: ");
     wait.says("federatedconfigmap/prices: Ready");

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::object::FIELD_MANAGER;
-use crate::application_resources::{applications, resources};
+use crate::application_resources::{holders, resources};
 use crate::connection::Connection;
 use crate::live::follow::ObjectFilter;
 use crate::live::reader::StatusReader;
@@ -165,34 +165,12 @@ async fn in_applications(
     let Some(type_) = reader.served(&kinds::APPLICATION.resource) else {
         return Ok(found);
     };
-    let Some(all) = applications(reader, filter.namespace.as_deref()).await? else {
-        output::warning(format!(
-            "applications' {resource} are left out, since you may not list applications"
-        ));
-        return Ok(found);
-    };
-    let name = filter.name.as_deref();
-    for object in all {
-        let workloads: BTreeSet<String> = resources(&object)
-            .filter(|it| it.0 == resource && name.is_none_or(|name| name == it.1))
-            .map(|it| format!("{resource}/{}", it.1))
-            .collect();
-        let restart = Restart {
+    for holder in holders(reader, filter, resource).await? {
+        found.push(Restart {
             type_: type_.clone(),
-            object,
-            workloads,
-        };
-        if restart.workloads.is_empty() || (name.is_none() && !restart.has_pods()) {
-            continue;
-        }
-        if filter.labels.is_some() {
-            output::warning(printable(format!(
-                "left out, since -l does not look inside applications: {}",
-                restart.title()
-            )));
-            continue;
-        }
-        found.push(restart);
+            object: holder.application,
+            workloads: holder.resources,
+        });
     }
     Ok(found)
 }
