@@ -55,6 +55,15 @@ fn the_manifests_and_the_chart_run_an_agent_with_the_rights_that_the_member_give
     let again = t.hub.invite("edge", &port.url(), &["-o", "yaml"]);
     let rules = |manifests: &str| manifests.matches("verbs:").count();
     assert_eq!(rules(&again), rules(&manifests));
+    for (flags, may_evict) in [
+        ("-o yaml --allow-node-reloads", true),
+        ("-o yaml", true),
+        ("-o yaml --allow-node-reloads=false", false),
+    ] {
+        let flags = Vec::from_iter(flags.split(' '));
+        let printed = t.hub.invite("edge", &port.url(), &flags);
+        assert_eq!(printed.contains("pods/eviction"), may_evict, "{flags:?}");
+    }
 
     let kubeconfig = edge.sandbox.kubeconfig_path();
     let context = [

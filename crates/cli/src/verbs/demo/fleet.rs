@@ -136,7 +136,7 @@ impl DemoFleet {
             labels: member.labels(),
             ttl: process::TIMEOUT,
             rebuilt: false,
-            least_privilege: None,
+            limits: None,
         };
         let agent = process::start_agent(&self.sandbox, name, &invite.issue(hub).await?)?;
         let unready = async || {

@@ -10,7 +10,7 @@ use fedhub_tunnel::hub_url;
 use self::manifests::Manifests;
 pub use self::request::{Invite, is_registered};
 use super::agent::INVITATION_VARIABLE;
-use super::join::credentials::AccountLimits;
+use super::join::credentials::{AccountLimits, CredentialFlags};
 use super::join::label;
 use crate::connection::Connection;
 use crate::flags::{at_least_a_second, object_name};
@@ -51,6 +51,10 @@ pub struct Args {
     /// [default: as last invited, or false]
     #[arg(long, requires = "output", value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
     least_privilege: Option<bool>,
+    /// With --least-privilege, also let the hub cordon nodes, evict Pods and run Jobs, which
+    /// NodeReloads need [default: as last invited, or false]
+    #[arg(long, requires = "output", value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
+    allow_node_reloads: Option<bool>,
 }
 
 impl Args {
@@ -64,10 +68,18 @@ impl Args {
             .cluster(&self.name)
             .and_then(|it| it.annotation(mark::LIMITS));
         let recorded = recorded.and_then(|it| serde_json::from_str::<AccountLimits>(it).ok());
-        let was_narrow = self.output.is_some() && recorded.is_some_and(|it| it.least_privilege);
-        if self.least_privilege.unwrap_or(was_narrow) {
+        let flags = CredentialFlags {
+            least_privilege: self.least_privilege,
+            node_reloads: self.allow_node_reloads,
+            ..CredentialFlags::default()
+        };
+        let limits = flags.applied_to(recorded.unwrap_or_default());
+        if self.output.is_some() && limits.least_privilege {
             let mut rights = permissions::needed(&hub, &hub.applications().await?);
             rights.push(permissions::for_autoscaling(&hub));
+            if limits.node_reloads && hub.confinement().is_none() {
+                rights.extend(permissions::for_node_reloads());
+            }
             needed = Some(permissions::with_gateway(&hub, rights).await);
         }
         let invite = Invite {
@@ -76,7 +88,7 @@ impl Args {
             labels: self.label.into_iter().collect(),
             ttl: self.ttl.get(),
             rebuilt: self.rebuilt,
-            least_privilege: self.least_privilege,
+            limits: (flags != CredentialFlags::default()).then_some(limits),
         };
         let invitation = invite.issue(&hub).await?;
         let next = if self.output.is_some() {

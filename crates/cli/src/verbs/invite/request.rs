@@ -30,7 +30,7 @@ pub struct Invite<'a> {
     pub ttl: Duration,
     pub rebuilt: bool,
     /// What to remember of the agent's rights; `None` changes nothing.
-    pub least_privilege: Option<bool>,
+    pub limits: Option<AccountLimits>,
 }
 
 impl Invite<'_> {
@@ -66,11 +66,8 @@ impl Invite<'_> {
         let key = retry_conflicts(async || hub_key(hub).await).await?;
         let invitation = Invitation::new(self.hub_url, &key, name, whole_seconds(expires))?;
         let mut metadata = json!({"labels": self.labels});
-        if let Some(least_privilege) = self.least_privilege {
-            let limits = json!(AccountLimits {
-                least_privilege,
-                ..AccountLimits::default()
-            });
+        if let Some(limits) = self.limits {
+            let limits = json!(limits);
             json_patch::merge(
                 &mut metadata,
                 &json!({"annotations": {LIMITS: limits.to_string()}}),
@@ -99,7 +96,7 @@ impl Invite<'_> {
         }
         match existing {
             None => hub.remote.create(&cluster).await?,
-            Some(_) if self.labels.is_empty() && self.least_privilege.is_none() => {}
+            Some(_) if self.labels.is_empty() && self.limits.is_none() => {}
             Some(existing) => {
                 let patch = json!({"metadata": metadata});
                 let label = |_: &Item| Some(ObjectEdit::Patch(patch.clone(), "updated"));

@@ -128,7 +128,8 @@ impl CredentialFlags {
         Ok(Credentials::ServiceAccount(limits))
     }
 
-    fn applied_to(self, earlier: AccountLimits) -> AccountLimits {
+    /// The limits after this run, given those before it.
+    pub fn applied_to(self, earlier: AccountLimits) -> AccountLimits {
         let least_privilege = self.least_privilege.unwrap_or(earlier.least_privilege);
         AccountLimits {
             least_privilege,
