@@ -214,8 +214,8 @@ impl ApplicationApi {
             let now = api.get_opt(name).await?;
             if now.as_ref().map(identity) != edit.stored.as_ref().map(identity) {
                 bail!(
-                    "{} was edited meanwhile, and is left as that edit made it; see \
-                     `fedhub rollout history`, and try again",
+                    "{} was edited meanwhile, so this change was not stored; see `fedhub rollout \
+                     history`, and try again",
                     self.title()
                 );
             }

@@ -43,8 +43,8 @@ impl Files {
 /// How members' stored credentials may be used on this machine.
 #[derive(clap::Args, Clone)]
 pub struct Plugins {
-    /// A credential plugin that members' kubeconfigs may run here, written as for `fedhub run`.
-    /// May be repeated
+    /// A credential plugin that members' kubeconfigs may run on this machine. Give its whole
+    /// command line, with {placeholders} for the words that vary. May be repeated
     #[arg(long, value_name = "COMMAND")]
     allow_credential_plugin: Vec<PluginRule>,
 }
@@ -57,14 +57,20 @@ impl Plugins {
 
 pub fn namespace_name(text: &str) -> Result<String, &'static str> {
     if !is_dns_label(text) {
-        return Err("a namespace is up to 63 lower-case letters, digits and inner hyphens");
+        return Err(
+            "a namespace's name may have up to 63 lower-case letters, digits and hyphens, and \
+             must not begin or end with a hyphen",
+        );
     }
     Ok(text.to_owned())
 }
 
 pub fn object_name(text: &str) -> Result<String, &'static str> {
     if !is_subdomain(text) {
-        return Err("a name is up to 253 lower-case letters, digits and inner hyphens and dots");
+        return Err(
+            "a name may have up to 253 lower-case letters, digits, hyphens and dots, and must \
+             begin and end with a letter or digit",
+        );
     }
     Ok(text.to_owned())
 }
@@ -89,6 +95,9 @@ pub fn check_label(key: &str, value: &str) -> Result<(), String> {
     };
     let checked = fedhub_core::Placement::matching(selector).map(drop);
     checked.map_err(|cause| {
-        format!("{cause}; use up to 63 letters, digits, and inner hyphens, dots and underscores")
+        format!(
+            "{cause}; use up to 63 letters, digits, hyphens, dots and underscores, with a letter \
+             or digit at each end"
+        )
     })
 }

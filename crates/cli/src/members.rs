@@ -134,7 +134,10 @@ async fn find(hub: &Hub, namespace: Option<&str>) -> Result<Known> {
     let credentials = json!({"verb": "get", "resource": "secrets", "namespace": hub.namespace});
     if (registered.is_ok() && allows(hub, credentials).await?) || !gateway::exists(hub).await {
         let clusters = registered.map_err(|error| {
-            anyhow!("{error}, or have the hub's gateway turned on, which needs no such right")
+            anyhow!(
+                "{error}, or have the hub's gateway turned on, which does not need this \
+                 permission"
+            )
         })?;
         if clusters.is_empty() {
             hub.installed_scope().await?;

@@ -102,10 +102,12 @@ async fn follow<K: Operation>(api: &Api<K>, stored: &K, title: &str) -> Result<(
             Ok(Some(Ok(Some(operation)))) if operation.uid() == stored.uid() => operation,
             // The operation goes on whether or not it can be watched.
             Ok(Some(Err(_))) => continue,
-            Ok(_) => bail!("{title} has been deleted; what it had finished stays done"),
+            Ok(_) => {
+                bail!("{title} has been deleted; the steps that it had finished are not undone")
+            }
             Err(_) => bail!(
-                "no hub has taken up {title}, which stays; check that the hub runs, with this \
-                 operation switched on"
+                "no hub has taken up {title}; it stays on the hub and can still start, so check \
+                 that the hub runs with this operation switched on"
             ),
         };
         let Some((phase, message)) = reported(&operation) else {

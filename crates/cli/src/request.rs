@@ -19,7 +19,7 @@ impl<T, E: Into<anyhow::Error>> During<T> for Result<T, E> {
             Ok(ApiError::Refused(refusal)) => {
                 let advice = match refusal.code {
                     401 => "renew the credentials in your kubeconfig",
-                    403 => "use a --context that is allowed to",
+                    403 => "use a --context that has this permission",
                     400 | 422 => "correct the object and try again",
                     _ => "try again",
                 };
@@ -55,7 +55,7 @@ impl RemoteError {
             advice: match error.code() {
                 None => "check that the cluster is running and reachable from here",
                 Some(401) => "renew the credentials",
-                Some(403) => "use credentials that are allowed to",
+                Some(403) => "use credentials that have this permission",
                 Some(400 | 422) => "correct that and try again",
                 Some(_) => "try again",
             },

@@ -94,7 +94,7 @@ impl One {
 
 #[derive(clap::Args)]
 struct OneAsTyped {
-    /// The object, by its federated or its target type, such as fdeploy/web, deployment/web or application/shop
+    /// The object, such as fdeploy/web, deployment/web or application/shop
     #[arg(value_name = "TYPE[/NAME]")]
     subject: Subject,
     /// Its name, if that is not given with the type
@@ -160,8 +160,8 @@ impl Many {
 /// Some federated objects: by name, by label, or all.
 #[derive(clap::Args)]
 pub struct Several {
-    /// The objects, by their federated or their target types: deployment/web application/shop, or
-    /// deployment web api. With --all or -l, only types: deployments,configmaps
+    /// The objects, written as `deployment/web application/shop` or as `deployment web api`. With
+    /// --all or -l, give only types, such as `deployments,configmaps`
     #[arg(value_name = "TYPE[/NAME]", required_unless_present_any = ["all", "selector"])]
     words: Vec<String>,
     /// All the objects of those types, or of every type
@@ -219,7 +219,7 @@ impl Several {
         if subjects.iter().any(|it| it.name.is_some()) {
             ensure!(
                 !is_many && !self.many.all_namespaces,
-                "names do not go with --all, -l or -A; leave out one or the other"
+                "names cannot be combined with --all, -l or -A; leave out the names or the flag"
             );
         } else {
             ensure!(is_many, "add a name, like deployment/web, or --all or -l");
@@ -262,8 +262,8 @@ mod tests {
             ("", "required"),
             ("deploy", "add a name"),
             ("deploy/web api", "write api as TYPE/NAME"),
-            ("deploy/web --all", "names do not go with"),
-            ("deploy web -A", "names do not go with"),
+            ("deploy/web --all", "names cannot be combined with"),
+            ("deploy web -A", "names cannot be combined with"),
             ("deploy, --all", "write a type"),
         ] {
             let refusal = subjects(words).unwrap_err().to_string();

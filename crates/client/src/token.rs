@@ -58,8 +58,8 @@ impl GrantedToken {
                 _ => format!("{minutes}m"),
             };
             format!(
-                "the cluster grants tokens of {life}, not {ttl}; the hub renews them at half of \
-                 that, and is locked out if it is away for longer than the other half"
+                "the cluster grants tokens of {life}, not {ttl}; the hub renews each halfway \
+                 through its life, and loses access if it is down until the token expires"
             )
         })
     }

@@ -72,9 +72,12 @@ fn kubectl_scales_workloads_and_preferences_and_is_told_when_that_has_no_effect(
     let told = web.wait_condition("ReplicasSuperseded", "True");
     assert_has(
         &condition(&told, "ReplicasSuperseded").to_string(),
-        "is now 9 to no effect, since its ReplicaSchedulingPreference",
+        "is now 9, which has no effect, since its ReplicaSchedulingPreference",
     );
-    assert_has(&web.verb("explain").success(), "is now 9 to no effect");
+    assert_has(
+        &web.verb("explain").success(),
+        "is now 9, which has no effect",
+    );
     scale(&web, 3);
     web.wait(|it| condition(it, "ReplicasSuperseded").is_null());
 

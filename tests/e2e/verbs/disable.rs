@@ -98,7 +98,10 @@ fn a_crd_that_is_not_a_federated_kind_s_is_never_deleted() {
     let system = idle_hub();
     let stranger = system.apply(target_crd("FederatedPin", "other.example"));
     let line = "disable pins.parts.example --delete-crd --federated-group other.example";
-    assert_says(&verb(&system, line).failure(), "is not a federated kind's");
+    assert_says(
+        &verb(&system, line).failure(),
+        "does not belong to a federated kind",
+    );
     assert!(stranger.exists());
 }
 

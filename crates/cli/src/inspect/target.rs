@@ -151,7 +151,7 @@ impl Target {
                 Err(error) if is_hubs && error.code() == Some(403) => {
                     return Err(anyhow!(
                         "you may not list {}; name an object in the members, like deployment/web, \
-                         or use a --context that is allowed to",
+                         or use a --context that has this permission",
                         type_.qualified_name()
                     ));
                 }

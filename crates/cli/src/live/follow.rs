@@ -198,7 +198,7 @@ impl Follower {
     pub async fn next(&mut self) -> Result<StatusReport> {
         loop {
             let event = self.events.next().await;
-            self.take(event.context("every watch has ended; try again")?);
+            self.take(event.context("every watch on the hub's cluster has ended; try again")?);
             let end = Instant::now() + BURST;
             while let Ok(Some(event)) = timeout_at(end, self.events.next()).await {
                 self.take(event);
@@ -234,7 +234,7 @@ impl Follower {
         let advice = match error.code() {
             Some(400) => "check the selector",
             Some(404) => "enable the type with `fedhub enable`",
-            _ => "check -n, or use a --context that is allowed to",
+            _ => "check -n, or use a --context that has this permission",
         };
         bail!("cannot list federated objects: {error}; {advice}")
     }

@@ -46,6 +46,6 @@ impl Loader<'_> {
             None => self.load_kind(view, &kinds::NAMESPACE, None).await,
         };
         self.load_watched(view).await;
-        view.compile_without_watches("it is not read here");
+        view.compile_without_watches("this command does not read it");
     }
 }

@@ -148,7 +148,7 @@ impl<'a> Loader<'a> {
             let _ = self.load_one(view, &kinds::NAMESPACE, &key).await;
             self.load_watched(view).await;
         }
-        view.compile_without_watches("it is not read here");
+        view.compile_without_watches("this command does not read it");
         Ok(())
     }
 
@@ -333,7 +333,9 @@ pub fn reload_settings(view: &mut View) -> Result<Settings> {
     if let Err(cause) = view.reload_settings() {
         bail!("{cause}; correct it and try again");
     }
-    view.settings().cloned().context("the hub has no settings")
+    view.settings().cloned().context(
+        "the hub has no usable KubeFedConfig; check --kubefed-namespace, or run `fedhub install`",
+    )
 }
 
 fn store(view: &mut View, kind: &Kind, items: &[Box<RawValue>]) -> Result<()> {

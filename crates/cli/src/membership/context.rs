@@ -14,12 +14,12 @@ use crate::flags::object_name;
 /// A member, and the user's way into it.
 #[derive(clap::Args)]
 pub struct MemberArgs {
-    /// The member's name: that of its KubeFedCluster
+    /// The member's name, which is also the name of its KubeFedCluster
     #[arg(value_parser = object_name)]
     pub name: String,
     #[command(flatten)]
     context: ContextArgs,
-    /// The hub's name in that of the ServiceAccount, NAME-HOST [default: the hub's context]
+    /// The HOST part of the ServiceAccount's name, which is NAME-HOST [default: the hub's context]
     #[arg(long, value_name = "HOST", value_parser = object_name)]
     host_cluster_name: Option<String>,
 }

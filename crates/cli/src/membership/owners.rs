@@ -182,7 +182,9 @@ impl TypeOwners {
         }
         let is_source = copy.label(SOURCE_LABEL) == Some("true");
         let objection = owners.iter().find_map(|it| it.objection);
-        objection.or(is_source.then_some("it is labelled as a source"))
+        objection.or(is_source.then_some(
+            "it is labelled fedhub.io/federate=true, so it is an original and not a copy",
+        ))
     }
 }
 

@@ -125,7 +125,8 @@ fn bad_names(object: &Object) -> impl Iterator<Item = Note> {
     let name = name.map(|error| Note::error("/metadata/name", error.to_string()));
     let is_bad = |name: &&str| !is_dns_label(name);
     let namespace = object.namespace().filter(is_bad).map(|name| {
-        let rule = "use up to 63 lower-case letters, digits and inner hyphens";
+        let rule =
+            "use up to 63 lower-case letters, digits and hyphens, with no hyphen at either end";
         let message = format!("a namespace cannot be named {name:?}; {rule}");
         Note::error("/metadata/namespace", message)
     });

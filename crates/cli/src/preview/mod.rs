@@ -122,8 +122,8 @@ impl<'a> Preview<'a> {
         let advice = match has_hub {
             true => "the hub does not propagate it; see `fedhub enable`",
             false => {
-                "it is disabled, or its target cannot be told; add an enabled \
-                      FederatedTypeConfig to the files"
+                "it is disabled, or the files do not show which type it wraps; add an enabled \
+                 FederatedTypeConfig to the files"
             }
         };
         let problem =

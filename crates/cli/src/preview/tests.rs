@@ -147,7 +147,7 @@ fn kinds_names_and_duplicates_are_checked_for_the_hubs_objects_alone() {
             "8:12 Error*replaces the one at f:1:1",
             "9:32 Warning*brich",
             "12:1 Error*did you mean FederatedDeployment",
-            "17:1 Warning*cannot be told",
+            "17:1 Warning*do not show which type",
             "19:18 Error*repeated",
         ],
     );

@@ -102,7 +102,7 @@ pub fn check_name(name: &str) -> Result<()> {
     ensure!(
         is_subdomain(name),
         "a federated object cannot be named {name:?}; use up to 253 lower-case letters, digits, \
-         and inner hyphens and dots"
+         hyphens and dots, with a letter or digit at each end"
     );
     Ok(())
 }

@@ -22,9 +22,9 @@ pub const NAME: &str = "fedhub-agent";
 
 /// Connect this cluster to a hub that cannot reach it, until SIGTERM or Ctrl-C
 ///
-/// Run it in the member, or with the member's kubeconfig: the hub gets those rights there. The first
-/// time, set FEDHUB_INVITATION to what `fedhub invite` printed. The agent then makes a key, and keeps
-/// it in a Secret in the member's --kubefed-namespace.
+/// Run it in the member, or with the member's kubeconfig. The hub then has the same permissions in
+/// the member as the agent. The first time, set FEDHUB_INVITATION to what `fedhub invite` printed.
+/// The agent then makes a key, and keeps it in a Secret in the member's --kubefed-namespace.
 #[derive(clap::Args)]
 pub struct Args {
     /// The Secret that holds the agent's key
@@ -33,11 +33,12 @@ pub struct Args {
     /// Where the hub is [default: where the invitation said]
     #[arg(long, value_name = "URL", value_parser = hub_url)]
     hub_url: Option<String>,
-    /// An http, https or socks5 proxy on the way to the hub [default: $HTTPS_PROXY, or $HTTP_PROXY
-    /// for an http URL]
+    /// An http, https or socks5 proxy through which to reach the hub [default: $HTTPS_PROXY, or
+    /// $HTTP_PROXY for an http URL]
     #[arg(long, value_name = "URL")]
     proxy_url: Option<String>,
-    /// PEM certificates that may sign an Ingress's or a proxy's, beside the system's
+    /// A PEM file of further certificate authorities to trust, for an Ingress or a proxy in front
+    /// of the hub
     #[arg(long, value_name = "FILE")]
     hub_ca_file: Option<PathBuf>,
     /// The time between heartbeats, from 1s to 15s. Keep it below any proxy's idle timeout

@@ -39,7 +39,7 @@ pub struct Args {
     /// Only list what would be approved
     #[arg(long)]
     dry_run: bool,
-    /// List the removals as data
+    /// List the removals in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 }
@@ -95,8 +95,8 @@ impl Args {
         let unseen = outcome?;
         if unseen > 0 {
             output::warning(format!(
-                "{cluster} counts {unseen} more held removals than the objects show so far; check \
-                 that the hub runs, and run this again"
+                "{cluster} has {unseen} more held removals, which the objects' statuses do not \
+                 show yet, so they were left out; check that the hub runs, and run this again"
             ));
         } else if approved.is_empty() && self.output.is_none() {
             output::line(format!("no removal from {cluster} is held"));

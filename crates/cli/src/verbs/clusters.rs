@@ -35,11 +35,11 @@ const STALE_AFTER: Duration = Duration::from_secs(180);
 
 /// List the members: readiness, version, nodes, labels, taints, held removals and missing permissions
 ///
-/// Each is also probed from here, with the hub's credentials. One that is down is listed like any
-/// other.
+/// It also probes each member from this machine, with the hub's credentials. A member that is down
+/// is still listed.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print everything known, for programs
+    /// Print all the details in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     /// How long each member has to answer
@@ -222,7 +222,7 @@ fn remarks(cluster: &ClusterReport) -> Vec<String> {
         remark(&cluster.readiness.message);
     }
     if cluster.hub.is_none() {
-        remark("no hub has reported on it lately, so this is the view from here");
+        remark("no hub has reported on it lately, so this row shows a probe from this machine");
     }
     if cluster.probe.reason != cluster.readiness.reason {
         remark(&format!("from here: {}", cluster.probe.message));

@@ -17,7 +17,7 @@ use crate::{output, signals};
 /// token to the JSON API, which is described at /api/v1/openapi.json.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to serve it. An address beyond loopback needs --auth token
+    /// Where to serve it. Any address other than loopback needs --auth token
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8090")]
     listen: SocketAddr,
     /// Who may see what

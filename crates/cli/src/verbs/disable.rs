@@ -33,12 +33,12 @@ const DELETION_TIMEOUT: Duration = Duration::from_secs(60);
 /// FederatedTypeConfig. Federated objects and their copies stay.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The name of the FederatedTypeConfig, or any name of its target or its federated type
+    /// The name of the FederatedTypeConfig, or any name of the type, such as deployments or fdeploy
     name: String,
     /// Also delete the federated CRD. Nothing is changed if it still has objects
     #[arg(long)]
     delete_crd: bool,
-    /// The target's API version, for when the FederatedTypeConfig is gone
+    /// The API version of the type that members get, for when the FederatedTypeConfig is gone
     #[arg(long, requires = "delete_crd")]
     version: Option<String>,
     /// The CRD's group, for when the FederatedTypeConfig is gone [default: types.kubefed.io]
@@ -68,7 +68,7 @@ impl Args {
 
         if config.is_some() && !self.dry_run && !stop(&hub, &name).await? {
             output::warning(format!(
-                "no hub said that it has stopped {name}; going on without it"
+                "no hub said that it has stopped {name}; disabling the type anyway"
             ));
         }
         if let Some(crd) = crd {
@@ -122,7 +122,7 @@ impl Args {
     fn usual_spec(&self, name: &str) -> Result<FederatedTypeConfigSpec> {
         let group = self.group();
         if !is_subdomain(group) {
-            bail!("{group:?} is no group; use a domain such as types.kubefed.io");
+            bail!("{group:?} is not a valid API group; use a domain such as types.kubefed.io");
         }
         let mut spec = FederatedTypeConfigSpec::default();
         spec.target_type.plural_name = name.split('.').take(1).collect();
@@ -143,7 +143,7 @@ async fn deletable_crd(
         return Ok(None);
     };
     if !upgrade::is_federated(&crd) {
-        bail!("the CRD {name} is not a federated kind's; leave out --delete-crd");
+        bail!("the CRD {name} does not belong to a federated kind; leave out --delete-crd");
     }
     // Hubs in other namespaces share the CRDs.
     let all = Api::<FederatedTypeConfig>::of(&hub.client, None);

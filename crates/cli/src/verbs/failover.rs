@@ -11,11 +11,12 @@ use crate::output;
 use crate::request::{During, retry_conflicts};
 use crate::verbs::taint::clusters_api;
 
-/// Confirm that members are down, so that whatever may fail over does so at once
+/// Confirm that members are down, so that workloads that allow failover move at once
 ///
-/// The hub moves nothing while most members are down together, in case its own network is at
-/// fault. This overrides that, and failoverAfter, for the present outage of the members named.
-/// Workloads with volume claims still need placement.allowDataLoss.
+/// The hub moves nothing while most members are down together, in case its own network is at fault.
+/// This command lifts that rule for the named members, and skips the wait of failoverAfter. It
+/// applies only to their present outage. Workloads with volume claims still need
+/// placement.allowDataLoss.
 #[derive(clap::Args)]
 pub struct Args {
     /// The names of KubeFedClusters that are not Ready

@@ -27,9 +27,9 @@ const CREATED_PAUSED: &str = "created, and paused";
 
 /// Create or upgrade the CRDs, the hub's namespace, its KubeFedConfig and the default types
 ///
-/// Settings that exist are kept, and KubeFed's CRDs are upgraded in place. It returns when the
-/// CRDs are served, and is safe to run again. A new KubeFedConfig starts paused if the hub has
-/// federated objects.
+/// Settings that exist are kept, and KubeFed's CRDs are upgraded in place. It returns when the CRDs
+/// are served, and is safe to run again. If the cluster has federated objects but no KubeFedConfig,
+/// the new KubeFedConfig pauses the hub.
 #[derive(clap::Args)]
 pub struct Args {
     /// Federate every namespace, or only the hub's own [default: as installed, or Cluster]

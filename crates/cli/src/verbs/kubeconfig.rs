@@ -11,8 +11,8 @@ use crate::{gateway, output};
 
 /// Print a kubeconfig context that reaches a member through the hub's gateway
 ///
-/// It signs in to the hub as you, and holds no credential of the member's. It names the user of
-/// your own kubeconfig, so list both files in KUBECONFIG, or give --flatten.
+/// It signs in to the hub as you, and holds no credential of the member's. The context refers to
+/// the user in your own kubeconfig, so either list both files in KUBECONFIG or give --flatten.
 #[derive(clap::Args)]
 pub struct Args {
     /// The member
@@ -21,7 +21,8 @@ pub struct Args {
     /// The context's namespace [default: that of the hub's context]
     #[arg(short, long, value_name = "NAME", value_parser = namespace_name)]
     namespace: Option<String>,
-    /// Use the namespace's read-only view, which needs no right to the full proxy
+    /// Use the namespace's read-only view, which needs fewer permissions than full access to the
+    /// member
     #[arg(long)]
     view: bool,
     /// Include your credentials for the hub, so that the file works alone

@@ -43,7 +43,7 @@ pub struct Args {
     /// With --clear, every workload
     #[arg(long, group = "target", requires = "clear")]
     all: bool,
-    /// List the moves as data
+    /// List the moves in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 }

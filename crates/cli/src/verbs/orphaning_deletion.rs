@@ -15,7 +15,7 @@ use crate::types::{
     FEDERATED_GROUP, check_name, config_federated_as, config_named, no_such_object, served_name,
 };
 
-/// Choose whether a federated object's copies outlive it
+/// Choose whether a federated object's copies stay in the members when it is deleted
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]

@@ -18,11 +18,11 @@ use crate::membership::liveness::until;
 use crate::membership::remote::{ObjectEdit, Remote};
 use crate::output;
 
-/// Hand an application back, leaving all of it running in the members
+/// Stop managing an application, and leave all of it running in the members
 ///
 /// It deletes the FederatedApplication and its history, and waits until the copies have lost the
-/// hub's label and marks. Helm or kubectl can then manage them again. It is safe to interrupt and
-/// run again.
+/// hub's label and annotations. Helm or kubectl can then manage them again. It is safe to interrupt
+/// and run again.
 #[derive(clap::Args)]
 pub struct Args {
     /// The application's name
@@ -31,7 +31,8 @@ pub struct Args {
     /// Its namespace [default: the context's]
     #[arg(short, long, value_name = "NAME", value_parser = namespace_name)]
     namespace: Option<String>,
-    /// Go ahead although the hub cannot reach a member, whose copies then keep their marks
+    /// Go ahead although the hub cannot reach a member, whose copies then keep the hub's label and
+    /// annotations
     #[arg(long)]
     force: bool,
     /// How long to wait
@@ -64,8 +65,8 @@ impl Args {
         if !missed.is_empty() && !self.force && !application.is_terminating() {
             let causes = Vec::from_iter(missed.iter().map(|(name, why)| format!("{name} ({why})")));
             bail!(
-                "the hub cannot reach {}, so nothing was released; try again when that is put \
-                 right, or with --force to leave the copies there marked as the hub's",
+                "the hub cannot reach {}, so nothing was released; try again once it can, or add \
+                 --force to leave the copies there marked as the hub's",
                 causes.join(", ")
             );
         }

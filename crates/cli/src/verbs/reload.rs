@@ -19,9 +19,9 @@ const LISTED_WITHIN: GoDuration = GoDuration::from_secs(30);
 
 /// Drain and reload a member's nodes, one at a time
 ///
-/// It creates a NodeReload and follows it. The hub cordons each node, evicts its Pods within their
-/// disruption budgets, runs the Job on it or waits for it to be rebooted, and uncordons it when it
-/// is Ready.
+/// It creates a NodeReload and shows its progress. The hub cordons each node, evicts its Pods
+/// within their disruption budgets, runs the Job on it or waits for it to be rebooted, and
+/// uncordons it when it is Ready.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("which").required(true))]
 pub struct Args {

@@ -20,7 +20,7 @@ use crate::membership::remote::{ObjectEdit, Remote};
 use crate::membership::terminating;
 use crate::{gateway, output};
 
-/// Release every copy and finalizer, deleting nothing in members
+/// Stop managing every copy, so that the hub can be removed without deleting anything in members
 ///
 /// It pauses the hub, takes the managed label off its copies and its finalizer off federated
 /// objects and applications, and deletes the FederatedTypeConfigs and the gateway's APIService. The hub, its CRDs and those
@@ -34,7 +34,7 @@ pub struct Args {
     /// Finish even if the copies in some member cannot be released
     #[arg(long)]
     force: bool,
-    /// How long a running hub has to pause, and to stop its types
+    /// How long to wait for a running hub to pause, and to stop propagating each type
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = at_least_a_second)]
     timeout: GoDuration,
     #[command(flatten)]
@@ -97,8 +97,8 @@ async fn uninstall(hub: &Installation, force: bool) -> Result<()> {
     }
     ensure!(
         unreleased.is_empty() || force,
-        "the copies in {unreleased} are not released; run this again when that is put right, or \
-         with --force to leave them labelled"
+        "the copies in {unreleased} are not released; correct the cause and run this again, or \
+         add --force to leave them labelled"
     );
     // Only an application's status says which kinds to look for, so it must not go any earlier.
     free(remote, &hub.applications().await?).await?;

@@ -28,13 +28,13 @@ pub struct Args {
     /// Leave the copies in place, no longer labelled as managed [default]
     #[arg(long, conflicts_with = "remove")]
     keep: bool,
-    /// Delete the copies, but nothing else with them
+    /// Delete the copies, but keep, with a warning, any that are not safe to delete
     #[arg(long)]
     remove: bool,
-    /// Carry on past a missing context and past errors in the member
+    /// Continue even if there is no context for the member, or if requests to it fail
     #[arg(long)]
     force: bool,
-    /// How long a running hub has to pause the member
+    /// How long to wait for a running hub to pause the member
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = at_least_a_second)]
     timeout: GoDuration,
     /// Only say what would be done
@@ -80,7 +80,7 @@ impl Args {
     fn unless_forced<T: Default>(&self, outcome: Result<T>) -> Result<T> {
         match outcome {
             Err(error) if self.force => {
-                output::warning(format!("carrying on past this: {error}"));
+                output::warning(format!("continuing because of --force: {error}"));
                 Ok(T::default())
             }
             other => other,
@@ -121,8 +121,9 @@ impl Unjoin<'_> {
         };
         match in_member.await {
             Err(cause) if !args.dry_run => bail!(
-                "{cause}\n{name} is still a member, and paused. Run this again, with --force to \
-                 give up on what is in it, or remove its annotation {PAUSED_ANNOTATION} to keep it"
+                "{cause}\n{name} is still a member, and paused. To finish, run this again, and \
+                 add --force to skip what cannot be cleaned up there. To keep the member, remove \
+                 its annotation {PAUSED_ANNOTATION}"
             ),
             other => other?,
         }
@@ -210,7 +211,7 @@ impl Unjoin<'_> {
         let Some(context) = &self.context else {
             ensure!(
                 !is_needed,
-                "removing the hub's ServiceAccount from {name} takes an administrator's context; \
+                "removing the hub's ServiceAccount from {name} needs an administrator's context; \
                  name one with --cluster-context or --cluster-kubeconfig, or leave the account \
                  with --force"
             );
@@ -220,7 +221,7 @@ impl Unjoin<'_> {
         ensure!(
             context.is_of(cluster, uid, &member).await?,
             "nothing shows that the context {:?} is the member {name}; name the right one with \
-             --cluster-context, or do without it with --force",
+             --cluster-context, or add --force to go on without a context",
             context.name
         );
         Ok(Some(member))

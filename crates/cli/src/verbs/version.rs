@@ -11,7 +11,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Print this program's version, without contacting a cluster
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print it as data
+    /// Print the version in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 }

@@ -35,7 +35,7 @@ pub fn protect(steps: &mut [Step], is_placed: impl Fn(&Step) -> bool, seen: &dyn
         if wanted.contains(uid) {
             removal.wanted = Wanted::Elsewhere;
         } else if is_starting || (is_awaited && !is_known) {
-            let awaited = "waiting to see whether the copy is another cluster's";
+            let awaited = "waiting to see whether the same cluster has joined under another name";
             removal.wanted = Wanted::ForNow(State::Unknown(awaited));
         }
     }

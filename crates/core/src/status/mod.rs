@@ -231,7 +231,8 @@ pub(crate) fn entry(step: &Step, remote_status_bytes: usize) -> Option<ClusterSt
         }
         Some(_) if entry.message.is_none() => {
             entry.message = Some(format!(
-                "remoteStatus is left out: it is over this cluster's {remote_status_bytes} bytes"
+                "remoteStatus is left out: it is larger than the {remote_status_bytes} bytes that \
+                 this cluster may use"
             ));
         }
         _ => {}

@@ -44,8 +44,8 @@ impl Scaling {
         let by = match split(status)?.preference {
             Some(_) => "its ReplicaSchedulingPreference sets the replicas; scale that instead",
             None => {
-                "the split that a deleted preference left sets the replicas; edit the placement to \
-                 end it"
+                "the split of a deleted ReplicaSchedulingPreference still sets the replicas; edit \
+                 the placement to end that split"
             }
         };
         say_superseded(
@@ -79,6 +79,6 @@ pub(crate) fn say_superseded(
         _ => format!("set it back to {first}"),
     };
     Some(format!(
-        "{field} is now {given} to no effect, since {cause}. To clear this, {undo}"
+        "{field} is now {given}, which has no effect, since {cause}. To clear this, {undo}"
     ))
 }

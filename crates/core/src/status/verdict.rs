@@ -114,11 +114,13 @@ fn reason(
             None => own(),
         },
         Choice::NotListed if has_leftover => {
-            "it has no part in the split that a deleted preference left".to_owned()
+            "it has no share in the split that remains from a deleted ReplicaSchedulingPreference"
+                .to_owned()
         }
         Choice::NotListed | Choice::NotMatched => own(),
         Choice::Preferred if has_leftover => {
-            "it has a part in the split that a deleted preference left".to_owned()
+            "it has a share in the split that remains from a deleted ReplicaSchedulingPreference"
+                .to_owned()
         }
         Choice::Preferred => "the ReplicaSchedulingPreference supersedes the placement".to_owned(),
         Choice::MovedHere | Choice::MovedAway => moved(),

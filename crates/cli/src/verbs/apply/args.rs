@@ -7,9 +7,10 @@ use crate::verbs::federate::placement;
 
 /// Create or update an application from plain manifests
 ///
-/// The files are all of the application's resources, so whatever they lack is removed from the
-/// clusters. A FederatedApplication without content among them gives the rest of the spec. What a
-/// run does not give stays as it is on the hub. Nothing is written if the input has an error.
+/// The files must hold all of the application's resources, because a resource that they lack is
+/// removed from the clusters. To set overrides or a rollout, include a FederatedApplication that
+/// has no resources. Settings that you leave out keep their values on the hub. Nothing is written
+/// if the input has an error.
 #[derive(clap::Args)]
 #[command(mut_arg("filename", |arg| arg.required(true)))]
 pub struct Args {
@@ -33,7 +34,8 @@ pub struct Args {
     /// For an application in the hub's own namespace, the namespace of the resources that name none
     #[arg(long, value_name = "NAME", value_parser = namespace_name)]
     pub target_namespace: Option<String>,
-    /// Check the resources against Kubernetes' schemas; false is for fields that are newer than those
+    /// Check the resources against Kubernetes' schemas; set this to false to use fields that are
+    /// newer than those schemas
     #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set)]
     pub validate: bool,
     /// Wait until it is healthy in every selected cluster

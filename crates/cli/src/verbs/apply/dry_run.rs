@@ -151,7 +151,7 @@ impl DryRun<'_> {
             .chain(items(&new["overrides"]))
             .any(needs_labels)
         {
-            unshown.push("the overrides that go by their labels are left out");
+            unshown.push("the overrides that select clusters by label are not shown");
         }
         for gap in unshown {
             output::warning(format!("you may not read the KubeFedClusters, so {gap}"));

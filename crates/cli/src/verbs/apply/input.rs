@@ -175,8 +175,8 @@ fn check_header(
     for field in CONTENT_FIELDS {
         if !header.value()["spec"][field].is_null() {
             let message = format!(
-                "the other files are the content, so leave spec.{field} out; or apply this \
-                 application as it is, with kubectl"
+                "the other files supply the resources, so leave spec.{field} out, or apply this \
+                 application as it is with kubectl"
             );
             notes.push(Note::error(format!("/spec/{field}"), message));
         }

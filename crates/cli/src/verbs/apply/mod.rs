@@ -184,7 +184,7 @@ impl Args {
             && let Err(error) = api.discard(&edit.parts).await
         {
             output::warning(format!(
-                "some ApplicationContents may be left over: {error}"
+                "some unused ApplicationContents could not be deleted: {error}"
             ));
         }
         written?;

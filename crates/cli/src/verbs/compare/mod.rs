@@ -43,7 +43,7 @@ pub struct Args {
     name: Option<String>,
     #[command(flatten)]
     many: Many,
-    /// Print the same as data
+    /// Print the result in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     /// How long a member has for each answer
@@ -207,6 +207,8 @@ fn why_missing(owner: Option<&Binding>, cluster: &str) -> String {
         (Some(code), Some(message)) => format!("{code}: {message}"),
         (Some(code), None) => code.to_string(),
         (None, Some(message)) => message.clone(),
-        (None, None) => "it is placed there, and the hub has not reported its loss".to_owned(),
+        (None, None) => {
+            "it is placed there, and the hub has not yet reported that it is missing".to_owned()
+        }
     }
 }

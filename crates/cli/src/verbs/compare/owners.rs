@@ -110,7 +110,7 @@ impl Owners {
         if !unlisted.is_empty() {
             let kinds = Vec::from_iter(unlisted.iter().map(|it| it.kind.as_str())).join(", ");
             output::warning(format!(
-                "overrides and drift are not named for these, since you may not list their \
+                "overrides and drift are not named as causes, since you may not list their \
                  federated kinds: {kinds}"
             ));
         }

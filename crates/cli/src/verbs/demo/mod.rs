@@ -87,7 +87,8 @@ impl Args {
 
         ensure!(
             !self.busy || fleet.sandbox.can_run_pods(),
-            "--busy needs Pods; add kube-controller-manager and kube-scheduler to KUBEBUILDER_ASSETS"
+            "--busy needs Pods, so add kube-controller-manager and kube-scheduler to \
+             KUBEBUILDER_ASSETS"
         );
         let dashboard = Dashboard::bind(fedhub_dashboard::Options {
             access: fleet::access(&fleet.sandbox, process::NAME)?,

@@ -19,7 +19,7 @@ use crate::selecting::{Many, Subject};
 
 /// Show an object as the hub and each member have it, with its Pods and events
 ///
-/// A member that is down is a warning. Secret values are masked.
+/// If a member is down, it warns and goes on. Secret values are masked.
 #[derive(clap::Args)]
 pub struct Args {
     /// The object, such as deployment/web, pod/web-0 or application/shop, or all of a type

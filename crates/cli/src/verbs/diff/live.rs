@@ -79,7 +79,8 @@ impl Diff {
             let unjoined = "it has not joined at this address yet";
             let cause = causes.get(cluster).map_or(unjoined, String::as_str);
             format!(
-                "cannot check cluster {cluster}, so its changes are the hub's word alone: {cause}"
+                "cannot check cluster {cluster}, so its changes come only from the status on the \
+                 hub: {cause}"
             )
         }));
         let members = by_member.into_values().map(|it| try_all(snapshot, it));

@@ -38,7 +38,7 @@ pub struct Args {
     live: bool,
     #[command(flatten)]
     plugins: Plugins,
-    /// The hub's --removal-limit, to show which removals its brake would hold
+    /// The hub's --removal-limit, to show which removals it would hold for approval
     #[arg(long, value_name = "COPIES", default_value_t = Brake::DEFAULT_LIMIT)]
     removal_limit: usize,
     /// Print the changes in this format

@@ -21,8 +21,8 @@ use crate::types::{FEDERATED_GROUP, config_named};
 /// Make types available for federation
 ///
 /// This creates or updates each type's federated CRD and its FederatedTypeConfig, and returns when
-/// the CRDs are served. It installs nothing in members. With -f, the files hold the targets' own
-/// CRDs, or EnableTypeDirectives.
+/// the CRDs are served. It installs nothing in members. With -f, give the CRDs of the types to
+/// enable, or EnableTypeDirectives.
 #[derive(clap::Args)]
 pub struct Args {
     /// A plural, singular, kind or short name, with .GROUP if that is ambiguous
@@ -36,7 +36,7 @@ pub struct Args {
     files: Files,
     #[command(flatten)]
     options: TypeOptions,
-    /// Only print the objects. Given the target's CRD, this needs no cluster
+    /// Only print the objects. With the type's CRD in -f, this needs no cluster
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     /// Only say what would change
@@ -107,7 +107,8 @@ pub async fn enable(hub: &Hub, requests: &[TypeRequest], dry_run: bool) -> Resul
         let group = &config.spec.federated_type.group;
         if !existed && group != FEDERATED_GROUP {
             output::warning(format!(
-                "the hub's own role must let it get, list, watch and patch in the group {group}"
+                "the hub's own role must let it get, list, watch and patch the resources in the \
+                 group {group}"
             ));
         }
     }

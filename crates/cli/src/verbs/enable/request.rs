@@ -22,7 +22,7 @@ const SCALABLE: [&str; 4] = [
 
 #[derive(clap::Args, Clone, Default)]
 pub struct TypeOptions {
-    /// The target's API version [default: as enabled, or the preferred one]
+    /// The API version of the type that members get [default: as enabled, or the preferred one]
     #[arg(long)]
     version: Option<String>,
     /// The group of the federated kind [default: as enabled, or types.kubefed.io]
@@ -131,8 +131,8 @@ impl TypeRequest {
         ] {
             if !is_valid {
                 return Err(crd.locate(field).problem(
-                    "a CRD cannot have this name; use ASCII letters, digits and inner hyphens, in \
-                     lower case but for the kind",
+                    "a CRD cannot have this name; use only ASCII letters, digits and hyphens, \
+                     with no hyphen at either end, and with capitals only in the kind",
                 ));
             }
         }

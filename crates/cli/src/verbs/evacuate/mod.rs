@@ -23,11 +23,11 @@ use crate::{output, screen};
 
 /// Move the workloads out of a cluster, with no downtime
 ///
-/// It cordons the cluster, chooses a destination for each workload by eligibility and
-/// room on its nodes, creates an EvacuationPlan and follows it. A workload stays within its own
-/// clusterSelector, and with the rest of its namespace where they fit. Each is healthy in its new
-/// cluster before it leaves the old one. With -f it runs a plan of your own instead, in the order
-/// that its map is written in.
+/// It cordons the cluster, chooses for each workload an eligible cluster that has room, creates an
+/// EvacuationPlan and shows its progress. A workload stays within its own clusterSelector, and a
+/// namespace's workloads stay together if they fit. Each is healthy in its new cluster before it
+/// leaves the old one. With -f it runs a plan of your own instead, and moves the workloads in the
+/// order in which the file lists them.
 #[derive(clap::Args)]
 pub struct Args {
     /// The name of the KubeFedCluster
@@ -118,8 +118,8 @@ impl Args {
         }
         ensure!(
             proposal.stuck.is_empty() || self.partial,
-            "not every workload can be moved, so none was; see to those above, or leave them with \
-             --partial"
+            "not every workload can be moved, so none was; correct the problems above, or add \
+             --partial to leave those workloads where they are"
         );
         if proposal.moves.is_empty() && self.launch.output.is_none() {
             output::line("there is nothing to move");

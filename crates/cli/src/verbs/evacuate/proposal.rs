@@ -160,9 +160,9 @@ impl EvacuationRequest<'_> {
             && running.is_none()
             && object.status.replicas.is_some()
         {
-            let cause = "its count of replicas there is unknown";
+            let cause = "the cluster is down, so its replica count there is unknown";
             return Err(format!(
-                "{cause}; give one with an override of /spec/replicas"
+                "{cause}; set the count with an override of /spec/replicas"
             ));
         }
         Ok(Workload {
@@ -231,7 +231,7 @@ impl EvacuationRequest<'_> {
             return Err("it is paused".to_owned());
         }
         if object.spec.has_max_clusters() && object.status.cluster(&cluster.name).is_some() {
-            return Err("it is already one of its maxClusters".to_owned());
+            return Err("the workload is already placed there under maxClusters".to_owned());
         }
         view.can_receive(object, cluster, clock::now())?;
 

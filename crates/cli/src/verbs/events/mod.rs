@@ -22,7 +22,8 @@ use crate::verbs::get::listing::ListFailure;
 
 /// Show the events of the members, and those of the hub's own objects, in time order
 ///
-/// A workload's events include those of its ReplicaSets and Pods. A member that is down is a warning.
+/// A workload's events include those of its ReplicaSets and Pods. If a member is down, it warns and
+/// goes on.
 #[derive(clap::Args)]
 pub struct Args {
     /// Only the events of this object, such as deployment/web, pod/web-0 or application/shop
@@ -30,7 +31,7 @@ pub struct Args {
     subject: Option<Subject>,
     /// Its name, if that is not given with the type
     name: Option<String>,
-    /// The object, as kubectl takes it
+    /// Only the events of this object, as with `kubectl events --for`
     #[arg(long = "for", value_name = "TYPE/NAME", conflicts_with = "subject")]
     for_: Option<Subject>,
     /// The namespace [default: the context's]

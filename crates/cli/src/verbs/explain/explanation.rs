@@ -227,8 +227,10 @@ fn describe_removal(mut removal: Removal) -> String {
         (Policy::Orphan, _) | (Policy::Delete, Loss::OthersObjects(_)) => {
             "the copy is to be released"
         }
-        (Policy::Delete, Loss::Unknown) => "the copy is to go if it holds only the hub's own",
-        _ => "the copy is to go",
+        (Policy::Delete, Loss::Unknown) => {
+            "the copy is to be deleted, unless it holds objects that the hub did not create"
+        }
+        _ => "the copy is to be deleted",
     };
     let cause = match removal.cause {
         Cause::OwnerDeleted => "the object is being deleted",

@@ -21,16 +21,17 @@ use crate::selecting::One;
 use crate::types::{check_name, no_such_object};
 use crate::verbs::status::table::{copy_tone, state_tone};
 
-/// Say why each cluster is or is not chosen for an application or a federated object, and what is awaited there
+/// Say why each cluster is or is not chosen for an application or a federated object, and what the
+/// hub is waiting for there
 ///
-/// It reads only the hub: the object, what its placement rests on, and the hub's configuration. It
-/// shows no value from a template or an override. A resource of an application stands for the whole
-/// application.
+/// It reads only the hub: the object, the objects that affect its placement, and the hub's
+/// configuration. It shows no value from a template or an override. If you name a resource of an
+/// application, it takes the whole application.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     one: One,
-    /// Print the same as data
+    /// Print the result in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 }
@@ -64,8 +65,9 @@ async fn explain(
 ) -> Result<Explanation> {
     let mut loader = Loader::of(hub);
     let view = loader.configuration().await;
-    let mut view =
-        view.map_err(|error| anyhow!("{error}; `fedhub status` needs no right there"))?;
+    let mut view = view.map_err(|error| {
+        anyhow!("{error}; `fedhub status` works without access to the hub's namespace")
+    })?;
     if let Err(cause) = view.reload_settings() {
         bail!("{cause}; check --kubefed-namespace, and that the hub runs");
     }

@@ -48,7 +48,7 @@ pub struct Args {
     /// Enable the types that are not enabled
     #[arg(short = 't', long, conflicts_with_all = ["filename", "output"])]
     pub enable_type: bool,
-    /// Pass over federated objects that exist, which are otherwise an error
+    /// Skip the federated objects that already exist, instead of failing
     #[arg(long, conflicts_with_all = ["filename", "output"])]
     pub skip_existing: bool,
     /// What to do with Helm hooks in the files

@@ -130,7 +130,7 @@ impl Existing<'_> {
             bail!("{resource} is one of the hub's own types; name an ordinary object");
         }
         if self.args.contents && !is_namespace(type_) {
-            bail!("{resource} have no contents; use --contents only with a namespace");
+            bail!("{resource} do not contain other objects; use --contents only with a namespace");
         }
         if self.args.contents && name == self.hub.namespace {
             bail!(

@@ -20,8 +20,8 @@ use crate::selecting::{Many, Subject};
 
 /// List real objects, such as Pods, across the members
 ///
-/// The members are asked from here, with the hub's credentials. One that is down or lacks the type
-/// is a warning. Secret values are masked.
+/// It asks the members from this machine, with the hub's credentials. If a member is down or lacks
+/// the type, it warns and goes on. Secret values are masked.
 #[derive(clap::Args)]
 pub struct Args {
     /// The type, by any name that the members know, or TYPE/NAME

@@ -4,7 +4,7 @@ use crate::flags::{Plugins, at_least_a_second, namespace_name, object_name};
 use crate::membership::context::ContextArgs;
 use crate::output::Format;
 
-/// Make an application from what runs in a member, and take that over with no restart
+/// Take over what already runs in a member as an application, without restarting it
 ///
 /// It takes what users put in a namespace there, or one Helm release, and places the application
 /// on that member. Each takeover is first tried as a dry run. What is left out is named on

@@ -145,7 +145,10 @@ impl Draft<'_> {
         if let Err(cause) = view.can_receive(application, cluster, clock::now()) {
             bail!("the hub would not place the application on {name}: {cause}");
         }
-        let settings = view.settings().context("the hub has no settings")?;
+        let settings = view.settings().context(
+            "the hub has no usable KubeFedConfig; check --kubefed-namespace, or run `fedhub \
+             install`",
+        )?;
         let marks = Marks::new(&settings.identity, &application.meta.uid, 1);
         let trials = application.spec.wanted_in(name).map(async |template| {
             let rendering = template.rendering(cluster);
@@ -194,8 +197,8 @@ impl Draft<'_> {
         if is_needed {
             self.spec["adopt"] = true.into();
             output::warning(
-                "the takeover needs spec.adopt; remove that before you add clusters, unless their \
-                 objects of the same names are to be taken over too",
+                "the takeover needs spec.adopt; remove that field before you add clusters, or the \
+                 hub also takes over their objects that have the same names",
             );
         }
         Ok(())

@@ -167,7 +167,7 @@ fn obstacle(live: &Value) -> Option<&'static str> {
     } else if labels[MANAGED_LABEL] == "false" {
         Some("it is labelled kubefed.io/managed=false")
     } else if live["kind"] == "Secret" && labels[SOURCE_LABEL] == "true" {
-        Some("it is labelled as a source")
+        Some("it is labelled fedhub.io/federate=true, so it is an original and not a copy")
     } else if !live["metadata"]["deletionTimestamp"].is_null() {
         Some("it is being deleted")
     } else {
@@ -184,14 +184,14 @@ fn would_run_again(manifest: &Value, live: Option<&Value>) -> Option<&'static st
     }
     let annotations = BTreeMap::deserialize(&manifest["metadata"]["annotations"]);
     if !fedhub_core::is_deployed(&annotations.unwrap_or_default()) {
-        return Some("it is a hook that no installation or upgrade runs");
+        return Some("it is a Helm hook that no installation or upgrade runs");
     }
     let Some(live) = live else {
         return Some("the cluster does not have it, and it would run again");
     };
     let mut conditions = items(&live["status"]["conditions"]);
     if manifest["kind"] == "Pod" {
-        Some("it is a hook that has run")
+        Some("it is a Helm hook that has run")
     } else if !live["spec"]["ttlSecondsAfterFinished"].is_null() {
         Some("it deletes itself, and could then run again")
     } else if conditions.any(|it| it["type"] == "Failed" && it["status"] == "True") {

@@ -26,7 +26,7 @@ const IMAGE: &str = concat!("fedhub:", env!("CARGO_PKG_VERSION"));
 /// it again replaces an unused invitation. A connected agent keeps working until the new one is used.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The member's name: that of its KubeFedCluster
+    /// The member's name, which is also the name of its KubeFedCluster
     #[arg(value_parser = object_name)]
     name: String,
     /// Where the agent reaches the hub's --tunnel-listen, such as https://hub.example.com

@@ -50,7 +50,8 @@ impl Invite<'_> {
         };
         ensure!(
             secret != TUNNEL_SECRET && hub.other_user_of(&secret, name).is_none(),
-            "the Secret {secret} has another use; give {name} another name or spec.secretRef"
+            "the Secret {secret} is used by another member or by the hub itself; choose another \
+             name than {name}, or name another Secret in its spec.secretRef"
         );
         let stored = hub.remote.get::<Secret>(within, &secret).await?;
         ensure!(

@@ -23,19 +23,20 @@ const SHORTEST_TTL: Duration = Duration::from_secs(600);
 /// What to change in how the hub signs in. `None` keeps what the member has.
 #[derive(clap::Args, Clone, Copy, Debug, Default, PartialEq)]
 pub struct CredentialFlags {
-    /// Store the context's own credentials, and make nothing in the member [default: as joined, or false]
+    /// Store the context's own credentials instead of creating a ServiceAccount in the member
+    /// [default: as joined, or false]
     #[arg(long, value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
     pub use_kubeconfig: Option<bool>,
     /// Grant only what the enabled types and scheduling need. Join again after enabling a type
     /// [default: as joined, or false]
     #[arg(long, value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
     pub least_privilege: Option<bool>,
-    /// Under least privilege, also let the hub cordon nodes, evict Pods and run Jobs, for NodeReloads
-    /// [default: as joined, or false]
+    /// With --least-privilege, also let the hub cordon nodes, evict Pods and run Jobs, which
+    /// NodeReloads need [default: as joined, or false]
     #[arg(long = "allow-node-reloads", value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
     pub node_reloads: Option<bool>,
-    /// Use tokens of this life, at least 10m, which the hub renews; 0s for a token that does not
-    /// expire [default: as joined, or 0s]
+    /// How long each token lasts before the hub has to renew it: at least 10m, or 0s for a token
+    /// that does not expire [default: as joined, or 0s]
     #[arg(long, value_name = "DURATION", value_parser = token_ttl)]
     pub token_ttl: Option<GoDuration>,
 }
@@ -120,10 +121,16 @@ impl CredentialFlags {
         let earlier = Traces::read(hub, member, account).await?.limits();
         let limits = self.applied_to(earlier);
         if limits.least_privilege && self.least_privilege.is_none() {
-            member.say("keeps least privilege, which --least-privilege=false lifts");
+            member.say(
+                "keeps least privilege, as it was last joined; --least-privilege=false grants \
+                 full access",
+            );
         }
         if let Some(ttl) = limits.token_ttl.filter(|_| self.token_ttl.is_none()) {
-            member.say(format!("keeps tokens of {ttl}, which --token-ttl 0s lifts"));
+            member.say(format!(
+                "keeps tokens of {ttl}, as it was last joined; --token-ttl 0s gives a token that \
+                 does not expire"
+            ));
         }
         Ok(Credentials::ServiceAccount(limits))
     }

@@ -24,8 +24,8 @@ use crate::output::{self, YamlOnly};
 /// Make a cluster a member
 ///
 /// It makes a ServiceAccount in the cluster, stores its token and a KubeFedCluster on the hub, and
-/// waits until the member is ready. It is safe to run again, keeps the limits of an earlier run, and
-/// takes back what it wrote if it fails.
+/// waits until the member is ready. It is safe to run again, and then keeps the earlier run's
+/// --least-privilege and --token-ttl. If it fails, it undoes what it wrote.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -41,10 +41,10 @@ pub struct Args {
     /// Accept that the member is now another cluster, because it was rebuilt
     #[arg(long)]
     rebuilt: bool,
-    /// Stop at an object that exists and that an earlier run did not make; false updates it
+    /// Fail if an object exists that no earlier join created; with false, update that object
     #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = ArgAction::Set)]
     error_on_existing: bool,
-    /// How long the hub has to find the member ready; 0s checks nothing
+    /// How long to wait for the member to become ready; 0s skips the check
     #[arg(long, value_name = "DURATION", default_value = "60s")]
     timeout: GoDuration,
     /// Only say what would be written

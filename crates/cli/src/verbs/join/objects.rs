@@ -108,8 +108,9 @@ impl<'a> Joining<'a> {
         };
         ensure!(
             limits.token_ttl.is_none() || !self.needs_kubeconfig(),
-            "--token-ttl cannot go with a context that has a tls-server-name or a proxy password; \
-             give --token-ttl 0s for a token that does not expire, or use another context"
+            "--token-ttl cannot be used with a context that has a tls-server-name or a proxy \
+             password; give --token-ttl 0s for a token that does not expire, or use another \
+             context"
         );
         if self.needed.iter().any(Permission::escalates) {
             output::warning(

@@ -80,6 +80,7 @@ fn is_probed(cluster: &Item) -> bool {
 
 pub fn not_ready(name: &str, cause: &str) -> anyhow::Error {
     anyhow!(
-        "{name} is not ready: {cause}; correct that and try again, or do not wait with --timeout 0s"
+        "{name} is not ready: {cause}; correct that and try again, or add --timeout 0s to join \
+         without waiting"
     )
 }

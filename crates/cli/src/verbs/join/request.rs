@@ -55,9 +55,10 @@ impl Join {
         let recorded = (hub.cluster(name).and_then(registration)).and_then(|it| it.uid);
         ensure!(
             recorded.is_none() || !self.rebuilt,
-            "--rebuilt has to read which cluster {name} now is, and this context cannot; join \
-             with --timeout 0s in its place, then set the annotation {CLUSTER_UID_ANNOTATION} of \
-             the KubeFedCluster to the UID that its Ready condition quotes"
+            "--rebuilt has to read which cluster {name} now is, and this context cannot read \
+             that; join with --timeout 0s instead of --rebuilt, then set the annotation \
+             {CLUSTER_UID_ANNOTATION} of the KubeFedCluster to the UID that its Ready condition \
+             quotes"
         );
         Ok(recorded)
     }

@@ -64,7 +64,7 @@ impl Join {
                 member
             }
         };
-        member.say("keeps its stored credentials, which --use-kubeconfig replaces");
+        member.say("keeps its stored credentials; add --use-kubeconfig to replace them");
         let decide = |now: &Item| {
             let is_change = now.clone().merged(&patch).body != now.body;
             is_change.then(|| ObjectEdit::Patch(patch.clone(), "updated"))

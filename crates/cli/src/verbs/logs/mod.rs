@@ -32,11 +32,12 @@ const TAIL_BY_LABEL: i64 = 10;
 
 /// Print the logs of a workload's or an application's Pods, from all members at once
 ///
-/// Each line begins with its cluster and Pod. A member that is down is a warning. Control
+/// Each line begins with its cluster and Pod. If a member is down, it warns and goes on. Control
 /// characters are taken out.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Pod's name, or what has Pods, such as deployment/web, service/web or application/shop
+    /// A Pod's name, or an object that has Pods, such as deployment/web, service/web or
+    /// application/shop
     #[arg(value_name = "POD|TYPE/NAME", required_unless_present = "selector")]
     subject: Option<Subject>,
     /// The container, as for -c

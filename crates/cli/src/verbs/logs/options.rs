@@ -20,7 +20,7 @@ pub struct Options {
     /// Every container, init containers included
     #[arg(long, value_name = "BOOL", default_value_t = false, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set, conflicts_with = "container")]
     pub all_containers: bool,
-    /// Keep printing, and take in new Pods and restarted containers
+    /// Keep printing, including the logs of new Pods and restarted containers
     #[arg(short, long)]
     follow: bool,
     /// The log from before each container's last restart

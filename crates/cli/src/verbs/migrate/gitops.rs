@@ -47,7 +47,9 @@ pub fn owners(parts: &[HubObject]) -> Vec<GitOpsOwner> {
 pub fn crd_warnings(crds: &[OutdatedCrd]) -> impl Iterator<Item = Warning> {
     crds.iter().filter_map(|crd| {
         let owner = marks(&crd.live).first()?.owner();
-        let message = format!("{owner} may undo its upgrade, and must never prune it");
+        let message = format!(
+            "{owner} may undo the upgrade of this CRD; make sure that it never prunes the CRD"
+        );
         Some(Warning::new(
             WarningReason::CrdTracked,
             crd.title(),

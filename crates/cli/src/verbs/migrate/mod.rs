@@ -38,7 +38,7 @@ pub struct Args {
     /// Go ahead although copies would change or be deleted, or could not be checked
     #[arg(long, requires = "yes")]
     accept_changes: bool,
-    /// How long to wait for KubeFed's lock to lapse
+    /// How long to wait for KubeFed's leader lock to expire
     #[arg(long, value_name = "DURATION", default_value = "3m")]
     timeout: GoDuration,
     #[command(flatten)]
@@ -79,8 +79,8 @@ impl Args {
         }
         ensure!(
             !needs_acceptance || self.accept_changes,
-            "copies would change or could not be checked, so nothing was changed; settle what the \
-             report lists, or add --accept-changes"
+            "copies would change or could not be checked, so nothing was changed; resolve what \
+             the report lists, or add --accept-changes"
         );
 
         // A missing permission must show while KubeFed still runs.

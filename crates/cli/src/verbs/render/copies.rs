@@ -152,7 +152,7 @@ impl Iterator for RenderedCopies {
                 .get_mut(key)
                 .is_none_or(|it| it.insert(cluster.clone()));
             if !is_first && object.spec.main_in(cluster).key() == key {
-                failures.push(format!("another object gives {cluster} its {key}"));
+                failures.push(format!("another object also writes {key} to {cluster}"));
             }
             is_first
         });

@@ -22,8 +22,8 @@ use crate::types::files::is_a;
 /// Print the manifests that each cluster would get
 ///
 /// If the files include KubeFedClusters, no cluster is needed. Otherwise the clusters, types and
-/// FederatedNamespaces are read from the hub. The output includes the values of Secrets, but for
-/// an application's.
+/// FederatedNamespaces are read from the hub. The output includes the values of FederatedSecrets.
+/// An application's Secrets are masked unless you give --show-secrets.
 #[derive(clap::Args)]
 #[command(mut_arg("filename", |arg| arg.required(true)))]
 pub struct Args {
@@ -51,8 +51,8 @@ impl Args {
         let objects = self.files.read()?.unwrap_or_default();
         let (mut hub, mut namespace) = (None, self.namespace.clone().unwrap_or("default".into()));
         if !objects.iter().any(|object| is_a(object, &kinds::CLUSTER)) {
-            let need =
-                "the files have no KubeFedCluster, so the hub is needed; add some to do without";
+            let need = "the files have no KubeFedCluster, so the hub is needed; add KubeFedClusters to \
+                 them to render without a hub";
             hub = Some(connection.hub().await.context(need)?);
             namespace = connection.namespace_or_default(&self.namespace).await?;
         }

@@ -282,9 +282,16 @@ async fn changed_dependencies(
         };
         let dependency = RolloutTarget::open(connection, &one).await?;
         let mut stored = History::of(&dependency).await?.revisions.into_iter();
-        let found = stored.find(|it| *wanted == it.revision.as_str()).with_context(|| {
-            format!("revision {} went with a revision of {} that is no longer stored, so nothing was undone", revision.number, dependency.title())
-        })?;
+        let found = stored
+            .find(|it| *wanted == it.revision.as_str())
+            .with_context(|| {
+                format!(
+                    "revision {} needs a revision of {} that is no longer stored, so nothing was \
+                     undone",
+                    revision.number,
+                    dependency.title()
+                )
+            })?;
         changed.push((dependency, found.content));
     }
     Ok(changed)

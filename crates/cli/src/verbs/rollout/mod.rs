@@ -15,7 +15,7 @@ use crate::output::{self, Format};
 use crate::screen::{Cell, Screen, Tone};
 use crate::selecting::One;
 
-/// Follow and steer the rollout of an application, or of a federated object that has spec.rollout
+/// Watch and control the rollout of an application, or of a federated object that has spec.rollout
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -44,31 +44,31 @@ enum Steering {
         /// How long to wait [default: no limit]
         #[arg(long, value_name = "DURATION", value_parser = at_least_a_second)]
         timeout: Option<GoDuration>,
-        /// Print it once, as data
+        /// Print the status once, in this format
         #[arg(short, long, value_name = "FORMAT")]
         output: Option<Format>,
     },
-    /// List the stored revisions, and the clusters that are given each
+    /// List the stored revisions, and which clusters get each one
     History {
         #[command(flatten)]
         one: One,
         /// Print this revision's template or resources, and its overrides
         #[arg(long, value_name = "NUMBER")]
         revision: Option<u64>,
-        /// Print the same as data
+        /// Print the result in this format
         #[arg(short, long, value_name = "FORMAT")]
         output: Option<Format>,
     },
-    /// Change no further cluster; drift is still corrected
+    /// Stop the rollout from reaching more clusters; the hub still repairs edited copies
     Pause(One),
     /// Lift a pause, or let a halted rollout try again
     Resume(One),
-    /// Start the manual stage, or end the soak, that the rollout waits at
+    /// Let a waiting rollout go on, by starting its manual stage or ending its soak time
     Promote(One),
     /// Put an earlier revision's template or resources, and its overrides, back in the spec
     ///
-    /// A federated object's replica counts stay as they are. The stable revision reaches all clusters at once, and any
-    /// other goes through the stages.
+    /// A federated object's replica counts stay as they are. The last revision that was healthy
+    /// everywhere reaches all clusters at once. Any other revision goes through the stages.
     Undo {
         #[command(flatten)]
         one: One,

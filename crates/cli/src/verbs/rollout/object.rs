@@ -250,7 +250,7 @@ impl RolloutTarget {
                 Some(Ok(Some(now))) if now.uid() == self.object.uid() => self.object = now,
                 // The watch opens itself again.
                 Some(Err(_)) => {}
-                _ => bail!("{title} was deleted; apply it again if that was not meant"),
+                _ => bail!("{title} was deleted; apply it again if that was a mistake"),
             }
             self.check_staged()?;
         }
@@ -262,8 +262,9 @@ impl RolloutTarget {
             self.object.data["spec"]["rollout"].is_object()
                 || self.application().is_some()
                 || self.current().is_some(),
-            "{} has no spec.rollout, so it has no stages or history; add one, or use \
-             `fedhub wait`; KubeFed's own CRDs drop it until `fedhub install`",
+            "{} has no spec.rollout, so it has no stages or history; add one, or use `fedhub \
+             wait`. If the hub still has KubeFed's own CRDs, they drop that field until you run \
+             `fedhub install`",
             self.title()
         );
         Ok(())

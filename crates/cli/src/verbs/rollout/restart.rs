@@ -30,7 +30,8 @@ use crate::selecting::Several;
 /// Replace the Pods of Deployments, StatefulSets, DaemonSets or applications, stage by stage
 ///
 /// A restart is a new revision, so it goes through spec.rollout if there is one, and otherwise to
-/// all clusters at once. An application's workloads can be named by their own type, but not by -l.
+/// all clusters at once. You can name an application's workload, such as deployment/web, but -l
+/// does not look inside applications.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -38,7 +39,8 @@ pub struct Args {
     /// Restart although the last rollout failed, and so try its spec again
     #[arg(long)]
     force: bool,
-    /// Store no edit. With server, which is what the flag alone means, the server checks them
+    /// Only say what would be restarted. With server, which the flag alone means, the API server
+    /// also checks each change
     #[arg(long, value_name = "WHERE", default_value = "none", default_missing_value = "server", num_args = 0..=1, require_equals = true)]
     dry_run: DryRun,
 }
@@ -92,7 +94,8 @@ impl Args {
             output::change(is_dry_run, printable(format!("{title} restarted")));
             if let Some(pause) = restart.pause() {
                 output::warning(format!(
-                    "{title} waits, since it has the annotation {pause}"
+                    "{title} waits, since it has the annotation {pause}; remove that to let the \
+                     restart begin"
                 ));
             }
         }
@@ -252,7 +255,7 @@ impl Restart {
             let now = api.get(&self.object.name_any()).await?;
             ensure!(
                 now.uid() == self.object.uid(),
-                "{} was made anew meanwhile; try again",
+                "{} was deleted and created again meanwhile; try again",
                 self.title()
             );
             let change = self.change(&now.data["spec"]);

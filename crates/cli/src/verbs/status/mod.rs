@@ -11,9 +11,9 @@ use crate::output::{self, Format};
 use crate::screen::Screen;
 use crate::selecting::{Many, Subject};
 
-/// Show applications and federated objects by clusters, problems first
+/// Show the state of applications and federated objects in each cluster, with problems first
 ///
-/// It reads only the hub, and needs no right in the hub's own namespace.
+/// It reads only the hub, and needs no permission in the hub's own namespace.
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this type or object, such as fdeploy, deployment/web or application/shop
@@ -26,7 +26,7 @@ pub struct Args {
     /// Keep showing changes until interrupted
     #[arg(short, long)]
     watch: bool,
-    /// Print everything known, for programs
+    /// Print all the details in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
 }

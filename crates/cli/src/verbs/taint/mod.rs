@@ -13,10 +13,10 @@ use crate::hub::Hub;
 use crate::output;
 use crate::request::{During, retry_conflicts};
 
-/// Add or remove taints, which keep away from a member the objects that do not tolerate them
+/// Add or remove a member's taints, which keep away the objects that do not tolerate them
 ///
-/// NoSchedule keeps new copies away. NoExecute also removes those that are there, subject to the
-/// brake on mass removal.
+/// NoSchedule keeps new copies away. NoExecute also removes the copies that are there. If that
+/// would remove many copies, or data, the hub waits for `fedhub approve`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The name of the KubeFedCluster

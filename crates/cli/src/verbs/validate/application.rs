@@ -67,7 +67,8 @@ pub fn check(
     let has_content = CONTENT_FIELDS.iter().any(|it| !spec[*it].is_null());
     for (_, note) in refusals {
         if is_about_content(&note) && !has_content {
-            let message = "it has no content, so only `fedhub apply` takes it, with the resources";
+            let message = "it has no content, so give it to `fedhub apply` together with the files of its \
+                 resources";
             notes.push(Note::warning("/spec", message));
         } else {
             notes.push(note);
@@ -210,7 +211,8 @@ fn bad_names(manifest: &Value) -> Vec<Note> {
     let group = text(&manifest["apiVersion"]).rsplit_once('/');
     let name = text(&metadata["name"]);
     if !name.is_empty() && check_copy_name(group.unwrap_or_default().0, name).is_err() {
-        let rule = "a name is up to 253 lower-case letters, digits and inner hyphens and dots";
+        let rule = "a name may have up to 253 lower-case letters, digits, hyphens and dots, and must \
+             begin and end with a letter or digit";
         notes.push(Note::error("/metadata/name", rule));
     }
     for (key, value) in metadata["labels"].as_object().into_iter().flatten() {

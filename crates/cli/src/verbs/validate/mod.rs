@@ -25,9 +25,9 @@ use crate::types::files::is_a;
 
 /// List every problem in federated manifests, without a cluster
 ///
-/// It checks the hub's own kinds, the templates of Kubernetes' built-in kinds, and what the
-/// overrides make of them for each cluster that the files have or name. Other objects are passed
-/// over. It exits with 1 if there is an error.
+/// It checks the hub's own kinds, and their templates of Kubernetes' built-in kinds. It also checks
+/// the result of the overrides for each cluster that the files mention. It skips other objects. It
+/// exits with 1 if there is an error.
 #[derive(clap::Args)]
 #[command(mut_arg("filename", |arg| arg.required(true)))]
 pub struct Args {
@@ -153,8 +153,8 @@ pub async fn validate(preview: &Preview<'_>) -> Result<Vec<FileProblem>> {
         }
         if matches!(role, ObjectRole::Untold) {
             let message = format!(
-                "the target of {} cannot be told, so its template and overrides are not checked; \
-                 add its FederatedTypeConfig to the files, or apiVersion to the template",
+                "the files do not show which type {} wraps, so its template and overrides are not \
+                 checked; add its FederatedTypeConfig to the files, or apiVersion to the template",
                 object.kind()
             );
             notes.push(Note::warning("/kind", message));

@@ -219,7 +219,7 @@ pub fn about_copy(pointer: String, violation: &Violation) -> Note {
     match violation.flaw {
         Flaw::Unknown | Flaw::Missing => Note::warning(
             pointer,
-            format!("{violation}, going by Kubernetes {RELEASE}"),
+            format!("{violation}, according to Kubernetes {RELEASE}"),
         ),
         Flaw::Form | Flaw::Rule | Flaw::Misspelt => Note::error(pointer, violation.to_string()),
     }

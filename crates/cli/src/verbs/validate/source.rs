@@ -48,7 +48,7 @@ pub fn check(
             continue;
         }
         notes.push(match problem.may_pass {
-            true => Note::warning(at, format!("going by the files, {}", problem.message)),
+            true => Note::warning(at, format!("according to the files, {}", problem.message)),
             false => Note::error(at, problem.message),
         });
     }

@@ -19,15 +19,15 @@ use crate::live::resource::ResourceStatus;
 use crate::output;
 use crate::selecting::Several;
 
-const IF_DELETED: &str = "apply it again if that was not meant";
+const IF_DELETED: &str = "apply it again if that was a mistake";
 /// How long the hub's cluster has to answer when nothing is waited for.
 const ONE_CHECK: Duration = Duration::from_secs(30);
 
 /// Wait until applications or federated objects are healthy in every selected cluster
 ///
-/// It shows each cluster's progress, and fails with the reason if an object stalls, is deleted,
-/// or is not ready in time. Only the current generation counts, and all have to be ready at once.
-/// A resource of an application stands for the whole application.
+/// It shows each cluster's progress, and fails with the reason if an object stalls, is deleted, or
+/// is not ready in time. Only the latest spec counts, and all the objects have to be ready at the
+/// same time. If you name a resource of an application, it takes the whole application.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -35,7 +35,7 @@ pub struct Args {
     /// How long to wait for all of them, or 0 to check once
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     timeout: GoDuration,
-    /// Accepted for kubectl's sake: condition=Ready is what is always waited for
+    /// Accepted so that `kubectl wait` commands work; the only value is condition=Ready
     #[arg(long = "for", value_name = "CONDITION", value_parser = only_ready)]
     _condition: Option<String>,
 }
@@ -107,7 +107,7 @@ async fn await_ready(
         }
         if let Some((kind, cause)) = report.idle_kinds.pop_first() {
             bail!(
-                "the type {kind} is not enabled, so its status is not kept up ({cause}); run \
+                "the type {kind} is not enabled, so its status is not updated ({cause}); run \
                  `fedhub enable`, or check --kubefed-namespace"
             );
         }
@@ -143,7 +143,7 @@ async fn await_ready(
         let message = absence.unwrap_or(&worst.assessment.message);
         *obstacle = format!("{} is not ready: {message}", progress.title(worst));
         if unready.len() > 1 {
-            *obstacle += &format!("; nor are {} more", unready.len() - 1);
+            *obstacle += &format!("; {} more are not ready either", unready.len() - 1);
         }
         ensure!(!checks_once, "{obstacle}; see `fedhub explain`");
     }
@@ -162,7 +162,7 @@ fn choose<'a>(
         let type_ = reader.find(type_name)?;
         ensure!(
             !report.forbidden_kinds.contains(&type_.kind),
-            "you may not list {}; use a --context that is allowed to",
+            "you may not list {}; use a --context that has this permission",
             type_.qualified_name()
         );
         let is_meant = |it: &ResourceStatus| {
