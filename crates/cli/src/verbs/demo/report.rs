@@ -94,6 +94,7 @@ pub async fn things_to_try(fleet: &DemoFleet) -> Result<String> {
     let programs = quote(&programs::link_all(&fleet.sandbox).await?)?;
     let first = fleet.members.first().context("the demo has no member")?;
     let first = first.cluster.name();
+    let system = &fleet.hub.namespace;
     Ok(format!(
         r#"The kubeconfig has a context for the hub and for each member, and the folder has fedhub, kubectl
 and Helm. In another terminal, try:
@@ -102,7 +103,7 @@ and Helm. In another terminal, try:
   export PATH={programs}:"$PATH"
 
   # The members, and the application as the hub sees it
-  fedhub clusters
+  kubectl -n {system} get kubefedclusters --show-labels
   kubectl fedhub status -n {NAMESPACE}
   kubectl -n {NAMESPACE} get fedhub
 
