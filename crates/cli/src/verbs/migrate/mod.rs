@@ -38,7 +38,7 @@ pub struct Args {
     /// Go ahead although copies would change or be deleted, or could not be checked
     #[arg(long, requires = "yes")]
     accept_changes: bool,
-    /// How long to wait for KubeFed's lock to lapse
+    /// How long to wait for KubeFed's leader lock to expire
     #[arg(long, value_name = "DURATION", default_value = "3m")]
     timeout: GoDuration,
     #[command(flatten)]
@@ -54,7 +54,7 @@ impl Args {
         let (report, steps) = examine(&hub, &self.plugins.policy()).await?;
         match self.output {
             Some(format) => format.value(&report)?,
-            None => output::document(&output::printable_lines(&report))?,
+            None => output::report(&output::printable_lines(&report))?,
         }
         // Once the hub has been changed in full, refusing would prevent nothing.
         let changes_hub = (steps.iter()).any(|step| !matches!(step, TakeoverStep::AwaitLock));
@@ -79,8 +79,8 @@ impl Args {
         }
         ensure!(
             !needs_acceptance || self.accept_changes,
-            "copies would change or could not be checked, so nothing was changed; settle what the \
-             report lists, or add --accept-changes"
+            "copies would change or could not be checked, so nothing was changed; resolve what \
+             the report lists, or add --accept-changes"
         );
 
         // A missing permission must show while KubeFed still runs.
