@@ -1,6 +1,7 @@
 //! Running members, and the registry of them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -21,7 +22,7 @@ const STAGGER: Duration = Duration::from_millis(10);
 #[derive(Debug)]
 pub struct MemberClient {
     name: String,
-    access: Result<Access, AccessError>,
+    access: Result<Arc<Access>, AccessError>,
     settings: watch::Sender<ProbeSettings>,
     /// The latest token, once the one that the client began with has been replaced.
     token: watch::Sender<Option<HeaderValue>>,
@@ -78,7 +79,7 @@ impl MemberClient {
         };
         Self {
             name: name.into(),
-            access,
+            access: access.map(Arc::new),
             settings,
             token,
             health,
@@ -106,7 +107,7 @@ impl MemberClient {
     /// Whether it can carry on under `access`: it is the same, or has only a new token. The client
     /// gets that token once a probe has shown that it leads to the cluster on record.
     fn carries_on_under(&mut self, access: &Result<Access, AccessError>) -> bool {
-        if self.access == *access {
+        if self.access.as_deref() == access.as_ref() {
             return true;
         }
         let (Ok(earlier), Ok(later)) = (&self.access, access) else {
@@ -117,7 +118,7 @@ impl MemberClient {
         match later.new_token_for(earlier) {
             Some(token) if is_on_record && is_ready => {
                 self.token.send_replace(Some(token.clone()));
-                self.access = access.clone();
+                self.access = Ok(Arc::new(later.clone()));
                 true
             }
             _ => false,
@@ -146,6 +147,11 @@ impl MemberClients {
             network,
             ..Self::default()
         }
+    }
+
+    /// The way into a member, unless its configuration is unusable.
+    pub fn access(&self, name: &str) -> Option<&Arc<Access>> {
+        self.members.get(name)?.access.as_ref().ok()
     }
 
     /// Forgets a member, which stops its probes.

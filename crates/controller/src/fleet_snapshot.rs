@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fedhub_client::Client;
+use fedhub_client::{Access, Client};
 use fedhub_core::{Cluster, FederatedType, Name};
 use tokio::sync::oneshot;
 
@@ -13,6 +13,8 @@ use crate::http::{PlacementQuestion, Question, Questions};
 pub struct FleetSnapshot {
     /// The hub's own API server. Like the members' clients, it sends no write without the lease.
     pub hub: Client,
+    /// The name that marks what this hub writes.
+    pub identity: Name,
     /// The namespace that holds the hub's configuration.
     pub system_namespace: Name,
     /// Whether the hub works in that namespace only.
@@ -57,6 +59,8 @@ pub struct MemberSnapshot {
     pub cluster: Cluster,
     /// The way in, while it is ready. New credentials make a new client.
     pub client: Option<Client>,
+    /// The address and credentials that its probes use.
+    pub access: Option<Arc<Access>>,
     /// Whether it or the whole hub is paused, so that nothing may be written to it.
     pub paused: bool,
 }

@@ -17,11 +17,13 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use fedhub_api::{KubeFedCluster, KubeFedClusterSpec, TlsValidation};
 use http::{HeaderName, HeaderValue, Uri};
 use k8s_openapi::api::core::v1::Secret;
 use rustls::pki_types::{CertificateDer, ServerName};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::context::Context;
 use self::entries::filled;
@@ -155,6 +157,23 @@ impl Access {
     /// The API server's address.
     pub fn endpoint(&self) -> &Uri {
         &self.endpoint
+    }
+
+    /// Whether it leads through an agent, so that its address means nothing to anyone else.
+    pub fn is_tunnelled(&self) -> bool {
+        self.tunnel.is_some()
+    }
+
+    /// Its `server` and `certificate-authority-data`, as a kubeconfig has them. Neither is secret.
+    pub fn server_and_authorities(&self) -> Value {
+        let pem = self.authorities.iter().map(|der| {
+            let body = BASE64_STANDARD.encode(der);
+            format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
+        });
+        json!({
+            "server": self.endpoint.to_string().trim_end_matches('/'),
+            "certificate-authority-data": BASE64_STANDARD.encode(pem.collect::<String>()),
+        })
     }
 
     /// Its token, if nothing else sets it apart from `earlier`.

@@ -7,8 +7,6 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use http::HeaderValue;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -198,14 +196,7 @@ fn renewal_time(expiry: Timestamp) -> Option<Instant> {
 }
 
 fn cluster_info(access: &Access) -> Value {
-    let pem = access.authorities.iter().map(|der| {
-        let body = BASE64_STANDARD.encode(der);
-        format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
-    });
-    let mut info = json!({
-        "server": access.endpoint.to_string().trim_end_matches('/'),
-        "certificate-authority-data": BASE64_STANDARD.encode(pem.collect::<String>()),
-    });
+    let mut info = access.server_and_authorities();
     // No rule limits these, so a member's Secret does not get to tell them to a plugin.
     if access.origin != Origin::Member {
         let rest = json!({

@@ -65,6 +65,7 @@ impl Engine {
                 cluster: cluster.clone(),
                 client: (self.members.by_name.get(name))
                     .and_then(|member| member.client().cloned()),
+                access: self.fleet.access(name).cloned(),
                 paused: cluster.paused || is_paused(&kinds::CONFIG, CONFIG_NAME),
             };
             (name.clone(), member_snapshot)
@@ -72,6 +73,7 @@ impl Engine {
         let types = self.view.types().filter(|found| found.idle.is_none());
         FleetSnapshot {
             hub: self.hub.clone(),
+            identity: (self.view.settings()).map_or_else(Arc::default, |it| it.identity.clone()),
             system_namespace: self.view.system_namespace.clone(),
             is_namespaced: (self.view.settings()).is_some_and(|found| found.is_namespaced()),
             types: types.cloned().collect(),
