@@ -29,6 +29,7 @@ mod gateway;
 mod health;
 mod identity;
 mod install;
+mod inventory;
 mod jobs;
 mod kubefed;
 mod leaving;

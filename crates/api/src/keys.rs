@@ -48,6 +48,22 @@ pub const FAILOVER_ANNOTATION: &str = "fedhub.io/failover";
 pub const CLUSTER_UID_ANNOTATION: &str = "fedhub.io/cluster-uid";
 /// Annotation on a KubeFedCluster: the member that its cluster already is. The hub keeps it.
 pub const SECOND_NAME_ANNOTATION: &str = "fedhub.io/second-name-of";
+/// Label on what `fedhub join` makes, to find it by.
+pub const JOINED_LABEL: &str = "fedhub.io/joined";
+/// Annotation on all that it makes: `HUB/MEMBER`, the hub's identity and the member's name.
+pub const JOINED_AS_ANNOTATION: &str = "fedhub.io/joined-as";
+/// Annotation on a KubeFedCluster and its Secret: the ClusterProfile or Cluster API Cluster that the
+/// hub made them from, as `RESOURCE.GROUP/NAMESPACE/NAME`.
+pub const JOINED_FROM_ANNOTATION: &str = "fedhub.io/joined-from";
+/// Annotation on such a Secret: `"true"` once its KubeFedCluster has existed.
+pub const HAS_JOINED_ANNOTATION: &str = "fedhub.io/has-joined";
+/// Annotation on such a KubeFedCluster: why it no longer follows its source.
+pub const SOURCE_PROBLEM_ANNOTATION: &str = "fedhub.io/source-problem";
+/// Annotation on such a KubeFedCluster, and on a ClusterProfile that the hub publishes: the labels
+/// that the hub has copied to it, as JSON.
+pub const COPIED_LABELS_ANNOTATION: &str = "fedhub.io/copied-labels";
+/// Annotation on a ClusterProfile or a Cluster API Cluster: `"false"` keeps the hub from joining it.
+pub const JOIN_ANNOTATION: &str = "fedhub.io/join";
 /// The key of the `NoSchedule` taint that `fedhub cordon` adds.
 pub const CORDON_TAINT: &str = "fedhub.io/unschedulable";
 

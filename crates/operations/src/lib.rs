@@ -1,11 +1,13 @@
-//! Internal to fedhub: the controllers of ClusterAdoption, NodeReload and EvacuationPlan.
+//! Internal to fedhub: the controllers of ClusterAdoption, NodeReload and EvacuationPlan, and the
+//! [`inventory`].
 //!
 //! They run beside the hub while it leads, with its clients and with watches of their own. Each
-//! object is worked on by a task of its own, so that none can delay another.
+//! operation is worked on by a task of its own, so that none can delay another.
 
 mod adoption;
 mod driver;
 mod evacuation;
+pub mod inventory;
 mod nodes;
 mod reload;
 mod report;
@@ -33,7 +35,15 @@ pub struct Enabled {
 }
 
 /// Runs the controllers whenever there is a snapshot, until its sender is dropped.
-pub async fn run(mut snapshot: watch::Receiver<Option<Arc<FleetSnapshot>>>, enabled: Enabled) {
+pub async fn run(snapshot: watch::Receiver<Option<Arc<FleetSnapshot>>>, enabled: Enabled) {
+    while_leading(snapshot, move |snapshots| serve(snapshots, enabled)).await;
+}
+
+/// Starts `serve` afresh each time that this process begins to lead.
+async fn while_leading<F: Future<Output = ()>>(
+    mut snapshot: watch::Receiver<Option<Arc<FleetSnapshot>>>,
+    serve: impl Fn(SnapshotReceiver) -> F,
+) {
     loop {
         let first = snapshot
             .wait_for(Option::is_some)
@@ -55,7 +65,7 @@ pub async fn run(mut snapshot: watch::Receiver<Option<Arc<FleetSnapshot>>>, enab
         };
         tokio::select! {
             () = relay => {}
-            () = serve(snapshots, enabled) => {}
+            () = serve(snapshots) => {}
         }
         if snapshot.has_changed().is_err() {
             return;

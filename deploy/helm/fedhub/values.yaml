@@ -38,6 +38,18 @@ operations:
   clusterAdoption: true
   deployable: true
 
+# Lists of namespaces, which must exist. The hub gets rights in those only. See docs/inventory.md.
+inventory:
+  # Where to publish each member as a ClusterProfile.
+  publishClusterProfiles: []
+  # Whose ClusterProfiles, and whose Cluster API Clusters, become members. Anyone who may write those
+  # objects there can join a cluster, and so receive Secrets.
+  joinClusterProfiles: []
+  joinClusterAPI: []
+  # For joinClusterProfiles: each access provider's name and execConfig. credentialPlugins has to
+  # permit the commands.
+  providers: []
+
 rbac:
   # Add the federated kinds to the built-in view, edit and admin roles. Only in Cluster scope.
   aggregate: true

@@ -155,3 +155,54 @@ fn values_reach_their_objects() {
     let expression = alert["expr"].as_str().unwrap();
     assert!(expression.contains(&own_series), "{expression}");
 }
+
+#[test]
+fn an_inventory_gives_rights_in_its_own_namespaces_only() {
+    let may_join = |objects: &[Value]| {
+        let joining = json!({
+            "apiGroups": ["core.kubefed.io"], "resources": ["kubefedclusters"], "verbs": ["create"],
+        });
+        json!(all_of(objects, "Role"))
+            .to_string()
+            .contains(&joining.to_string())
+    };
+    assert!(!may_join(&rendered(
+        "inventory: {publishClusterProfiles: [queue]}"
+    )));
+
+    let objects = rendered(
+        "
+        inventory:
+          publishClusterProfiles: [queue]
+          joinClusterProfiles: [fleet]
+          joinClusterAPI: [machines]
+          providers: [{name: cloud, execConfig: {command: sign}}]",
+    );
+    assert!(may_join(&objects));
+    assert!(
+        !json!(all_of(&objects, "ClusterRole"))
+            .to_string()
+            .contains("x-k8s.io")
+    );
+    let container = container(the(&objects, "Deployment"));
+    for (namespace, flag, granted) in [
+        (
+            "queue",
+            "--publish-cluster-profiles",
+            "clusterprofiles/status",
+        ),
+        ("fleet", "--join-cluster-profiles", "clusterprofiles"),
+        ("machines", "--join-cluster-api", "secrets"),
+    ] {
+        assert!(
+            container["args"]
+                .to_string()
+                .contains(&format!("{flag}={namespace}"))
+        );
+        let mut roles = all_of(&objects, "Role");
+        roles.retain(|role| role["metadata"]["namespace"] == namespace);
+        assert_eq!(roles.len(), 1, "{namespace}");
+        assert!(roles[0]["rules"].to_string().contains(granted), "{granted}");
+    }
+    assert_eq!(container["volumeMounts"][0]["name"], "fedhub-providers");
+}

@@ -29,7 +29,7 @@ fn every_member_is_a_row_whatever_its_state() {
         listing["clusters"][0],
         json!({
             "name": "fir", "connection": "Direct", "labels": labels, "paused": false,
-            "taints": [], "heldRemovals": 0, "failoverSuspended": false,
+            "taints": [], "heldRemovals": 0, "failoverSuspended": false, "sourceProblem": null,
             "ready": true, "reason": "ClusterReady", "message": ready["message"], "hub": ready, "probe": ready,
             "kubernetesVersion": version, "nodes": {"ready": 1, "total": 1}, "missingPermissions": [],
         })

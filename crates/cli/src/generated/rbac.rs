@@ -60,6 +60,24 @@ fn operations() -> Value {
     })
 }
 
+/// What the inventory needs in each namespace that the chart's list of the same name has.
+fn inventory() -> Value {
+    let profiles = |resource, verbs| rule("multicluster.x-k8s.io", resource, verbs);
+    let events = rule("", "events", "create");
+    json!({
+        "publishClusterProfiles": [
+            profiles("clusterprofiles", "list watch create patch delete"),
+            profiles("clusterprofiles/status", "patch"),
+        ],
+        "joinClusterProfiles": [profiles("clusterprofiles", "list watch"), events],
+        "joinClusterAPI": [
+            rule("cluster.x-k8s.io", "clusters", "list watch"),
+            rule("", "secrets", "list watch"),
+            events,
+        ],
+    })
+}
+
 /// A rule for each group of `resources`, which are like `deployments.apps`.
 fn by_group(resources: &[&str], subresource: &str, verbs: &str) -> Vec<Value> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -97,6 +115,9 @@ pub fn rules() -> Value {
         ],
         // There too, if a Service selects the leader's Pod.
         "leaderLabel": [rule("", "pods", "list patch")],
+        // There too, if the hub joins members from an inventory.
+        "joining": [rule(CORE, "kubefedclusters", "create")],
+        "inventory": inventory(),
         // Wherever the hub federates. The wildcard covers `status`, and types enabled later.
         "federation": [
             rule(FEDERATED, "*", "get list watch patch"),

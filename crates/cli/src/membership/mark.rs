@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use fedhub_api::KubeFedCluster;
+use fedhub_api::keys::{JOINED_AS_ANNOTATION, JOINED_LABEL};
 use fedhub_client::Resource;
 use k8s_openapi::api::core::v1::Namespace;
 use serde_json::json;
@@ -9,10 +10,6 @@ use serde_json::json;
 use super::item::Item;
 use super::remote::Remote;
 
-/// Label on what `join` makes, to find it by.
-const LABEL: &str = "fedhub.io/joined";
-/// Annotation on all that it makes: `HUB/MEMBER`, the hub's identity and the member's name.
-const ANNOTATION: &str = "fedhub.io/joined-as";
 /// Annotation on a KubeFedCluster: the limits of the ServiceAccount that `join` set up, as JSON.
 pub const LIMITS: &str = "fedhub.io/limits";
 /// Annotation on a KubeFedCluster: the name of the ServiceAccount that `join` set up.
@@ -28,24 +25,24 @@ impl JoinMark {
 
     /// The mark on a KubeFedCluster that `join` made, unless it was copied from another member's.
     pub fn of(cluster: &Item) -> Option<Self> {
-        let text = cluster.annotation(ANNOTATION)?;
+        let text = cluster.annotation(JOINED_AS_ANNOTATION)?;
         (text.rsplit_once('/')?.1 == cluster.name()).then(|| Self(text.to_owned()))
     }
 
     pub fn is_absent_from(item: &Item) -> bool {
-        item.annotation(ANNOTATION).is_none()
+        item.annotation(JOINED_AS_ANNOTATION).is_none()
     }
 
     pub fn is_on(&self, item: &Item) -> bool {
-        item.annotation(ANNOTATION) == Some(&self.0)
+        item.annotation(JOINED_AS_ANNOTATION) == Some(&self.0)
     }
 
     pub fn put_on(&self, item: Item) -> Item {
         // A KubeFedCluster is found by its name, and its labels are the user's to select by.
         let label = (!item.is_a::<KubeFedCluster>()).then_some("true");
         item.merged(&json!({"metadata": {
-            "labels": {LABEL: label},
-            "annotations": {ANNOTATION: self.0},
+            "labels": {JOINED_LABEL: label},
+            "annotations": {JOINED_AS_ANNOTATION: self.0},
         }}))
     }
 
@@ -58,7 +55,7 @@ impl JoinMark {
         spared: impl Fn(&Item) -> bool,
     ) -> Result<Vec<Item>> {
         let mut deleted = Vec::new();
-        for item in cluster.list(resource, namespace, LABEL).await? {
+        for item in cluster.list(resource, namespace, JOINED_LABEL).await? {
             if (cluster.delete_if(&item, |item| self.is_on(item) && !spared(item))).await? {
                 deleted.push(item);
             }

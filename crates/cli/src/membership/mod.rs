@@ -11,4 +11,5 @@ pub mod mark;
 mod owners;
 pub mod permissions;
 pub mod remote;
+pub mod source;
 pub mod terminating;

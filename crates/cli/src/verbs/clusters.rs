@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use fedhub_api::keys::TOKEN_ACCOUNT_ANNOTATION;
+use fedhub_api::keys::{SOURCE_PROBLEM_ANNOTATION, TOKEN_ACCOUNT_ANNOTATION};
 use fedhub_api::{FAILOVER_SUSPENDED, GoDuration, KubeFedClusterStatus, Taint};
 use fedhub_client::AccessError;
 use fedhub_client::api::Object;
@@ -70,6 +70,8 @@ struct ClusterReport {
     held_removals: i64,
     /// Whether it went down together with most others, so that nothing fails over from it.
     failover_suspended: bool,
+    /// Why it no longer follows the inventory that it was joined from.
+    source_problem: Option<String>,
     /// What the hub says if that is recent, and otherwise what the probe found.
     #[serde(flatten)]
     readiness: MemberReadiness,
@@ -177,6 +179,7 @@ async fn examine(hub: &Installation, cluster: &Item, needed: &[Permission]) -> C
         paused: cluster.is_paused() || hub.config.is_paused(),
         taints: Deserialize::deserialize(&body["spec"]["taints"]).unwrap_or_default(),
         held_removals: status.held_removals.unwrap_or(0),
+        source_problem: (cluster.annotation(SOURCE_PROBLEM_ANNOTATION)).map(str::to_owned),
         failover_suspended: (status.condition(FAILOVER_SUSPENDED))
             .is_some_and(|it| it.status == "True"),
         readiness: recorded.clone().unwrap_or_else(|| probe.clone()),
@@ -243,6 +246,9 @@ fn remarks(cluster: &ClusterReport) -> Vec<String> {
         remark(&format!(
             "failover is suspended; if it is down, run `fedhub failover {name}`"
         ));
+    }
+    if let Some(problem) = &cluster.source_problem {
+        remark(problem);
     }
     for permission in cluster.missing_permissions.iter().flatten() {
         remark(&format!("missing permission: {permission}"));

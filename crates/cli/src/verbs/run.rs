@@ -1,20 +1,21 @@
 //! `fedhub run`.
 
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use fedhub_api::GoDuration;
-use fedhub_client::PluginRule;
+use fedhub_client::{PluginPolicy, PluginRule};
 use fedhub_core::Brake;
 use fedhub_gateway::{Server, Snapshots};
+use fedhub_operations::inventory::{self, Providers};
 use futures::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::connection::Connection;
-use crate::flags::at_least;
-use crate::flags::object_name;
+use crate::flags::{at_least, namespace_name, object_name};
 use crate::logging::Logging;
 use crate::signals;
 
@@ -62,6 +63,19 @@ pub struct Args {
     /// Propagate Deployables
     #[arg(long, value_name = "BOOL", default_value_t = true, default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set)]
     deployables: bool,
+    /// Publish each member as a ClusterProfile in this namespace. May be repeated
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace_name)]
+    publish_cluster_profiles: Vec<String>,
+    /// Join the clusters of the ClusterProfiles in this namespace. May be repeated
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace_name, requires = "clusterprofile_provider_file")]
+    join_cluster_profiles: Vec<String>,
+    /// A JSON file with the credential plugin for each of their access providers.
+    /// --allow-credential-plugin has to permit the plugins too
+    #[arg(long, value_name = "PATH", requires = "join_cluster_profiles")]
+    clusterprofile_provider_file: Option<PathBuf>,
+    /// Join Cluster API's Clusters in this namespace. May be repeated
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace_name)]
+    join_cluster_api: Vec<String>,
     #[command(flatten)]
     logging: Logging,
 }
@@ -69,6 +83,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self, connection: &Connection) -> Result<()> {
         self.logging.init()?;
+        let plugins = PluginPolicy::from_iter(self.allow_credential_plugin.iter().cloned());
+        let inventory = self.inventory(&plugins)?;
         // A credential plugin that fails ends the process here, and is not retried for ever.
         connection.hub_unchecked().await?;
         let (told_to_stop, stop) = (signals::stop()?, CancellationToken::new());
@@ -106,17 +122,34 @@ impl Args {
             autoscale_period: self.autoscale_period.get(),
             deployables: self.deployables,
             snapshot,
-            plugins: self.allow_credential_plugin.into_iter().collect(),
+            plugins,
         };
         let enabled = fedhub_operations::Enabled {
             evacuation_plans: self.evacuation_plans,
             node_reloads: self.node_reloads,
             cluster_adoptions: self.cluster_adoptions,
         };
+        let inventory = tokio::spawn(inventory::run(snapshots.clone(), inventory));
         let operations = tokio::spawn(fedhub_operations::run(snapshots, enabled));
         let ended = fedhub_controller::run(options, stop).await;
         operations.abort();
+        inventory.abort();
         Ok(ended?)
+    }
+
+    fn inventory(&self, plugins: &PluginPolicy) -> Result<inventory::Options> {
+        let providers = match &self.clusterprofile_provider_file {
+            Some(path) => read_providers(path)
+                .with_context(|| format!("cannot use the provider file {}", path.display()))?,
+            None => Providers::default(),
+        };
+        Ok(inventory::Options {
+            publish_in: self.publish_cluster_profiles.iter().cloned().collect(),
+            join_profiles_in: self.join_cluster_profiles.iter().cloned().collect(),
+            join_cluster_api_in: self.join_cluster_api.iter().cloned().collect(),
+            providers,
+            plugins: plugins.clone(),
+        })
     }
 
     async fn start_gateway(
@@ -137,4 +170,8 @@ impl Args {
             server.run(snapshots.clone(), stop.clone()),
         )))
     }
+}
+
+fn read_providers(path: &Path) -> Result<Providers> {
+    Providers::parse(&std::fs::read(path)?).map_err(anyhow::Error::msg)
 }

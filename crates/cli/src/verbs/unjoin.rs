@@ -14,6 +14,7 @@ use crate::membership::installation::{Installation, is_tunnelled};
 use crate::membership::item::Item;
 use crate::membership::mark::{self, JoinMark};
 use crate::membership::remote::Remote;
+use crate::membership::source;
 use crate::output;
 use crate::verbs::invite;
 
@@ -62,6 +63,7 @@ impl Args {
         let hub =
             Installation::connect(connection, &self.plugins, self.dry_run, self.timeout).await?;
         let name = &self.target.name;
+        source::refuse_if_offered(&hub, name).await?;
         let unjoin = Unjoin {
             args: &self,
             hub: &hub,

@@ -161,6 +161,66 @@ federation:
   - events
   verbs:
   - create
+inventory:
+  joinClusterAPI:
+  - apiGroups:
+    - cluster.x-k8s.io
+    resources:
+    - clusters
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+  joinClusterProfiles:
+  - apiGroups:
+    - multicluster.x-k8s.io
+    resources:
+    - clusterprofiles
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - create
+  publishClusterProfiles:
+  - apiGroups:
+    - multicluster.x-k8s.io
+    resources:
+    - clusterprofiles
+    verbs:
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - multicluster.x-k8s.io
+    resources:
+    - clusterprofiles/status
+    verbs:
+    - patch
+joining:
+- apiGroups:
+  - core.kubefed.io
+  resources:
+  - kubefedclusters
+  verbs:
+  - create
 leaderLabel:
 - apiGroups:
   - ""

@@ -1,3 +1,17 @@
+{{- $inventory := .Values.inventory | default dict }}
+{{- $pod := pick .Values "imagePullSecrets" "initContainers" "volumes" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+{{- $container := pick .Values "resources" "volumeMounts" }}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- if $inventory.joinClusterProfiles }}
+  {{- if not $inventory.providers }}
+    {{- fail "inventory.joinClusterProfiles needs inventory.providers, which says how to sign in to those clusters" }}
+  {{- end }}
+  {{- /* The hub reads the file once. As an annotation, a change to it replaces the Pods. */}}
+  {{- $_ := set $annotations "fedhub.io/providers" (dict "providers" $inventory.providers | toJson) }}
+  {{- $file := dict "path" "providers.json" "fieldRef" (dict "fieldPath" "metadata.annotations['fedhub.io/providers']") }}
+  {{- $_ = set $pod "volumes" (append ($pod.volumes | default list) (dict "name" "fedhub-providers" "downwardAPI" (dict "items" (list $file)))) }}
+  {{- $_ = set $container "volumeMounts" (append ($container.volumeMounts | default list) (dict "name" "fedhub-providers" "mountPath" "/etc/fedhub-providers")) }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -11,7 +25,7 @@ spec:
     metadata:
       labels:
         {{- merge (include "fedhub.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -22,8 +36,8 @@ spec:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
-      {{- range $field := list "imagePullSecrets" "initContainers" "volumes" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
-      {{- with get $.Values $field }}
+      {{- range $field, $value := $pod }}
+      {{- with $value }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
@@ -55,6 +69,18 @@ spec:
         {{- end }}
         {{- if (.Values.gateway).enabled }}
         - --gateway-listen={{ .Values.listen.address | replace "::" "[::]" }}:{{ .Values.gateway.port }}
+        {{- end }}
+        {{- range $inventory.publishClusterProfiles }}
+        - --publish-cluster-profiles={{ . }}
+        {{- end }}
+        {{- range $inventory.joinClusterProfiles }}
+        - --join-cluster-profiles={{ . }}
+        {{- end }}
+        {{- if $inventory.joinClusterProfiles }}
+        - --clusterprofile-provider-file=/etc/fedhub-providers/providers.json
+        {{- end }}
+        {{- range $inventory.joinClusterAPI }}
+        - --join-cluster-api={{ . }}
         {{- end }}
         {{- range .Values.extraArgs }}
         {{- if eq . "--leader-elect=false" }}
@@ -100,8 +126,8 @@ spec:
           readOnlyRootFilesystem: true
           capabilities:
             drop: [ALL]
-        {{- range $field := list "resources" "volumeMounts" }}
-        {{- with get $.Values $field }}
+        {{- range $field, $value := $container }}
+        {{- with $value }}
         {{- dict $field . | toYaml | nindent 8 }}
         {{- end }}
         {{- end }}

@@ -33,6 +33,9 @@ rules:
 {{- if include "fedhub.labelsLeader" . }}
 {{ toYaml $rules.leaderLabel }}
 {{- end }}
+{{- if or (.Values.inventory).joinClusterProfiles (.Values.inventory).joinClusterAPI }}
+{{ toYaml $rules.joining }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
