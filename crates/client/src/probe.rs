@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::future::OptionFuture;
 use http::{HeaderValue, Response};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
@@ -16,7 +17,7 @@ use crate::client::{Client, JSON, METADATA_LIST, success};
 use crate::error::{ApiError, Refusal, decode};
 use crate::health::{Health, HealthReason};
 use crate::threshold::Thresholds;
-use crate::{Registration, Tunnel};
+use crate::{Registration, Tunnel, clock};
 
 const FACTS_LIFE: Duration = Duration::from_secs(600);
 const FACTS_RETRY: Duration = Duration::from_secs(30);
@@ -82,7 +83,7 @@ pub(crate) async fn run(
         if thresholds.admit(health.ready, needed) {
             publish(&client, &published, facts.added_to(health));
         }
-        let rest = current.period.saturating_sub(started.elapsed());
+        let rest = until_next(started.elapsed(), current.period, clock::now());
         let woken = tokio::select! {
             biased;
             changed = settings.changed() => changed,
@@ -94,6 +95,16 @@ pub(crate) async fn run(
             return;
         }
     }
+}
+
+/// The time to the next probe, after one that `took` so long. Waking up costs more than a probe,
+/// so each starts at the nearest tenth of a period by the clock, together with other members'.
+fn until_next(took: Duration, period: Duration, now: Timestamp) -> Duration {
+    let (rest, tenth) = (period.saturating_sub(took), period / 10);
+    let latest = rest.saturating_add(tenth / 2);
+    let at = now.as_duration().unsigned_abs().saturating_add(latest);
+    let past_tenth = at.as_nanos().checked_rem(tenth.as_nanos()).unwrap_or(0);
+    latest.saturating_sub(Duration::from_nanos_u128(past_tenth))
 }
 
 fn publish(client: &Client, published: &watch::Sender<Option<Health>>, health: Health) {
@@ -285,4 +296,31 @@ async fn fetch<T: DeserializeOwned>(
     body.and_then(|body| decode(&body, "what was asked for"))
         .inspect_err(|error| tracing::debug!(path, %error, "cannot read a fact about the cluster"))
         .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn probes_start_on_tenths_of_the_period_and_then_keep_the_period() {
+        // The time now, what the probe took, and the rest that follows, in milliseconds.
+        let rows = [
+            (20_030, 30, 9970),
+            (19_999, 1, 10_001),
+            (20_400, 0, 9600),
+            (20_600, 0, 10_400),
+            (31_300, 11_300, 0),
+        ];
+        for (now, took, rest) in rows {
+            let (now, took) = (
+                Timestamp::from_millisecond(now).unwrap(),
+                Duration::from_millis(took),
+            );
+            assert_eq!(
+                until_next(took, Duration::from_secs(10), now).as_millis(),
+                rest
+            );
+        }
+    }
 }

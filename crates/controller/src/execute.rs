@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use fedhub_api::federated::ClusterCode;
 use fedhub_api::keys;
 use fedhub_client::paths;
 use fedhub_client::{ApiError, Client, PatchKind};
 use fedhub_core::{
-    Action, Contents, Method, Name, ObjectKey, Observed, Permit, Problem, Rendering, Replacement,
-    Summariser, Version, Write, between, conflicts, conflicts_in_refused,
+    Action, Contents, Method, Name, ObjectKey, Observed, Permit, Problem, Received, Rendering,
+    Replacement, Summariser, Version, Write, between, conflicts, conflicts_in_refused,
 };
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -18,9 +19,6 @@ use tokio_util::sync::CancellationToken;
 use crate::event::Event;
 use crate::queue::Priority;
 use crate::work_queue::Work;
-
-/// An apply that names this version creates the object, and conflicts if there is one.
-const BEFORE_ANY_OBJECT: &str = "1";
 
 pub(crate) struct Job {
     /// The hub's identity.
@@ -33,7 +31,8 @@ pub(crate) struct Job {
     pub summariser: Summariser,
     /// What the copy is judged against.
     pub rendering: Option<Arc<Rendering>>,
-    pub action: Action,
+    pub action: Arc<Action>,
+    pub started: Instant,
     pub priority: Priority,
     /// Cancelled when the action is no longer wanted, to stop one that takes several requests.
     pub cancellation: CancellationToken,
@@ -44,8 +43,8 @@ pub(crate) struct Finished {
     pub has_lost_race: bool,
     pub cluster: Name,
     pub object: ObjectKey,
-    pub action: Action,
-    pub took: Duration,
+    pub action: Arc<Action>,
+    pub started: Instant,
     pub priority: Priority,
     pub outcome: Outcome,
     pub event: Option<Event>,
@@ -80,10 +79,10 @@ impl From<ApiError> for Stop {
     }
 }
 
-impl Work for Action {
+impl Work for Arc<Action> {
     fn bytes(&self) -> usize {
-        match self {
-            Self::Write(write) => write.rendering.bytes(),
+        match &**self {
+            Action::Write(write) => write.rendering.bytes(),
             _ => 0,
         }
     }
@@ -91,21 +90,21 @@ impl Work for Action {
 
 impl Job {
     pub async fn run(self) -> Finished {
-        let started = Instant::now();
         let mut event = None;
-        let attempt = match &self.action {
+        let attempt = match &*self.action {
             Action::Read | Action::Recheck => self.look().await,
             Action::Write(write) => self.write(write, &mut event).await.map(Some),
-            Action::Inspect => match self.inspect().await {
+            // Boxed, since every request's task would otherwise keep room for the rarer ones.
+            Action::Inspect => match Box::pin(self.inspect()).await {
                 Ok(contents) => Err(Stop::Learned(Outcome::Inspected(contents))),
                 Err(stop) => Err(stop),
             },
-            Action::Delete(permit) => self.delete(permit).await,
-            Action::Release(seen) => self.release(seen).await,
+            Action::Delete(permit) => Box::pin(self.delete(permit)).await,
+            Action::Release(seen) => Box::pin(self.release(seen)).await,
         };
         let creates =
-            matches!(&self.action, Action::Write(write) if write.method == Method::Create);
-        let has_lost_race = matches!(self.action, Action::Write(_))
+            matches!(&*self.action, Action::Write(write) if write.method == Method::Create);
+        let has_lost_race = matches!(*self.action, Action::Write(_))
             && match &attempt {
                 Err(Stop::Api(error)) => error.is_conflict(),
                 other => matches!(other, Err(Stop::Moved)),
@@ -127,7 +126,7 @@ impl Job {
         Finished {
             has_lost_race,
             action: self.action,
-            took: started.elapsed(),
+            started: self.started,
             cluster: self.cluster,
             object: self.object,
             priority: self.priority,
@@ -138,7 +137,7 @@ impl Job {
 
     async fn look(&self) -> Result<Option<Observed>, Stop> {
         match self.client.get(&self.path()).await {
-            Ok(json) => Ok(Some(self.summarise(&parse(&json)?))),
+            Ok(json) => Ok(Some(self.summarise(&json, self.rendering.as_deref())?)),
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(error.into()),
         }
@@ -147,7 +146,7 @@ impl Job {
     /// If the object has not changed after all, then `error` was no lost race, and stands.
     async fn look_after(&self, error: ApiError) -> Result<Option<Observed>, Stop> {
         let seen = self.look().await?;
-        let unchanged = match &self.action {
+        let unchanged = match &*self.action {
             Action::Write(write) => write.method.seen() == seen.as_ref().map(|now| &now.version),
             _ => false,
         };
@@ -181,7 +180,7 @@ impl Job {
         let first_try = match (replacement, &mut current) {
             (Some((live, why)), _) => Ok(self.replace(write, live, why).await?),
             (None, Some(current)) => self.apply(write, current, &mut live).await,
-            (None, None) => self.create(write).await,
+            (None, None) => self.apply_whole(write, None).await,
         };
         let stored = match first_try {
             Err(Stop::Api(refusal)) if refusal.is_apply_refused() => {
@@ -217,16 +216,18 @@ impl Job {
         self.accept(write, &stored).await
     }
 
-    async fn create(&self, write: &Write) -> Result<Value, Stop> {
-        let mut body = write.rendering.manifest(&write.marks, None);
-        body["metadata"]["resourceVersion"] = BEFORE_ANY_OBJECT.into();
-        self.patch(PatchKind::Apply, &body).await
+    /// Applies the rendering over the version `seen`, or creates it, with no regard to what is there.
+    async fn apply_whole(&self, write: &Write, seen: Option<&Version>) -> Result<Bytes, Stop> {
+        // Held until the answer, so that the other members' requests find it.
+        let body = write.rendering.apply_body(&write.marks);
+        let (path, request) = (self.path(), self.unless_cancelled(body.over(seen))?);
+        Ok(self.client.patch(&path, PatchKind::Apply, request).await?)
     }
 
-    async fn post(&self, write: &Write) -> Result<Value, Stop> {
+    async fn post(&self, write: &Write) -> Result<Bytes, Stop> {
         let body = self.body(&write.rendering.manifest(&write.marks, None))?;
         let path = self.resource().collection(self.object.namespace.as_deref());
-        parse(&self.client.post(&path, body).await?)
+        Ok(self.client.post(&path, body).await?)
     }
 
     /// `current` and `live` follow the copy through the handover.
@@ -235,18 +236,20 @@ impl Job {
         write: &Write,
         current: &mut Version,
         live: &mut Option<Value>,
-    ) -> Result<Value, Stop> {
-        if let Some(patch) = live.as_ref().and_then(|it| write.handover(it)) {
-            let handed_over = self.patch(PatchKind::Merge, &patch).await?;
-            *current = Version::of(&handed_over);
-            *live = Some(handed_over);
+    ) -> Result<Bytes, Stop> {
+        let Some(live) = live else {
+            return self.apply_whole(write, Some(current)).await;
+        };
+        if let Some(patch) = write.handover(live) {
+            *live = parse(&self.patch(PatchKind::Merge, &patch).await?)?;
+            *current = Version::of(live);
         }
-        let mut body = write.rendering.manifest(&write.marks, live.as_ref());
+        let mut body = write.rendering.manifest(&write.marks, Some(live));
         pin(&mut body, current);
         self.patch(PatchKind::Apply, &body).await
     }
 
-    async fn replace(&self, write: &Write, live: &Value, why: Replacement) -> Result<Value, Stop> {
+    async fn replace(&self, write: &Write, live: &Value, why: Replacement) -> Result<Bytes, Stop> {
         let body = write.rendering.replacement(&write.marks, live, why);
         let stored = match self.client.put(&self.path(), self.body(&body)?).await {
             Err(refusal) if refusal.code() == Some(422) && why == Replacement::Repair => {
@@ -260,7 +263,7 @@ impl Job {
             }
             stored => stored?,
         };
-        parse(&stored)
+        Ok(stored)
     }
 
     /// Stops if `live` is more than the rendering. Only the member knows its defaults.
@@ -275,7 +278,8 @@ impl Job {
         };
         match conflicts {
             Some(message) => {
-                let seen = self.summarise(live).conflicting(&write.rendering, message);
+                let seen = Observed::of(live, &self.summariser, self.rendering.as_deref());
+                let seen = seen.conflicting(&write.rendering, message);
                 Err(Stop::Learned(Outcome::Saw(Some(seen))))
             }
             None => Ok(()),
@@ -284,15 +288,16 @@ impl Job {
 
     /// Where the server stored something other than the rendering, for instance by dropping a
     /// field that it does not know, writing again would never end. The copy records it instead.
-    async fn accept(&self, write: &Write, stored: &Value) -> Result<Observed, Stop> {
-        let observed = Observed::of(stored, &self.summariser, Some(&write.rendering));
+    async fn accept(&self, write: &Write, stored: &[u8]) -> Result<Observed, Stop> {
+        let observed = self.summarise(stored, Some(&write.rendering))?;
         let Some(differences) = observed.differences() else {
             return Ok(observed);
         };
         let annotations = json!({keys::ACCEPTED_ANNOTATION: differences.to_string()});
         let mut patch = json!({"metadata": {"annotations": annotations}});
         pin(&mut patch, &observed.version);
-        Ok(self.summarise(&self.patch(PatchKind::Merge, &patch).await?))
+        let accepted = self.patch(PatchKind::Merge, &patch).await?;
+        self.summarise(&accepted, self.rendering.as_deref())
     }
 
     async fn inspect(&self) -> Result<Contents, Stop> {
@@ -320,7 +325,7 @@ impl Job {
         let mut patch = fedhub_core::release(&self.fetch(seen).await?);
         pin(&mut patch, seen);
         let released = self.patch(PatchKind::Merge, &patch).await?;
-        Ok(Some(self.summarise(&released)))
+        Ok(Some(self.summarise(&released, self.rendering.as_deref())?))
     }
 
     /// The live object, provided that it is still the one that the plan was made for.
@@ -332,25 +337,32 @@ impl Job {
         }
     }
 
-    async fn patch(&self, kind: PatchKind, body: &Value) -> Result<Value, Stop> {
+    async fn patch(&self, kind: PatchKind, body: &Value) -> Result<Bytes, Stop> {
         let body = self.body(body)?;
-        parse(&self.client.patch(&self.path(), kind, body).await?)
+        Ok(self.client.patch(&self.path(), kind, body).await?)
+    }
+
+    fn body(&self, body: &Value) -> Result<Vec<u8>, Stop> {
+        self.unless_cancelled(serde_json::to_vec(body).unwrap_or_default())
     }
 
     /// Every write's body passes through here.
-    fn body(&self, body: &Value) -> Result<Vec<u8>, Stop> {
+    fn unless_cancelled(&self, body: Vec<u8>) -> Result<Vec<u8>, Stop> {
         match self.cancellation.is_cancelled() {
             true => Err(Stop::Withheld),
-            false => Ok(serde_json::to_vec(body).unwrap_or_default()),
+            false => Ok(body),
         }
     }
 
-    fn summarise(&self, live: &Value) -> Observed {
-        Observed::of(live, &self.summariser, self.rendering.as_deref())
+    fn summarise(&self, json: &[u8], rendering: Option<&Rendering>) -> Result<Observed, Stop> {
+        let received = str::from_utf8(json).ok().and_then(Received::new);
+        received
+            .and_then(|it| it.summarise(&self.summariser, rendering))
+            .ok_or_else(not_an_object)
     }
 
     fn resource(&self) -> fedhub_client::Resource {
-        let version = match &self.action {
+        let version = match &*self.action {
             Action::Write(write) => write.rendering.version(),
             _ => &self.summariser.target.version,
         };
@@ -370,7 +382,7 @@ impl Job {
 
     fn problem(&self, error: &ApiError) -> Problem {
         use ClusterCode as Code;
-        let (failed, timed_out) = match &self.action {
+        let (failed, timed_out) = match &*self.action {
             Action::Read | Action::Recheck | Action::Inspect => {
                 (Code::RetrievalFailed, Code::RetrievalFailed)
             }
@@ -399,6 +411,9 @@ fn pin(body: &mut Value, seen: &Version) {
 }
 
 fn parse(json: &[u8]) -> Result<Value, Stop> {
-    fedhub_core::json::parse_member_object(json)
-        .ok_or_else(|| ApiError::Undecodable("it is not an object".to_owned()).into())
+    fedhub_core::json::parse_member_object(json).ok_or_else(not_an_object)
+}
+
+fn not_an_object() -> Stop {
+    ApiError::Undecodable("it is not an object".to_owned()).into()
 }

@@ -58,7 +58,7 @@ pub(crate) struct Metrics {
 
     probe_duration: Histogram,
     pub connection_duration: Histogram,
-    dispatch_duration: Histograms,
+    dispatch_duration: Family<[(&'static str, &'static str); 1], Histogram>,
     reconciles: Family<Labels, Counter>,
     rescales: Family<Labels, Counter>,
     reconcile_errors: Family<Labels, Counter>,
@@ -116,7 +116,7 @@ impl Metrics {
             agent_handshakes: add(all, "fedhub_agent_handshakes", "Connections to --tunnel-listen, by how their handshake ended", Family::default()),
             probe_duration: add(all, "cluster_health_status_duration_seconds", "Time that a probe takes", kubefed()),
             connection_duration: add(all, "cluster_client_connection_duration_seconds", "Time from new credentials to a member's first probe result", kubefed()),
-            dispatch_duration: add(all, "dispatch_operation_duration_seconds", "Time that a write to a member takes", Histograms::new_with_constructor(kubefed)),
+            dispatch_duration: add(all, "dispatch_operation_duration_seconds", "Time that a write to a member takes", Family::new_with_constructor(kubefed)),
             reconciles: add(all, "controller_runtime_reconcile", "Plans made, by how they left the object", Family::default()),
             reconcile_errors: add(all, "controller_runtime_reconcile_errors", "Plans that left the object failing", Family::default()),
             reconcile_time: add(all, "controller_runtime_reconcile_time_seconds", "Time that a plan takes", latencies()),
@@ -163,8 +163,8 @@ impl Metrics {
         }
     }
 
-    pub fn dispatched(&self, action: &str, took: Duration) {
-        let labels = vec![("action", action.to_owned())];
+    pub fn dispatched(&self, action: &'static str, took: Duration) {
+        let labels = [("action", action)];
         (self.dispatch_duration.get_or_create(&labels)).observe(took.as_secs_f64());
     }
 

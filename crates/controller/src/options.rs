@@ -20,8 +20,11 @@ pub struct Options {
     pub plan_time: Duration,
     /// For a simulation: whether to make each plan that is skipped after all, and panic if it matters.
     pub verifies_skips: bool,
-    /// From this many members on, a type that no object on the hub has copies of is not watched.
+    /// From this many members on, a type that no object on the hub has copies of is not watched,
+    /// and members are listed in turn.
     pub large_fleet: usize,
+    /// Members take turns while this many requests to them have only just been started.
+    pub most_new_requests: usize,
     /// The namespace that holds the hub's configuration.
     pub namespace: String,
     /// Where `/healthz`, `/readyz` and `/metrics` are served.

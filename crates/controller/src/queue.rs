@@ -17,7 +17,7 @@ pub(crate) enum Priority {
 /// Work by key: namespaces in turn, with fresh work ahead of bulk. A key is queued once, and
 /// later work for it takes the earlier work's place.
 pub(crate) struct PriorityQueue<T> {
-    work: HashMap<ObjectKey, (Box<T>, Priority)>,
+    work: HashMap<ObjectKey, (T, Priority)>,
     // These may name keys that have since been withdrawn or promoted.
     fresh: FairQueue,
     bulk: FairQueue,
@@ -43,7 +43,7 @@ impl<T> PriorityQueue<T> {
             }
         }
         let priority = queued.map_or(priority, |queued| queued.max(priority));
-        self.work.insert(key.clone(), (Box::new(work), priority));
+        self.work.insert(key.clone(), (work, priority));
     }
 
     /// Undoes the last pop.
@@ -52,7 +52,7 @@ impl<T> PriorityQueue<T> {
             Priority::Fresh => self.fresh.put_back(key.clone()),
             Priority::Bulk => self.bulk.put_back(key.clone()),
         }
-        self.work.insert(key, (Box::new(work), priority));
+        self.work.insert(key, (work, priority));
     }
 
     pub fn get(&self, key: &ObjectKey) -> Option<&T> {
@@ -91,7 +91,7 @@ impl<T> PriorityQueue<T> {
                 && queued.get().1 == priority
             {
                 let (key, (work, _)) = queued.remove_entry();
-                return Some((key, *work, priority));
+                return Some((key, work, priority));
             }
         }
     }

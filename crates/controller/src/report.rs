@@ -44,7 +44,7 @@ pub(crate) struct HubWrite {
     pub object_bytes: usize,
 }
 
-impl Work for HubWrite {
+impl Work for Box<HubWrite> {
     fn bytes(&self) -> usize {
         self.body.len() + self.object_bytes
     }
@@ -215,7 +215,7 @@ struct Failures {
 
 #[derive(Default)]
 pub(crate) struct Reporter {
-    work_queue: WorkQueue<HubWrite>,
+    work_queue: WorkQueue<Box<HubWrite>>,
     failures: HashMap<ObjectKey, Failures>,
 }
 
@@ -236,7 +236,7 @@ impl Reporter {
         let retry_at = self.failures.get(key).map(|failures| failures.retry_at);
         let retry_at = retry_at.filter(|at| *at > now);
         if retry_at.is_none() {
-            self.work_queue.push(key, write, priority);
+            self.work_queue.push(key, Box::new(write), priority);
         }
         retry_at
     }
@@ -253,9 +253,9 @@ impl Reporter {
         screen: &mut dyn FnMut(&ObjectKey, Priority) -> Admission,
         now: Instant,
     ) -> Option<impl Future<Output = Written> + use<>> {
-        let mut screen = |key: &ObjectKey, _: &HubWrite, priority| screen(key, priority);
-        let (key, write, priority) = self.work_queue.start(CONCURRENCY, &mut screen, now)?;
-        let hub = hub.clone();
+        let (key, write, priority) =
+            (self.work_queue).start(CONCURRENCY, |key, _, priority| screen(key, priority), now)?;
+        let (hub, write) = (hub.clone(), *write);
         Some(async move {
             let body = write.body.clone();
             let answer = match write.verb {

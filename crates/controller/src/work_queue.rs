@@ -103,7 +103,7 @@ impl<T: Work> WorkQueue<T> {
         self.waiting.get(key)
     }
 
-    pub fn running(&self) -> impl Iterator<Item = &ObjectKey> {
+    pub fn running(&self) -> impl ExactSizeIterator<Item = &ObjectKey> {
         self.running.keys()
     }
 

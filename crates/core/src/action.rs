@@ -109,6 +109,20 @@ impl Action {
         }
     }
 
+    /// Whether both are creates that send the same.
+    pub fn is_same_create(&self, other: &Self) -> bool {
+        let (Self::Write(one), Self::Write(other)) = (self, other) else {
+            return false;
+        };
+        let is_plain = |it: &Write| {
+            it.method == Method::Create && !it.only_if_unchanged && it.undoes.is_none()
+        };
+        is_plain(one)
+            && is_plain(other)
+            && Arc::ptr_eq(&one.rendering, &other.rendering)
+            && one.marks == other.marks
+    }
+
     /// Whether it changes the member.
     pub fn is_write(&self) -> bool {
         self.intent() != Intent::Look

@@ -16,8 +16,13 @@ impl Digest {
     }
 
     pub(crate) fn of_json(json: &[u8]) -> Self {
-        let mut head = [0; 16];
-        head.copy_from_slice(&Sha256::digest(json)[..16]);
+        Self::of_pieces([json])
+    }
+
+    pub(crate) fn of_pieces<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let (mut hasher, mut head) = (Sha256::new(), [0; 16]);
+        pieces.into_iter().for_each(|piece| hasher.update(piece));
+        head.copy_from_slice(&hasher.finalize()[..16]);
         Self(head)
     }
 

@@ -66,6 +66,7 @@ pub use self::observe::difference::{Difference, Edit, between};
 pub use self::observe::facts::{MemberEdit, Summariser, Version};
 pub use self::observe::lookup::{Answers, Lookup};
 pub use self::observe::pod_trouble::PodTrouble;
+pub use self::observe::received::Received;
 pub use self::observe::{
     Attempts, CacheState, Observation, Observations, Observed, Unobserved, Unschedulable,
 };
@@ -86,6 +87,7 @@ pub use self::removal::{
     Budget, Cause, Contents, Data, Decision, InnerCopy, Loss, Ownership, PendingRemoval, Permit,
     Policy, Removal, Wanted, braked_in, is_data,
 };
+pub use self::render::apply_body::ApplyBody;
 pub use self::render::export::template_of;
 pub use self::render::renderer::Renderer;
 

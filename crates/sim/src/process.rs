@@ -17,6 +17,8 @@ pub struct Flags {
     pub removal_limit: usize,
     pub plan_time: Duration,
     pub large_fleet: usize,
+    /// How many requests make members take turns.
+    pub most_new_requests: usize,
 }
 
 /// Keeps one replica running, as a kubelet does.
@@ -53,6 +55,7 @@ async fn run(
         plan_time: flags.plan_time,
         verifies_skips: true,
         large_fleet: flags.large_fleet,
+        most_new_requests: flags.most_new_requests,
         namespace: SYSTEM.to_owned(),
         listener: None,
         tunnel_listener: None,

@@ -47,6 +47,7 @@ impl Scenario {
             removal_limit: rng.choice([2, 50]).unwrap(),
             plan_time: Duration::from_millis(rng.choice([1, 1, 10, 60]).unwrap()),
             large_fleet: [1, 100][rng.clone().usize(0..2)],
+            most_new_requests: [2, 500, 500][rng.clone().usize(0..3)],
         };
         for _ in 0..rng.u8(1..=2) {
             tokio::spawn(process::supervise(world.clone(), flags));

@@ -112,6 +112,7 @@ impl Args {
             plan_time: std::time::Duration::ZERO,
             verifies_skips: false,
             large_fleet: 100,
+            most_new_requests: 500,
             listener: Some((TcpListener::bind(address).await).with_context(|| {
                 format!("cannot listen on {address}; choose another address with --listen")
             })?),

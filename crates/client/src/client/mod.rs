@@ -16,6 +16,7 @@ mod route;
 mod seats;
 mod stack;
 mod streams;
+mod timer;
 mod tls;
 mod tunnelled;
 mod watch;

@@ -11,12 +11,13 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::client::legacy::connect::{Connection, capture_connection};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::TokioExecutor;
 use kube::client::middleware::BaseUriLayer;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
 
 use super::route::Route;
+use super::timer::CoarseTimer;
 use super::tunnelled::TunnelConnector;
 use crate::{Access, AccessError, ApiError, Protocol, Tunnel};
 
@@ -133,8 +134,11 @@ where
     C::Future: Send + 'static,
     C::Response: hyper::rt::Read + hyper::rt::Write + Connection + Unpin + Send + 'static,
 {
-    // hyper goes on connecting after the call that asked has given up, so this needs its own deadline.
-    let connector = connector.map_future(|connecting| {
+    // hyper clones the connector for each request.
+    let connector = Arc::new(connector);
+    let connector = service_fn(move |uri| {
+        let connecting = C::clone(&connector).oneshot(uri);
+        // hyper goes on connecting after the call that asked has given up, so this needs its own deadline.
         let timed = tokio::time::timeout(CONNECT_TIMEOUT, connecting);
         timed
             .map(|outcome| {
@@ -143,7 +147,7 @@ where
             .boxed()
     });
     let connections = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
-        .timer(TokioTimer::new())
+        .timer(CoarseTimer::default())
         // The pool takes a connection that only carries open watches for an idle one.
         .pool_idle_timeout(None)
         .pool_max_idle_per_host(idle)

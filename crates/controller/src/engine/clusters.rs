@@ -1,7 +1,6 @@
 //! Members: joining them to the fleet, and following their health.
 
 use std::collections::BTreeSet;
-use std::ops::Bound;
 use std::time::Duration;
 
 use fedhub_api::keys::TUNNEL_SECRET;
@@ -13,8 +12,6 @@ use tokio::time::Instant;
 
 use super::Engine;
 use crate::inbox::Message;
-use crate::informer::InformerState;
-use crate::members::Member;
 use crate::queue::Priority;
 use crate::reconcile_queue::Topic;
 
@@ -128,7 +125,7 @@ impl Engine {
             self.fleet.remove(name);
             self.clusters.remove(name);
             self.view.fleet.remove(name);
-            self.members.by_name.remove(name);
+            self.members.by_name.shift_remove(name);
             return self.drop_watches_without_client(name);
         };
         let parsed = (record.parse::<KubeFedCluster>())
@@ -147,8 +144,7 @@ impl Engine {
             state.is_tunnelled = cluster.spec.is_tunnelled();
             state.secret = cluster.spec.secret_ref.name;
         }
-        let member =
-            (self.members.by_name.entry(name.clone())).or_insert_with(|| Member::new(name));
+        let member = self.members.ensure(name);
         if access.is_none() {
             self.fleet.remove(name);
             state.identity.contact = None;
@@ -237,34 +233,6 @@ impl Engine {
         }
         self.queue
             .add_all(before.symmetric_difference(&after), Priority::Fresh);
-    }
-
-    /// Starts the watches that one member, or each, lacks. A type is watched only once its hub
-    /// objects are known, so that each copy is judged as it is first listed.
-    pub(super) fn watch_members(&mut self, only: Option<&Name>) {
-        let types: Vec<_> = (self.view.types())
-            .filter(|found| {
-                found.idle.is_none() && self.type_state(found) == InformerState::Current
-            })
-            .map(|found| &**found)
-            .collect();
-        let confined_to = self
-            .view
-            .settings()
-            .filter(|it| it.is_namespaced())
-            .map(|_| &*self.view.system_namespace);
-        let share = self.members.share();
-        let resources = types.iter().map(|found| &found.target.resource);
-        let unused = Vec::from_iter(resources.filter(|it| self.is_unused(it)));
-        let bound = only.map_or(Bound::Unbounded, Bound::Included);
-        for (_, member) in self.members.by_name.range_mut::<Name, _>((bound, bound)) {
-            member.watch(&types, &unused, confined_to, share, &mut self.inbox);
-        }
-    }
-
-    /// Whether a watch on `resource` in each member costs more than it gives.
-    pub(super) fn is_unused(&self, resource: &str) -> bool {
-        self.members.by_name.len() >= self.large_fleet && !self.owner_index.has_any(resource)
     }
 
     /// How long a member's broken watch is left for its probes to explain.

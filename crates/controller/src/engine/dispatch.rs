@@ -26,9 +26,8 @@ impl Engine {
     /// Starts what may start, and returns when more may. A request that a change already seen may
     /// have called off is dropped, and left to the next plan.
     pub(super) fn dispatch_to_members(&mut self, now: Instant) -> Option<Instant> {
-        let share = self.members.share();
         let hub = &self.view.settings()?.identity;
-        let start = |cluster: &Name, member: &mut Member| {
+        let start = |cluster: &Name, member: &mut Member, places| {
             let mut is_held_up = false;
             let mut screen = |copy: &ObjectKey, action: &Action, priority| {
                 let owners = self.owner_index.owners(copy);
@@ -40,7 +39,7 @@ impl Engine {
                 self.owner_index
                     .rendering(&self.view, copy, cluster, marked)
             };
-            while let Some(job) = member.next_job(hub, rendering, &mut screen, share, now) {
+            while let Some(job) = member.next_job(hub, rendering, &mut screen, places, now) {
                 (self.inbox).spawn(async { Message::Executed(Box::new(job.run().await)) });
             }
             is_held_up
@@ -51,8 +50,13 @@ impl Engine {
     pub(super) fn on_executed(&mut self, finished: Finished) {
         let (cluster, object) = (&finished.cluster, &finished.object);
         self.measure(&finished);
-        let mut news =
-            (self.members).finish(cluster, object, finished.outcome, finished.has_lost_race);
+        let mut news = (self.members).finish(
+            cluster,
+            object,
+            finished.outcome,
+            finished.has_lost_race,
+            finished.started,
+        );
         if let Some(event) = &finished.event {
             (self.owner_index.owners(object).iter()).for_each(|owner| self.publish(owner, event));
         }
@@ -72,20 +76,20 @@ impl Engine {
         let Finished {
             cluster,
             object,
-            took,
+            started,
             ..
         } = finished;
         let succeeded = matches!(finished.outcome, Outcome::Saw(_));
-        let action = match &finished.action {
+        let action = match &*finished.action {
             Action::Read | Action::Recheck | Action::Inspect => return,
             Action::Write(write) if write.method == Method::Create => "create",
             Action::Write(_) | Action::Release(_) => "update",
             Action::Delete(_) => "delete",
         };
         tracing::debug!(%cluster, %object, action, succeeded, "write ended");
-        self.metrics.dispatched(action, *took);
+        self.metrics.dispatched(action, started.elapsed());
         if let (Action::Write(write), Outcome::Saw(Some(copy))) =
-            (&finished.action, &finished.outcome)
+            (&*finished.action, &finished.outcome)
             && copy.carries(&write.rendering)
         {
             for owner in self.owner_index.owners(object) {
@@ -117,11 +121,20 @@ impl Engine {
             }
             Some(Affected::All) => {
                 (self.queue).notify_for_member(Topic::Cache(resource), cluster);
+                self.plan_edits_first(cluster);
                 self.recount_strays(cluster);
             }
         }
         if is_unserved || may_be_unused {
             self.watch_members(Some(cluster));
+        }
+    }
+
+    /// In a large fleet the sweep takes seconds, and a member that has just been listed is ready now.
+    fn plan_edits_first(&mut self, cluster: &str) {
+        let awaiting = self.owners.iter().filter(|(_, it)| it.edit_awaits(cluster));
+        for key in BTreeSet::from_iter(awaiting.map(|(key, _)| key)) {
+            self.queue.move_ahead(key);
         }
     }
 

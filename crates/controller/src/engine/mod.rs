@@ -15,6 +15,7 @@ mod history;
 mod identities;
 mod leadership;
 mod member_changes;
+mod member_watches;
 mod mirroring;
 mod new_config;
 mod owner;
@@ -164,7 +165,7 @@ impl Engine {
             names_by_uid: HashMap::new(),
             large_fleet: options.large_fleet,
             is_beyond_tests: false,
-            members: Members::default(),
+            members: Members::new(options.most_new_requests),
             owners: HashMap::new(),
             owner_index: OwnerIndex::default(),
             confirmer: Confirmer::default(),

@@ -7,6 +7,7 @@ use fedhub_api::federated::READY;
 use fedhub_core::{
     Binding, CheckResult, Name, ObjectKey, Plan, Report, Settled, State, Wants, Warning,
 };
+use foldhash::HashSet;
 use tokio::time::Instant;
 
 use crate::event::Event;
@@ -22,6 +23,8 @@ const TIMEOUT_FOR_EACH_MEMBER: Duration = Duration::from_millis(2);
 const LONGEST_WAIT_FOR_EACH_MEMBER: Duration = Duration::from_millis(300);
 /// A guess, for when such a member will have got through them.
 const TIME_OF_A_REQUEST: Duration = Duration::from_millis(20);
+/// In a large fleet the hub's own speed sets the pace, and each member waits for the others' turns.
+const TIME_OF_A_REQUEST_FOR_EACH_MEMBER: Duration = Duration::from_micros(100);
 const RECONFIRM_IF_OUTDATED: Duration = Duration::from_millis(100);
 const RECONFIRM_IF_UNREADABLE: Duration = Duration::from_secs(5);
 const RECOVERED: &str = "Recovered";
@@ -60,7 +63,7 @@ pub(super) struct Owner {
 struct Edit {
     generation: i64,
     seen_at: Instant,
-    unwritten: Option<BTreeSet<Name>>,
+    unwritten: Option<HashSet<Name>>,
 }
 
 /// A status that is being kept back until the members have answered.
@@ -132,6 +135,12 @@ impl Owner {
         edit.unwritten = Some(behind);
     }
 
+    /// Whether the last edit has yet to be written to `cluster`.
+    pub fn edit_awaits(&self, cluster: &str) -> bool {
+        let unwritten = self.edit.as_ref().and_then(|edit| edit.unwritten.as_ref());
+        unwritten.is_some_and(|clusters| clusters.contains(cluster))
+    }
+
     /// When the edit was seen, if this write to `cluster` is the one that delivers it.
     pub fn delivered(&mut self, cluster: &str) -> Option<Instant> {
         let edit = self.edit.as_mut()?;
@@ -198,7 +207,8 @@ impl Owner {
             && answered_at + timeout > now
         {
             // Each look costs a plan, so there are few while the backlog is long.
-            let turn = answered_at + TIME_OF_A_REQUEST * backlog.try_into().unwrap_or(u32::MAX);
+            let pace = TIME_OF_A_REQUEST.max(TIME_OF_A_REQUEST_FOR_EACH_MEMBER * clusters);
+            let turn = answered_at + pace * backlog.try_into().unwrap_or(u32::MAX);
             until = until.max(answered_at + timeout).max(turn);
         }
         let until = until.min(wait.since + longest_wait);

@@ -11,7 +11,6 @@ use serde_json::value::RawValue;
 use super::Engine;
 use crate::inbox::Message;
 use crate::informer::InformerId;
-use crate::members::Member;
 use crate::queue::Priority;
 use crate::reconcile_queue::Topic;
 use crate::subscription::Subscription;
@@ -83,13 +82,12 @@ impl Engine {
             return;
         }
         let name = Name::from(HUB_CLUSTER);
-        let mut member = Member::new(&name);
+        let member = self.members.ensure(&name);
         member.connect(
             Some(self.hub.clone()),
             self.inbox.subscribe(futures::stream::empty()),
         );
         member.health = Some(Health::new(HealthReason::Ready, ""));
-        self.members.by_name.insert(name.clone(), member);
         self.watch_members(Some(&name));
     }
 

@@ -1,6 +1,6 @@
 //! The members that may have a request to start, so that a turn need not ask them all.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use fedhub_core::Name;
 use tokio::time::Instant;
@@ -15,14 +15,14 @@ pub(super) struct Attention {
 /// It may name members that have nothing to start, or have left.
 #[derive(Default)]
 pub(super) struct DueMembers {
-    now: Vec<Name>,
+    now: VecDeque<Name>,
     later: BTreeSet<(Instant, Name)>,
 }
 
 impl DueMembers {
     pub fn add(&mut self, cluster: &Name, attention: &mut Attention) {
         if !std::mem::replace(&mut attention.is_due, true) {
-            self.now.push(cluster.clone());
+            self.now.push_back(cluster.clone());
         }
     }
 
@@ -42,11 +42,19 @@ impl DueMembers {
         }
     }
 
-    pub fn take(&mut self, now: Instant) -> Vec<Name> {
-        while self.next_time().is_some_and(|at| at <= now) {
-            self.now.extend(self.later.pop_first().map(|(_, it)| it));
-        }
-        std::mem::take(&mut self.now)
+    /// The member that has waited longest.
+    pub fn pop(&mut self) -> Option<Name> {
+        self.now.pop_front()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.now.is_empty()
+    }
+
+    /// A member whose time has come, and that has yet to be added.
+    pub fn pop_timer(&mut self, now: Instant) -> Option<Name> {
+        self.next_time().filter(|at| *at <= now)?;
+        self.later.pop_first().map(|(_, cluster)| cluster)
     }
 
     pub fn next_time(&self) -> Option<Instant> {

@@ -12,7 +12,8 @@ use fedhub_core::{
     Unschedulable,
 };
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
-use futures::StreamExt;
+use futures::future::OptionFuture;
+use futures::{FutureExt, StreamExt};
 use tokio::time::Instant;
 
 use super::cache_entry::{CacheEntry, News};
@@ -20,7 +21,6 @@ use super::due::Attention;
 use super::lookups;
 use super::needed_kinds::NeededKinds;
 use super::pods::PodWatch;
-use super::share::Share;
 use super::type_cache::TypeCache;
 use crate::execute::{Job, Outcome};
 use crate::inbox::{Inbox, Message};
@@ -47,7 +47,7 @@ pub(crate) struct Member {
     pub needed_kinds: NeededKinds,
     /// By workload.
     pods: BTreeMap<ObjectKey, PodWatch>,
-    work_queue: WorkQueue<Action>,
+    work_queue: WorkQueue<Arc<Action>>,
     /// For a copy that has several owners, the one whose work is queued.
     turns: HashMap<ObjectKey, ObjectKey>,
     /// For each shared object, the owners whose plans have a step for it here.
@@ -105,12 +105,14 @@ impl Member {
     }
 
     /// Watches the copies of each of `types`, and of the needed kinds, while the member is ready.
+    /// `turn` says when a new watch on a resource may list it.
     pub fn watch(
         &mut self,
         types: &[&FederatedType],
         unused: &[&Name],
         confined_to: Option<&str>,
-        share: Share,
+        page: usize,
+        mut turn: impl FnMut(&Name) -> Option<Instant>,
         inbox: &mut Inbox,
     ) {
         let Some(client) = self.client().cloned() else {
@@ -149,7 +151,9 @@ impl Member {
                     label_selector: Some(format!("{MANAGED_LABEL}=true")),
                     ..WatchRequest::default()
                 };
-                let events = client.watch_in_pages(request, share.page);
+                let events = client.watch_in_pages(request, page);
+                let turn = OptionFuture::from(turn(&resource).map(tokio::time::sleep_until));
+                let events = turn.map(|_| events).flatten_stream();
                 inbox.subscribe(events.map(move |event| Message::Member {
                     cluster: cluster.clone(),
                     resource: resource.clone(),
@@ -239,7 +243,7 @@ impl Member {
     }
 
     /// The objects that have a request under way.
-    pub fn running(&self) -> impl Iterator<Item = &ObjectKey> {
+    pub fn running(&self) -> impl ExactSizeIterator<Item = &ObjectKey> {
         self.work_queue.running()
     }
 
@@ -252,7 +256,7 @@ impl Member {
     pub fn is_about_to_remove(&self, object: &ObjectKey) -> bool {
         self.work_queue
             .waiting(object)
-            .is_some_and(Action::is_removal)
+            .is_some_and(|action| action.is_removal())
     }
 
     /// How many requests are waiting or under way.
@@ -344,10 +348,11 @@ impl Member {
         true
     }
 
-    /// Queues the step's action, or returns when it is due.
+    /// Queues `action`, which is the step's, or returns when it is due.
     pub(super) fn submit(
         &mut self,
         step: &Step,
+        action: Option<Arc<Action>>,
         priority: Priority,
         now: Instant,
     ) -> Option<Instant> {
@@ -355,9 +360,9 @@ impl Member {
             .cache_entry(&step.object)
             .and_then(|cache_entry| cache_entry.review(step));
         let due = due.filter(|due| *due > now);
-        match &step.action {
+        match action {
             Some(action) if due.is_none() => {
-                self.work_queue.push(&step.object, action.clone(), priority);
+                self.work_queue.push(&step.object, action, priority);
             }
             _ => self.work_queue.withdraw(&step.object),
         }
@@ -392,12 +397,15 @@ impl Member {
         hub: &Name,
         rendering: impl Fn(&ObjectKey, Marked<'_>) -> Option<Arc<Rendering>>,
         mut screen: impl FnMut(&ObjectKey, &Action, Priority) -> Admission,
-        share: Share,
+        places: usize,
         now: Instant,
     ) -> Option<Job> {
         loop {
-            let (object, action, priority) =
-                self.work_queue.start(share.requests, &mut screen, now)?;
+            let (object, action, priority) = self.work_queue.start(
+                places,
+                |copy, action, priority| screen(copy, action, priority),
+                now,
+            )?;
             let (Some(client), Some(type_cache)) =
                 (&self.client, self.caches.get_mut(&object.resource))
             else {
@@ -406,7 +414,7 @@ impl Member {
             };
             let cache_entry = type_cache.entries.entry(object.clone()).or_default();
 
-            let marked = match (&action, cache_entry.present()) {
+            let marked = match (&*action, cache_entry.present()) {
                 (Action::Write(write), _) => Marked {
                     owner: Some(&write.marks.owner),
                     hash: Some(write.rendering.hash()),
@@ -427,6 +435,7 @@ impl Member {
                 cancellation: cache_entry.start(&action, now),
                 object,
                 action,
+                started: now,
                 priority,
             });
         }

@@ -2,6 +2,7 @@
 
 mod cache_entry;
 mod due;
+mod in_flight;
 mod lookups;
 mod member;
 mod needed_kinds;
@@ -10,29 +11,32 @@ mod rewrites;
 mod share;
 mod type_cache;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fedhub_core::{
-    CacheState, Kind, Name, ObjectKey, Observation, Observations, Plan, Step, Unschedulable,
+    Action, CacheState, Kind, Name, ObjectKey, Observation, Observations, Plan, Step, Unschedulable,
 };
+use indexmap::IndexMap;
 use tokio::time::Instant;
 
 use self::due::DueMembers;
+use self::in_flight::InFlight;
 use crate::execute::Outcome;
 use crate::inbox::Inbox;
 use crate::queue::Priority;
 
 pub(crate) use self::cache_entry::News;
 pub(crate) use self::member::Member;
-pub(crate) use self::share::Share;
 pub(crate) use self::type_cache::Affected;
 
 /// A [`Member`] for each member.
-#[derive(Default)]
 pub(crate) struct Members {
-    pub by_name: BTreeMap<Name, Member>,
+    /// Sorted, as plans' steps are.
+    pub by_name: IndexMap<Name, Member, foldhash::fast::RandomState>,
     due: DueMembers,
+    in_flight: InFlight,
+    /// When the lists that have been given a turn should have been taken in.
+    pub listed_at: Instant,
 }
 
 impl Observations for Members {
@@ -47,28 +51,68 @@ impl Observations for Members {
 }
 
 impl Members {
-    pub fn share(&self) -> Share {
-        Share::among(self.by_name.len())
+    /// Members take turns while `most_new_requests` have only just been started.
+    pub fn new(most_new_requests: usize) -> Self {
+        Self {
+            by_name: IndexMap::default(),
+            due: DueMembers::default(),
+            in_flight: InFlight::new(most_new_requests),
+            listed_at: Instant::now(),
+        }
     }
 
-    /// Calls `start` for each member that may have a request to start. That returns whether the
-    /// member is to be asked again in the next turn. Returns when more may start unprompted.
+    /// The member of this name, which is added if it is new.
+    pub fn ensure(&mut self, name: &Name) -> &mut Member {
+        let index = match self.by_name.get_index_of(name) {
+            Some(index) => index,
+            None => (self.by_name.insert_sorted(name.clone(), Member::new(name))).0,
+        };
+        &mut self.by_name[index]
+    }
+
+    /// How many requests a member may have under way now.
+    pub fn places(&self) -> usize {
+        share::requests(self.by_name.len(), self.in_flight.all())
+    }
+
+    /// How many objects a page of a member's list may have.
+    pub fn page(&self) -> usize {
+        share::page(self.by_name.len())
+    }
+
+    /// Calls `start` for each member whose turn it is, with its number of places. That returns
+    /// whether the member is to be asked again in the next turn. Returns when more may start unprompted.
     pub fn dispatch(
         &mut self,
-        mut start: impl FnMut(&Name, &mut Member) -> bool,
+        mut start: impl FnMut(&Name, &mut Member, usize) -> bool,
         now: Instant,
     ) -> Option<Instant> {
-        for cluster in self.due.take(now) {
+        while let Some(cluster) = self.due.pop_timer(now) {
+            self.make_due(&cluster);
+        }
+        let mut held_up = Vec::new();
+        while self.in_flight.is_full_until(now).is_none()
+            && let Some(cluster) = self.due.pop()
+        {
+            let places = self.places();
             let Some(member) = self.by_name.get_mut(&cluster) else {
                 continue;
             };
-            let (is_held_up, opens_at) = (start(&cluster, member), member.opens_at(now));
+            let before = member.running().len();
+            let (is_held_up, opens_at) = (start(&cluster, member, places), member.opens_at(now));
+            self.in_flight.started(member.running().len() - before, now);
             (self.due).asked(&cluster, &mut member.attention, opens_at, now);
-            if is_held_up {
-                self.due.add(&cluster, &mut member.attention);
-            }
+            held_up.extend(is_held_up.then_some(cluster));
         }
-        self.due.next_time()
+        held_up.iter().for_each(|cluster| self.make_due(cluster));
+        let next_turn = (self.in_flight.is_full_until(now)).filter(|_| !self.due.is_empty());
+        next_turn.into_iter().chain(self.due.next_time()).min()
+    }
+
+    fn make_due(&mut self, cluster: &Name) {
+        if let Some(member) = self.by_name.get_mut(cluster) {
+            self.due.add(cluster, &mut member.attention);
+        }
     }
 
     /// Takes in that a request has ended.
@@ -78,7 +122,9 @@ impl Members {
         object: &ObjectKey,
         outcome: Outcome,
         has_lost_race: bool,
+        started: Instant,
     ) -> News {
+        self.in_flight.ended(started);
         let (Some(member), now) = (self.by_name.get_mut(cluster), Instant::now()) else {
             return News::Change;
         };
@@ -101,6 +147,12 @@ impl Members {
         now: Instant,
     ) -> Option<Instant> {
         let mut clusters = by_cluster.iter().peekable();
+        // A fan-out waits in every member's queue, and is held once.
+        let mut last: Option<Arc<Action>> = None;
+        let mut shared = |action: &Action| {
+            last.take_if(|last| !last.is_same_create(action));
+            (last.get_or_insert_with(|| Arc::new(action.clone()))).clone()
+        };
         let postponed = self.by_name.iter_mut().filter_map(|(cluster, member)| {
             let step = clusters
                 .next_if(|steps| steps[0].cluster == *cluster)
@@ -114,7 +166,9 @@ impl Members {
             let concerns_others = member.note_concern(object, sharer, step.is_some());
             match step {
                 _ if !member.takes_turn(object, sharer, acts) => None,
-                Some(step) => member.submit(step, priority, now),
+                Some(step) => {
+                    member.submit(step, step.action.as_ref().map(&mut shared), priority, now)
+                }
                 // Another owner may be waiting for what the entry knows.
                 None if concerns_others => {
                     member.suspend(object);

@@ -1,25 +1,20 @@
 //! What each member may have in flight, so that the hub's memory does not grow with their sum.
-//! The shares are fixed, not pooled: a member that hangs cannot take another's.
+//! Each has a share that a hung member cannot take from it.
 
 use fedhub_client::{MEMBER_CONCURRENCY, PAGE_SIZE};
 
 const ALL_REQUESTS: usize = 1000;
 const ALL_LISTED: usize = 500;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Share {
-    /// Requests under way.
-    pub requests: usize,
-    /// Objects in a page of a list.
-    pub page: usize,
+/// How many requests one of so many `members` may have under way, while all have `in_flight`.
+pub(super) fn requests(members: usize, in_flight: usize) -> usize {
+    if in_flight < ALL_REQUESTS {
+        return MEMBER_CONCURRENCY;
+    }
+    (ALL_REQUESTS / members.max(1)).clamp(4, MEMBER_CONCURRENCY)
 }
 
-impl Share {
-    pub fn among(members: usize) -> Self {
-        let members = members.max(1);
-        Self {
-            requests: (ALL_REQUESTS / members).clamp(4, MEMBER_CONCURRENCY),
-            page: (ALL_LISTED / members).clamp(25, PAGE_SIZE),
-        }
-    }
+/// How many objects a page of its lists may have.
+pub(super) fn page(members: usize) -> usize {
+    (ALL_LISTED / members.max(1)).clamp(50, PAGE_SIZE)
 }

@@ -4,15 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fedhub_api::keys::{HASH_ANNOTATION, OWNER_ANNOTATION};
 use fedhub_client::{ApiError, WatchEvent};
-use fedhub_core::json::parse_member_object;
 use fedhub_core::{
-    Answers, CacheState, Digest, Lookup, ObjectKey, Observation, Observed, Rendering, Summariser,
+    Answers, CacheState, Lookup, ObjectKey, Observation, Received, Rendering, Summariser,
 };
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
@@ -165,7 +162,6 @@ impl TypeCache {
     ) -> Affected {
         let now = Instant::now();
         let state = match event {
-            WatchEvent::Changed(item) if self.has_seen(&item) => return Affected::Nothing,
             WatchEvent::Changed(item) => return self.take_in(&item, false, &rendering),
             WatchEvent::Removed(item) => return self.take_in(&item, true, &rendering),
             WatchEvent::Page(items) => {
@@ -207,51 +203,26 @@ impl TypeCache {
         }
     }
 
-    /// Most events are echoes of the hub's own writes, which need not be parsed whole.
-    fn has_seen(&self, item: &RawValue) -> bool {
-        #[derive(Deserialize)]
-        struct Object<'a> {
-            #[serde(borrow)]
-            metadata: Metadata<'a>,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Metadata<'a> {
-            name: &'a str,
-            namespace: Option<&'a str>,
-            resource_version: &'a str,
-        }
-        serde_json::from_str(item.get()).is_ok_and(|Object { metadata }| {
-            let key = ObjectKey::new(
-                &self.summariser.target.resource,
-                metadata.namespace,
-                metadata.name,
-            );
-            self.entries
-                .get(&key)
-                .is_some_and(|cache_entry| cache_entry.has_seen(metadata.resource_version))
-        })
-    }
-
     fn take_in(
         &mut self,
         item: &RawValue,
         removed: bool,
         rendering: &impl Fn(&ObjectKey, Marked<'_>) -> Option<Arc<Rendering>>,
     ) -> Affected {
-        let Some(live) = parse_member_object(item.get().as_bytes()) else {
+        let Some(received) = Received::new(item.get()) else {
             return Affected::Nothing;
         };
-        let text = |field| live["metadata"][field].as_str();
-        let name = text("name").unwrap_or_default();
-        let key = ObjectKey::new(&self.summariser.target.resource, text("namespace"), name);
-        let mark = |key| live["metadata"]["annotations"][key].as_str();
-        let marked = Marked {
-            owner: mark(OWNER_ANNOTATION),
-            hash: mark(HASH_ANNOTATION).and_then(Digest::parse),
+        let key = received.key(&self.summariser.target.resource);
+        // Most events are echoes of the hub's own writes.
+        let is_echo = |entry: &CacheEntry| entry.has_seen(&received.resource_version());
+        if !removed && self.entries.get(&key).is_some_and(is_echo) {
+            return Affected::Nothing;
+        }
+        let (owner, hash) = received.marks();
+        let rendering = rendering(&key, Marked { owner, hash });
+        let Some(observed) = received.summarise(&self.summariser, rendering.as_deref()) else {
+            return Affected::Nothing;
         };
-        let rendering = rendering(&key, marked);
-        let observed = Observed::of(&live, &self.summariser, rendering.as_deref());
         // Every member's entry then shares one key's text.
         let key = rendering.map_or(key, |rendering| rendering.key().clone());
         let cache_entry = self.entries.entry(key.clone()).or_default();

@@ -10,7 +10,7 @@ pub(crate) use self::index::Topic;
 pub(crate) use self::rate_limit::Pace;
 use self::rate_limit::RateLimiter;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
 use fedhub_core::{Name, ObjectKey, Weight};
@@ -30,6 +30,8 @@ pub(crate) struct ReconcileQueue {
     changed_members: HashMap<ObjectKey, Vec<Name>>,
     /// The fresh ones. It may name some that have since been planned.
     fresh: FairQueue,
+    /// Those that are planned like the fresh ones, though their requests are bulk work.
+    ahead: HashSet<ObjectKey>,
     /// How far the sweep has come. Marking everything again must not send it back to the start.
     swept: Option<ObjectKey>,
     request_waits: bool,
@@ -75,6 +77,13 @@ impl ReconcileQueue {
     pub fn notify_for_member(&mut self, topic: Topic<'_>, cluster: &Name) {
         for key in self.index.readers(topic) {
             self.add_for_member(&key, cluster);
+        }
+    }
+
+    /// Plans `key` before the sweep reaches it, if it is due.
+    pub fn move_ahead(&mut self, key: &ObjectKey) {
+        if self.contains(key) && self.ahead.insert(key.clone()) {
+            self.fresh.push(key.clone());
         }
     }
 
@@ -212,8 +221,14 @@ impl ReconcileQueue {
 
     /// The next fresh object. Namespaces take turns.
     pub fn next_fresh(&mut self) -> Option<ObjectKey> {
-        std::iter::from_fn(|| self.fresh.pop(|_| true))
-            .find(|key| self.marked.get(key) == Some(&Priority::Fresh))
+        std::iter::from_fn(|| self.fresh.pop(|_| true)).find(|key| {
+            let least = if self.ahead.remove(key) {
+                Priority::Bulk
+            } else {
+                Priority::Fresh
+            };
+            self.marked.get(key) >= Some(&least)
+        })
     }
 
     /// The next object in the order of keys. After `None` the sweep starts over.

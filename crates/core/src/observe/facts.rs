@@ -1,6 +1,6 @@
 //! What is kept of a member's object.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use fedhub_api::federated::Health;
 use serde_json::Value;
@@ -112,17 +112,39 @@ pub(crate) struct Facts {
 
 /// The last summary of a rendering's copies. Most are alike, and then take the room of one.
 #[derive(Default)]
-pub(crate) struct UsualFacts(Mutex<Weak<Facts>>);
+pub(crate) struct UsualFacts(Mutex<Usual>);
+
+#[derive(Default)]
+struct Usual {
+    facts: Weak<Facts>,
+    /// A hash of the content that they were found in.
+    content: Option<Digest>,
+}
 
 impl UsualFacts {
     pub fn share(&self, facts: Facts) -> Arc<Facts> {
-        let mut usual = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let shared = usual
-            .upgrade()
-            .filter(|usual| **usual == facts)
-            .unwrap_or_else(|| Arc::new(facts));
-        *usual = Arc::downgrade(&shared);
-        shared
+        let mut usual = self.lock();
+        if let Some(shared) = usual.facts.upgrade().filter(|it| **it == facts) {
+            return shared;
+        }
+        let facts = Arc::new(facts);
+        (usual.facts, usual.content) = (Arc::downgrade(&facts), None);
+        facts
+    }
+
+    pub fn remember(&self, content: Digest, facts: &Arc<Facts>) {
+        let mut usual = self.lock();
+        (usual.facts, usual.content) = (Arc::downgrade(facts), Some(content));
+    }
+
+    pub fn of_content(&self, content: Digest) -> Option<Arc<Facts>> {
+        let usual = self.lock();
+        usual.content.filter(|it| *it == content)?;
+        usual.facts.upgrade()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Usual> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

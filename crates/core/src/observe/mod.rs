@@ -10,6 +10,7 @@ pub(crate) mod health;
 pub(crate) mod health_rule;
 pub(crate) mod lookup;
 pub(crate) mod pod_trouble;
+pub(crate) mod received;
 
 use std::sync::Arc;
 

@@ -1,5 +1,6 @@
 //! From a template to the object that one member should hold.
 
+pub(crate) mod apply_body;
 pub(crate) mod cluster_overrides;
 pub(crate) mod export;
 pub(crate) mod overrides;
@@ -16,6 +17,7 @@ use fedhub_api::keys;
 use json_patch::jsonptr::PointerBuf;
 use serde_json::{Map, Value, json};
 
+use self::apply_body::LastBody;
 use crate::field_path::FieldPath;
 use crate::json_text::JsonText;
 use crate::limits::{COPY_BYTES, IGNORED_ITEMS, NESTING, depth, too_deep};
@@ -164,6 +166,7 @@ pub struct Rendering {
     pub(crate) enforces_replicas: bool,
     pub(crate) conventions: Box<[&'static Convention]>,
     pub(crate) usual_facts: UsualFacts,
+    last_body: LastBody,
     hash: Digest,
     version: String,
 }
@@ -186,6 +189,7 @@ impl Rendering {
             hash: Digest::of_json(json.as_bytes()),
             json: JsonText::new(&json),
             usual_facts: UsualFacts::default(),
+            last_body: LastBody::default(),
             conventions: ownership::conventions_in(&options.target, body),
             enforces_replicas,
             overridden,

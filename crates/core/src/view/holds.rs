@@ -45,12 +45,15 @@ impl View {
         input_objects: &[InputObject<'_>],
         cluster: &str,
     ) -> Option<String> {
-        if let Some(first) = (self.fleet.get(cluster)).and_then(|it| it.first_name.as_ref()) {
+        let member = self.fleet.get(cluster);
+        if let Some(first) = member.and_then(|it| it.first_name.as_ref()) {
             return Some(format!(
                 "nothing is written under a second name of the member {first}"
             ));
         }
-        let cluster = self.input_object(&kinds::CLUSTER, cluster);
+        let cluster = (member.is_none_or(|it| it.paused))
+            .then(|| self.input_object(&kinds::CLUSTER, cluster))
+            .flatten();
         let (kind, meta) =
             (input_objects.iter().chain(&cluster)).find(|(_, meta)| meta.is_paused())?;
         let (kind, name) = (&kind.kind, &meta.name);

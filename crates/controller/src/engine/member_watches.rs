@@ -1,0 +1,74 @@
+//! Which types are watched in the members, and when each is listed.
+
+use std::cell::LazyCell;
+use std::collections::HashMap;
+use std::time::Duration;
+
+use fedhub_core::Name;
+use tokio::time::Instant;
+
+use super::Engine;
+use crate::informer::InformerState;
+
+/// About what the hub takes over a listed copy. Lists that began together would all end last.
+const TIME_OF_A_LISTED_COPY: Duration = Duration::from_micros(15);
+
+impl Engine {
+    /// Starts the watches that one member, or each, lacks. A type is watched only once its hub
+    /// objects are known, so that each copy is judged as it is first listed.
+    pub(super) fn watch_members(&mut self, only: Option<&Name>) {
+        let types: Vec<_> = (self.view.types())
+            .filter(|found| {
+                found.idle.is_none() && self.type_state(found) == InformerState::Current
+            })
+            .map(|found| &**found)
+            .collect();
+        let confined_to = self
+            .view
+            .settings()
+            .filter(|it| it.is_namespaced())
+            .map(|_| &*self.view.system_namespace);
+        let resources = types.iter().map(|found| &found.target.resource);
+        let unused = Vec::from_iter(resources.filter(|it| self.is_unused(it)));
+
+        let (members, page) = (self.members.by_name.len(), self.members.page());
+        let recorded = LazyCell::new(|| {
+            let mut copies = HashMap::<&Name, usize>::new();
+            for (key, owner) in &self.owners {
+                let status = self.view.object(key).map(|binding| &binding.status);
+                let clusters = status.map_or(0, |it| it.outcomes_by_cluster().len());
+                for copy in &owner.copies {
+                    *copies.entry(&copy.resource).or_default() += clusters;
+                }
+            }
+            copies
+        });
+        let listed_at = &mut self.members.listed_at;
+        let mut turn = |resource: &Name| {
+            let all = (members >= self.large_fleet).then(|| recorded.get(resource))??;
+            let copies = u32::try_from(all / members).ok().filter(|it| *it > 0)?;
+            let turn = Instant::now().max(*listed_at);
+            *listed_at = turn + TIME_OF_A_LISTED_COPY * copies;
+            Some(turn)
+        };
+        let chosen = match only {
+            Some(name) => Vec::from_iter(self.members.by_name.get_mut(name)),
+            None => self.members.by_name.values_mut().collect(),
+        };
+        for member in chosen {
+            member.watch(
+                &types,
+                &unused,
+                confined_to,
+                page,
+                &mut turn,
+                &mut self.inbox,
+            );
+        }
+    }
+
+    /// Whether a watch on `resource` in each member costs more than it gives.
+    pub(super) fn is_unused(&self, resource: &str) -> bool {
+        self.members.by_name.len() >= self.large_fleet && !self.owner_index.has_any(resource)
+    }
+}
