@@ -47,16 +47,11 @@ impl Engine {
         self.members.dispatch(start, now)
     }
 
-    pub(super) fn on_executed(&mut self, finished: Finished) {
-        let (cluster, object) = (&finished.cluster, &finished.object);
+    pub(super) fn on_executed(&mut self, mut finished: Finished) {
         self.measure(&finished);
-        let mut news = (self.members).finish(
-            cluster,
-            object,
-            finished.outcome,
-            finished.has_lost_race,
-            finished.started,
-        );
+        let outcome = std::mem::replace(&mut finished.outcome, Outcome::Withheld);
+        let mut news = self.members.finish(&finished, outcome);
+        let (cluster, object) = (&finished.cluster, &finished.object);
         if let Some(event) = &finished.event {
             (self.owner_index.owners(object).iter()).for_each(|owner| self.publish(owner, event));
         }
@@ -121,7 +116,9 @@ impl Engine {
             }
             Some(Affected::All) => {
                 (self.queue).notify_for_member(Topic::Cache(resource), cluster);
-                self.plan_edits_first(cluster);
+                if self.owner_index.has_any(resource) {
+self.plan_edits_first(cluster);
+}
                 self.recount_strays(cluster);
             }
         }

@@ -64,7 +64,7 @@ impl Engine {
             metrics.show_type(
                 &found.federated,
                 active.count(),
-                by_name.len() * self.members.places(),
+                by_name.len() * self.members.share(),
             );
         }
         // Only the leader counts copies, so that a sum over replicas is right.

@@ -1,29 +1,48 @@
-//! The members that may have a request to start, so that a turn need not ask them all.
+//! The members that may have a request to start, in the order of their turns.
 
 use std::collections::{BTreeSet, VecDeque};
 
 use fedhub_core::Name;
 use tokio::time::Instant;
 
+use crate::queue::Priority;
+
 /// How one member stands in [`DueMembers`].
 #[derive(Default)]
 pub(super) struct Attention {
-    is_due: bool,
+    due: Option<Priority>,
     due_at: Option<Instant>,
+}
+
+impl Attention {
+    /// Whether it still waits in the line of this priority.
+    pub fn is_due(&self, line: Priority) -> bool {
+        self.due == Some(line)
+    }
 }
 
 /// It may name members that have nothing to start, or have left.
 #[derive(Default)]
 pub(super) struct DueMembers {
-    now: VecDeque<Name>,
+    fresh: VecDeque<Name>,
+    bulk: VecDeque<Name>,
+    /// The two lines take turns, so that an edit passes a backlog and cannot starve it.
+    is_bulk_next: bool,
     later: BTreeSet<(Instant, Name)>,
 }
 
 impl DueMembers {
-    pub fn add(&mut self, cluster: &Name, attention: &mut Attention) {
-        if !std::mem::replace(&mut attention.is_due, true) {
-            self.now.push_back(cluster.clone());
+    pub fn add(&mut self, cluster: &Name, attention: &mut Attention, priority: Priority) {
+        if attention.due < Some(priority) {
+            attention.due = Some(priority);
+            self.line(priority).push_back(cluster.clone());
         }
+    }
+
+    /// Gives it the first turn, which is the one that follows a plan of everything.
+    pub fn add_first(&mut self, cluster: &Name, attention: &mut Attention) {
+        (attention.due, self.is_bulk_next) = (Some(Priority::Fresh), false);
+        self.fresh.push_front(cluster.clone());
     }
 
     /// Takes in that a member has been asked, and when more may start there unprompted.
@@ -34,7 +53,7 @@ impl DueMembers {
         opens_at: Option<Instant>,
         now: Instant,
     ) {
-        attention.is_due = false;
+        attention.due = None;
         attention.due_at.take_if(|at| *at <= now);
         if let Some(at) = opens_at.filter(|at| attention.due_at.is_none_or(|set| *at < set)) {
             attention.due_at = Some(at);
@@ -42,13 +61,16 @@ impl DueMembers {
         }
     }
 
-    /// The member that has waited longest.
-    pub fn pop(&mut self) -> Option<Name> {
-        self.now.pop_front()
+    /// The member whose turn it is, and the line that it was in.
+    pub fn pop(&mut self) -> Option<(Name, Priority)> {
+        let is_bulk = self.fresh.is_empty() || (self.is_bulk_next && !self.bulk.is_empty());
+        let line = if is_bulk { Priority::Bulk } else { Priority::Fresh };
+        self.is_bulk_next = !is_bulk;
+        Some((self.line(line).pop_front()?, line))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.now.is_empty()
+        self.fresh.is_empty() && self.bulk.is_empty()
     }
 
     /// A member whose time has come, and that has yet to be added.
@@ -59,5 +81,29 @@ impl DueMembers {
 
     pub fn next_time(&self) -> Option<Instant> {
         self.later.first().map(|(at, _)| *at)
+    }
+
+    fn line(&mut self, priority: Priority) -> &mut VecDeque<Name> {
+        match priority {
+            Priority::Fresh => &mut self.fresh,
+            Priority::Bulk => &mut self.bulk,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_held_up_member_goes_first_and_then_edits_and_backlogs_take_turns() {
+        let mut due = DueMembers::default();
+        let added = [("a", Priority::Bulk), ("b", Priority::Bulk), ("c", Priority::Bulk), ("d", Priority::Fresh)];
+        for (name, priority) in added {
+            due.add(&name.into(), &mut Attention::default(), priority);
+        }
+        due.add_first(&"e".into(), &mut Attention::default());
+        let turns = String::from_iter(std::iter::from_fn(|| Some(due.pop()?.0.to_string())));
+        assert_eq!(turns, "eadbc");
     }
 }

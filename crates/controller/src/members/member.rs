@@ -21,6 +21,7 @@ use super::due::Attention;
 use super::lookups;
 use super::needed_kinds::NeededKinds;
 use super::pods::PodWatch;
+use super::share::Places;
 use super::type_cache::TypeCache;
 use crate::execute::{Job, Outcome};
 use crate::inbox::{Inbox, Message};
@@ -55,6 +56,7 @@ pub(crate) struct Member {
     /// Requests under way through an earlier client, which may have led to another cluster.
     disowned: HashSet<ObjectKey>,
     pub(super) attention: Attention,
+    pub(super) places: Places,
 }
 
 impl Member {
@@ -73,6 +75,7 @@ impl Member {
             concerned: HashMap::new(),
             disowned: HashSet::new(),
             attention: Attention::default(),
+places: Places::default(),
         }
     }
 

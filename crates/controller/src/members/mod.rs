@@ -21,7 +21,7 @@ use tokio::time::Instant;
 
 use self::due::DueMembers;
 use self::in_flight::InFlight;
-use crate::execute::Outcome;
+use crate::execute::{Finished, Outcome};
 use crate::inbox::Inbox;
 use crate::queue::Priority;
 
@@ -70,9 +70,9 @@ impl Members {
         &mut self.by_name[index]
     }
 
-    /// How many requests a member may have under way now.
-    pub fn places(&self) -> usize {
-        share::requests(self.by_name.len(), self.in_flight.all())
+    /// How many requests each member may always have under way.
+    pub fn share(&self) -> usize {
+        share::requests(self.by_name.len())
     }
 
     /// How many objects a page of a member's list may have.
@@ -88,48 +88,44 @@ impl Members {
         now: Instant,
     ) -> Option<Instant> {
         while let Some(cluster) = self.due.pop_timer(now) {
-            self.make_due(&cluster);
+            if let Some(member) = self.by_name.get_mut(&cluster) {
+                (self.due).add(&cluster, &mut member.attention, Priority::Bulk);
+            }
         }
         let mut held_up = Vec::new();
         while self.in_flight.is_full_until(now).is_none()
-            && let Some(cluster) = self.due.pop()
+            && let Some((cluster, line)) = self.due.pop()
         {
-            let places = self.places();
-            let Some(member) = self.by_name.get_mut(&cluster) else {
+            let (members, in_flight) = (self.by_name.len(), self.in_flight.all());
+            let member = self.by_name.get_mut(&cluster);
+            let Some(member) = member.filter(|it| it.attention.is_due(line)) else {
                 continue;
             };
             let before = member.running().len();
+            let places = member.places.grant(members, in_flight, before);
             let (is_held_up, opens_at) = (start(&cluster, member, places), member.opens_at(now));
             self.in_flight.started(member.running().len() - before, now);
             (self.due).asked(&cluster, &mut member.attention, opens_at, now);
             held_up.extend(is_held_up.then_some(cluster));
         }
-        held_up.iter().for_each(|cluster| self.make_due(cluster));
+        for cluster in held_up.iter().rev() {
+            if let Some(member) = self.by_name.get_mut(cluster) {
+                self.due.add_first(cluster, &mut member.attention);
+            }
+        }
         let next_turn = (self.in_flight.is_full_until(now)).filter(|_| !self.due.is_empty());
         next_turn.into_iter().chain(self.due.next_time()).min()
     }
 
-    fn make_due(&mut self, cluster: &Name) {
-        if let Some(member) = self.by_name.get_mut(cluster) {
-            self.due.add(cluster, &mut member.attention);
-        }
-    }
-
     /// Takes in that a request has ended.
-    pub fn finish(
-        &mut self,
-        cluster: &Name,
-        object: &ObjectKey,
-        outcome: Outcome,
-        has_lost_race: bool,
-        started: Instant,
-    ) -> News {
-        self.in_flight.ended(started);
+    pub fn finish(&mut self, finished: &Finished, outcome: Outcome) -> News {
+        let (cluster, object) = (&finished.cluster, &finished.object);
+        self.in_flight.ended(finished.started);
         let (Some(member), now) = (self.by_name.get_mut(cluster), Instant::now()) else {
             return News::Change;
         };
-        self.due.add(cluster, &mut member.attention);
-        if has_lost_race {
+        (self.due).add(cluster, &mut member.attention, finished.priority);
+        if finished.has_lost_race {
             member.excuse_write(object, now);
         }
         member.finish(object, outcome, now)
@@ -161,7 +157,7 @@ impl Members {
                 });
             let acts = step.as_ref().is_some_and(|step| step.action.is_some());
             if acts {
-                self.due.add(cluster, &mut member.attention);
+                self.due.add(cluster, &mut member.attention, priority);
             }
             let concerns_others = member.note_concern(object, sharer, step.is_some());
             match step {

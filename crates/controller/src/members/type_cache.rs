@@ -219,7 +219,8 @@ impl TypeCache {
             return Affected::Nothing;
         }
         let (owner, hash) = received.marks();
-        let rendering = rendering(&key, Marked { owner, hash });
+        let owner = owner.as_deref();
+let rendering = rendering(&key, Marked { owner, hash });
         let Some(observed) = received.summarise(&self.summariser, rendering.as_deref()) else {
             return Affected::Nothing;
         };

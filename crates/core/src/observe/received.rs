@@ -39,9 +39,9 @@ struct Metadata<'a> {
 #[derive(Default, Deserialize)]
 struct Marks<'a> {
     #[serde(borrow, rename = "fedhub.io/owner")]
-    owner: Option<&'a str>,
+    owner: Option<&'a RawValue>,
     #[serde(rename = "fedhub.io/hash")]
-    hash: Option<&'a str>,
+    hash: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -81,9 +81,10 @@ impl<'a> Received<'a> {
     }
 
     /// The UID of the hub object that it was written for, and the hash of what was written.
-    pub fn marks(&self) -> (Option<&'a str>, Option<Digest>) {
+    pub fn marks(&self) -> (Option<Cow<'a, str>>, Option<Digest>) {
         let marks: Marks<'_> = read(self.metadata.annotations);
-        (marks.owner, marks.hash.and_then(Digest::parse))
+        let owner = marks.owner.map(|raw| text(Some(raw)));
+(owner, Digest::parse(&text(marks.hash)))
     }
 
     /// What [`Observed::of`] gives for it.

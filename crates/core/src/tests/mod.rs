@@ -1,5 +1,6 @@
 //! YAML in, plan out.
 
+mod alike_copies;
 mod applications;
 mod autoscaling;
 mod budget;
