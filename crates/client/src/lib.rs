@@ -30,7 +30,8 @@ mod tunnel;
 mod usage;
 
 pub use self::access::{
-    Access, AccessError, Context, Kubeconfig, PluginPolicy, PluginRule, PluginRuleError,
+    Access, AccessError, Context, EXEC_EXTENSION, Kubeconfig, PluginPolicy, PluginRule,
+    PluginRuleError,
 };
 pub use self::backoff::Backoff;
 

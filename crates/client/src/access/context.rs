@@ -16,7 +16,7 @@ use crate::AccessError;
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// The cluster's extension that is meant for its credential plugin.
-const EXEC_EXTENSION: &str = "client.authentication.k8s.io/exec";
+pub const EXEC_EXTENSION: &str = "client.authentication.k8s.io/exec";
 
 /// A cluster and a user of it. It has no `Debug`, since it holds credentials.
 #[derive(Clone)]
@@ -106,6 +106,13 @@ impl Context {
         })))
     }
 
+    /// Its cluster's extension for the credential plugin.
+    pub(super) fn plugin_config(&self) -> Option<&Value> {
+        let mut extensions = self.cluster.extensions.iter().flat_map(items);
+        let found = extensions.find(|named| named["name"] == EXEC_EXTENSION)?;
+        Some(&found["extension"])
+    }
+
     /// Reads the files that it names, so a member's has to be vetted first.
     pub(super) fn offer(&self) -> Result<Offer, String> {
         let (cluster, user) = (&self.cluster, self.user.clone().unwrap_or_default());
@@ -121,7 +128,6 @@ impl Context {
         });
         let is_inline = filled(&cluster.certificate_authority_data).is_some();
         let authority_file = filled(&cluster.certificate_authority).filter(|_| !is_inline);
-        let mut extensions = cluster.extensions.iter().flat_map(items);
         Ok(Offer {
             server: cluster.server.clone(),
             proxy: cluster.proxy_url.clone(),
@@ -129,8 +135,7 @@ impl Context {
             authority_file: authority_file.map(Into::into),
             server_name,
             insecure: cluster.insecure_skip_tls_verify.unwrap_or(false),
-            plugin_config: (extensions.find(|named| named["name"] == EXEC_EXTENSION))
-                .map(|named| named["extension"].clone()),
+            plugin_config: self.plugin_config().cloned(),
             identity: credentials::identity(&user)?,
             authorization: credentials::authorization(&user)?,
             impersonation: credentials::impersonation(&user)?,

@@ -25,7 +25,7 @@ use k8s_openapi::api::core::v1::Secret;
 use rustls::pki_types::{CertificateDer, ServerName};
 use serde_json::{Value, json};
 
-pub use self::context::Context;
+pub use self::context::{Context, EXEC_EXTENSION};
 use self::entries::filled;
 pub use self::kubeconfig::Kubeconfig;
 pub(crate) use self::offer::{Authorization, Identity, bearer, certificates};

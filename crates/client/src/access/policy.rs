@@ -3,6 +3,11 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use serde_json::Value;
+
+/// How a rule names a field of the cluster's extension for its plugin.
+const CONFIG_PREFIX: &str = "config.";
+
 /// A kubeconfig's `exec` section.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct PluginCommand {
@@ -36,6 +41,8 @@ pub struct PluginPolicy(Vec<PluginRule>);
 #[derive(Clone, Debug)]
 pub struct PluginRule {
     environment: BTreeMap<String, Word>,
+    /// The fields of the cluster's extension. With none, the plugin is not given the extension.
+    config: BTreeMap<String, Word>,
     program: String,
     arguments: Vec<Word>,
 }
@@ -63,8 +70,14 @@ enum Word {
 }
 
 impl PluginPolicy {
-    pub(crate) fn permits(&self, command: &PluginCommand) -> bool {
-        self.0.iter().any(|rule| rule.matches(command))
+    pub(crate) fn permits(&self, command: &PluginCommand, config: Option<&Value>) -> bool {
+        let is_plain = |rule: &PluginRule| rule.config.is_empty() && rule.matches(command);
+        self.0.iter().any(is_plain) || config.is_some_and(|it| self.permits_config(command, it))
+    }
+
+    /// Whether the plugin may be given this extension of its cluster.
+    pub(crate) fn permits_config(&self, command: &PluginCommand, config: &Value) -> bool {
+        (self.0.iter()).any(|rule| rule.matches(command) && rule.matches_config(config))
     }
 }
 
@@ -84,6 +97,15 @@ impl PluginRule {
             && self.environment.keys().eq(command.environment.keys())
             && words.zip(given).all(|(word, text)| word.matches(text))
     }
+
+    fn matches_config(&self, config: &Value) -> bool {
+        let has_field = |(name, word): (&String, &Word)| {
+            config[name].as_str().is_some_and(|text| word.matches(text))
+        };
+        !self.config.is_empty()
+            && (config.as_object()).is_some_and(|fields| fields.len() == self.config.len())
+            && self.config.iter().all(has_field)
+    }
 }
 
 /// The rule that permits exactly this command.
@@ -94,6 +116,7 @@ impl From<PluginCommand> for PluginRule {
             environment: variables
                 .map(|(name, value)| (name, Word::Literal(value)))
                 .collect(),
+            config: BTreeMap::new(),
             program: command.program,
             arguments: command.arguments.into_iter().map(Word::Literal).collect(),
         }
@@ -106,9 +129,12 @@ impl FromStr for PluginRule {
     fn from_str(line: &str) -> Result<Self, Self::Err> {
         let words = shlex::split(line).ok_or(PluginRuleError::Quoting)?;
         let mut words = words.iter().peekable();
-        let mut environment = BTreeMap::new();
+        let (mut environment, mut config) = (BTreeMap::new(), BTreeMap::new());
         while let Some((name, value)) = words.peek().and_then(|word| assignment(word)) {
-            environment.insert(name.to_owned(), value.parse()?);
+            match name.strip_prefix(CONFIG_PREFIX) {
+                Some(field) => config.insert(field.to_owned(), value.parse::<Word>()?),
+                None => environment.insert(name.to_owned(), value.parse::<Word>()?),
+            };
             words.next();
         }
         let program = words
@@ -116,6 +142,7 @@ impl FromStr for PluginRule {
             .filter(|word| !word.is_empty() && !word.contains(['{', '}']));
         Ok(Self {
             environment,
+            config,
             program: program.ok_or(PluginRuleError::Program)?.clone(),
             arguments: words.map(|word| word.parse()).collect::<Result<_, _>>()?,
         })
@@ -154,6 +181,7 @@ impl FromStr for Word {
 
 fn assignment(word: &str) -> Option<(&str, &str)> {
     word.split_once('=').filter(|(name, _)| {
+        let name = name.strip_prefix(CONFIG_PREFIX).unwrap_or(name);
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     })
 }

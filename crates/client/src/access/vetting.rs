@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::credentials::exec_command;
 use super::kubeconfig::Kubeconfig;
-use super::offer::Offer;
+use super::offer::{Authorization, Offer};
 use super::policy::{PluginCommand, PluginPolicy};
 
 const READS_A_FILE: &str =
@@ -44,7 +44,14 @@ pub(super) fn read(content: &[u8], plugins: &PluginPolicy) -> Result<Offer, Stri
         .map_err(|error| error.to_string())?;
     vet(&context, plugins)?;
 
-    let offer = context.offer()?;
+    let mut offer = context.offer()?;
+    // The extension can tell a plugin which token to give, so a rule has to name it.
+    offer
+        .plugin_config
+        .take_if(|config| match &offer.authorization {
+            Some(Authorization::Plugin(command)) => !plugins.permits_config(command, config),
+            _ => true,
+        });
     if offer.identity.is_none() && offer.authorization.is_none() {
         return Err("the user has neither a token nor a client certificate".into());
     }
@@ -59,7 +66,11 @@ fn vet(context: &Context, plugins: &PluginPolicy) -> Result<(), String> {
         }
     }
     match &user.exec {
-        Some(exec) => Ok(vet_plugin(&exec_command(exec), plugins)?),
+        Some(exec) => Ok(vet_plugin(
+            &exec_command(exec),
+            context.plugin_config(),
+            plugins,
+        )?),
         None => Ok(()),
     }
 }
@@ -75,8 +86,12 @@ fn is_set(value: &Value) -> bool {
     }
 }
 
-fn vet_plugin(command: &PluginCommand, plugins: &PluginPolicy) -> Result<(), &'static str> {
-    if !plugins.permits(command) {
+fn vet_plugin(
+    command: &PluginCommand,
+    config: Option<&Value>,
+    plugins: &PluginPolicy,
+) -> Result<(), &'static str> {
+    if !plugins.permits(command, config) {
         return Err(
             "user.exec is refused: it would run a program on the hub; use a token or client \
              certificate, or have the hub's operator permit its whole command line and env with \

@@ -197,13 +197,13 @@ fn renewal_time(expiry: Timestamp) -> Option<Instant> {
 
 fn cluster_info(access: &Access) -> Value {
     let mut info = access.server_and_authorities();
+    json_patch::merge(&mut info, &json!({"config": access.plugin_config}));
     // No rule limits these, so a member's Secret does not get to tell them to a plugin.
     if access.origin != Origin::Member {
         let rest = json!({
             "tls-server-name": access.server_name.as_ref().map(|name| name.to_str()),
             "insecure-skip-tls-verify": (!access.checks.issuer).then_some(true),
             "proxy-url": access.proxy,
-            "config": access.plugin_config,
         });
         json_patch::merge(&mut info, &rest);
     }

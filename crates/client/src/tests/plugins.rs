@@ -58,6 +58,30 @@ fn a_rule_permits_only_its_whole_command_line() {
 }
 
 #[test]
+fn a_plugin_gets_its_clusters_extension_only_if_a_rule_names_every_field() {
+    let (plain, named) = ("read", "config.name=fleet-{name} read");
+    // Whether the plugin is given the extension, or `None` if the kubeconfig is refused.
+    for (rule, config, expected) in [
+        (plain, json!({"name": "fleet-ash"}), Some(false)),
+        (named, json!({"name": "fleet-ash"}), Some(true)),
+        (named, json!({"name": "ash"}), None),
+        (named, json!({"name": "fleet-ash", "key": "token"}), None),
+        (named, json!({"name": ["fleet-ash"]}), None),
+        (named, Value::Null, None),
+    ] {
+        let cluster = json!({
+            "server": "https://ash.test",
+            "extensions": [{"name": crate::EXEC_EXTENSION, "extension": config}],
+        });
+        let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "read"});
+        let content = kubeconfig(cluster, json!({"exec": exec}));
+        let access = resolve(json!({}), "kubeconfig", &content, &[rule]).ok();
+        let is_given = access.map(|it| it.plugin_config.as_ref() == Some(&config));
+        assert_eq!(is_given, expected, "{rule}: {config}");
+    }
+}
+
+#[test]
 fn malformed_rules_are_refused() {
     let placeholder = |word: &str| PluginRuleError::Placeholder(word.into());
     for (rule, expected) in [
