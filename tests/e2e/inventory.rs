@@ -56,9 +56,15 @@ fn provision(hub: &Kube, member: &Kube) -> Object {
     cluster
 }
 
+fn extensions(cluster: &str) -> Value {
+    json!([{"name": "client.authentication.k8s.io/exec", "extension": {"clusterName": cluster}}])
+}
+
 fn access_provider(name: &str, member: &Kube) -> Value {
     let kubeconfig = member.hub_kubeconfig(Login::Token);
-    json!({"accessProviders": [{"name": name, "cluster": kubeconfig["clusters"][0]["cluster"]}]})
+    let mut cluster = kubeconfig["clusters"][0]["cluster"].clone();
+    cluster["extensions"] = extensions(member.name());
+    json!({"accessProviders": [{"name": name, "cluster": cluster}]})
 }
 
 #[track_caller]
@@ -74,15 +80,26 @@ fn members_are_published_and_joined_and_outlive_their_sources() {
     let t = exclusive();
     let token = t.cedar.server.access().token(HUB_USER).unwrap();
     let credential = scratch_file(json!({"status": {"token": token}}));
-    let providers = scratch_file(json!({"providers": [{"name": "cloud", "execConfig": {
-        "apiVersion": "client.authentication.k8s.io/v1", "command": "cat", "args": [credential],
-    }}]}));
+    // Like `secretreader`, it needs the profile's extension.
+    let plugin = scratch_file(&format!(
+        r#"case "$KUBERNETES_EXEC_INFO" in *'"clusterName":"cedar"'*) cat {credential};; esac"#
+    ));
+    let providers = scratch_file(json!({"providers": [{
+        "name": "cloud",
+        "allowedHosts": ["127.0.0.1"],
+        "execConfig": {
+            "apiVersion": "client.authentication.k8s.io/v1",
+            "command": "sh",
+            "args": [plugin],
+            "provideClusterInfo": true,
+        },
+    }]}));
     let flags = [
         format!("--publish-cluster-profiles={}", t.ns),
         format!("--join-cluster-profiles={}", t.ns),
         format!("--join-cluster-api={}", t.ns),
         format!("--clusterprofile-provider-file={providers}"),
-        format!("--allow-credential-plugin=cat {credential}"),
+        format!("--allow-credential-plugin=config.clusterName={{name}} sh {plugin}"),
     ];
     let flags = flags.each_ref().map(String::as_str);
     let (birch, cedar) = (t.cluster("birch"), t.cluster("cedar"));
@@ -136,7 +153,8 @@ fn members_are_published_and_joined_and_outlive_their_sources() {
     let status = published.wait_condition(HEALTHY, "True")["status"].take();
     let address = status["accessProviders"][0]["cluster"].as_object().unwrap();
     assert_eq!(address["server"], t.birch.server.access().url());
-    assert!(address.contains_key("certificate-authority-data") && address.len() == 2);
+    assert!(address.contains_key("certificate-authority-data") && address.len() == 3);
+    assert_eq!(address["extensions"], extensions("birch"));
     for name in ["ash", "birch"] {
         let profile = t.hub.object("ClusterProfile", name);
         profile.wait(|it| it["status"]["version"]["kubernetes"].is_string());

@@ -46,8 +46,8 @@ inventory:
   # objects there can join a cluster, and so receive Secrets.
   joinClusterProfiles: []
   joinClusterAPI: []
-  # For joinClusterProfiles: each access provider's name and execConfig. credentialPlugins has to
-  # permit the commands.
+  # For joinClusterProfiles: each access provider's name, its execConfig, and the allowedHosts that
+  # may be sent its tokens. credentialPlugins has to permit the commands.
   providers: []
 
 rbac:

@@ -176,9 +176,12 @@ fn an_inventory_gives_rights_in_its_own_namespaces_only() {
           publishClusterProfiles: [queue]
           joinClusterProfiles: [fleet]
           joinClusterAPI: [machines]
-          providers: [{name: cloud, execConfig: {command: sign}}]",
+          providers: [{name: cloud, execConfig: {command: sign}, allowedHosts: [elm.example]}]",
     );
     assert!(may_join(&objects));
+    let for_plugins = json!({"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]});
+    let roles = json!(all_of(&objects, "Role")).to_string();
+    assert!(roles.contains(&for_plugins.to_string()), "{roles}");
     assert!(
         !json!(all_of(&objects, "ClusterRole"))
             .to_string()

@@ -116,7 +116,11 @@ pub fn rules() -> Value {
         // There too, if a Service selects the leader's Pod.
         "leaderLabel": [rule("", "pods", "list patch")],
         // There too, if the hub joins members from an inventory.
-        "joining": [rule(CORE, "kubefedclusters", "create")],
+        "joining": [
+            rule(CORE, "kubefedclusters", "create"),
+            // For the `secretreader` plugins, which run as the hub.
+            rule("", "secrets", "get"),
+        ],
         "inventory": inventory(),
         // Wherever the hub federates. The wildcard covers `status`, and types enabled later.
         "federation": [

@@ -69,7 +69,7 @@ pub struct Args {
     /// Join the clusters of the ClusterProfiles in this namespace. May be repeated
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace_name, requires = "clusterprofile_provider_file")]
     join_cluster_profiles: Vec<String>,
-    /// A JSON file with the credential plugin for each of their access providers.
+    /// A JSON file with the credential plugin and the allowedHosts of each access provider.
     /// --allow-credential-plugin has to permit the plugins too
     #[arg(long, value_name = "PATH", requires = "join_cluster_profiles")]
     clusterprofile_provider_file: Option<PathBuf>,

@@ -221,6 +221,12 @@ joining:
   - kubefedclusters
   verbs:
   - create
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
 leaderLabel:
 - apiGroups:
   - ""

@@ -61,15 +61,13 @@ pub(super) fn vet(
     secret_name: &str,
     key: &str,
     plugins: &PluginPolicy,
-) -> Result<(), Problem> {
+) -> Result<Access, Problem> {
     let mut spec = KubeFedClusterSpec::default();
     spec.secret_ref.name = secret_name.to_owned();
     let secret = Secret {
         data: Some([(key.to_owned(), kubeconfig.clone())].into()),
         ..Secret::default()
     };
-    match Access::resolve(&spec, Some(&secret), plugins) {
-        Ok(_) => Ok(()),
-        Err(error) => Err(Problem::refused(error.to_string())),
-    }
+    Access::resolve(&spec, Some(&secret), plugins)
+        .map_err(|error| Problem::refused(error.to_string()))
 }

@@ -1,6 +1,6 @@
 //! What a ClusterProfile offers, by way of the provider file.
 
-use fedhub_client::PluginPolicy;
+use fedhub_client::{EXEC_EXTENSION, PluginPolicy};
 use fedhub_core::json::{items, text};
 use k8s_openapi::ByteString;
 use serde::Deserialize;
@@ -21,6 +21,21 @@ pub struct Providers {
 struct Provider {
     name: String,
     exec_config: Map<String, Value>,
+    /// Where the plugin's tokens may go: `HOST`, `HOST:PORT`, `*.DOMAIN` or `*`.
+    #[serde(default)]
+    allowed_hosts: Vec<String>,
+}
+
+impl Provider {
+    fn allows(&self, host: &str, port: u16) -> bool {
+        let address = format!("{host}:{port}");
+        self.allowed_hosts.iter().any(|pattern| {
+            if pattern == "*" || pattern.starts_with("*.") {
+                return host.ends_with(&pattern[1..]) || address.ends_with(&pattern[1..]);
+            }
+            pattern == host || *pattern == address
+        })
+    }
 }
 
 impl Providers {
@@ -36,7 +51,8 @@ impl Providers {
         })
     }
 
-    /// Only the server and its CA come from the profile, so it cannot steer the plugin.
+    /// Only the server, its CA and the plugin's extension come from the profile. The provider limits
+    /// the first, and the plugin's rule the last.
     pub(super) fn offer(&self, profile: &Cached, plugins: &PluginPolicy) -> Result<Offer, Problem> {
         let Some((provider, cluster)) = self.first_match(&profile.body["status"]) else {
             return Err(Problem::not_ready(
@@ -50,6 +66,8 @@ impl Providers {
             )));
         }
         let name = &*profile.meta.name;
+        let extensions = items(&cluster["extensions"]).filter(|it| it["name"] == EXEC_EXTENSION);
+        let extensions = Vec::from_iter(extensions);
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -58,11 +76,21 @@ impl Providers {
             "clusters": [{"name": name, "cluster": {
                 "server": cluster["server"],
                 "certificate-authority-data": cluster["certificate-authority-data"],
+                "extensions": extensions,
             }}],
             "users": [{"name": name, "user": {"exec": provider.exec_config}}],
         });
         let kubeconfig = ByteString(kubeconfig.to_string().into_bytes());
-        vet(&kubeconfig, &secret_name(name), KUBECONFIG, plugins)?;
+        let access = vet(&kubeconfig, &secret_name(name), KUBECONFIG, plugins)?;
+        // The first request carries the token, which other clusters may accept too.
+        let host = access.endpoint().host().unwrap_or_default();
+        if !provider.allows(host, access.endpoint().port_u16().unwrap_or(443)) {
+            return Err(Problem::refused(format!(
+                "the hub's credentials may not be sent to {host}; if you trust it, add it to \
+                 allowedHosts of the provider {}",
+                provider.name
+            )));
+        }
         Ok(Offer {
             kubeconfig,
             labels: profile.meta.labels.clone(),
@@ -91,7 +119,11 @@ mod tests {
     fn kubeconfig(named: &[&str], cluster: &Value) -> Result<Value, Problem> {
         let provider = |name: &str| {
             let version = "client.authentication.k8s.io/v1";
-            json!({"name": name, "execConfig": {"apiVersion": version, "command": name}})
+            json!({
+                "name": name,
+                "execConfig": {"apiVersion": version, "command": name},
+                "allowedHosts": ["elm.example", "oak.example:6443", "*.fleet.example"],
+            })
         };
         let listed = ["first", "second", "forbidden"].map(provider);
         let file = json!({"providers": listed});
@@ -108,17 +140,43 @@ mod tests {
     }
 
     #[test]
-    fn the_files_first_provider_is_used_with_nothing_but_the_server_and_its_authority() {
+    fn the_files_first_provider_is_used_with_only_the_server_its_authority_and_its_extension() {
+        let extension = json!({"name": EXEC_EXTENSION, "extension": {"clusterName": "elm"}});
         let cluster = json!({
             "server": "https://elm.example",
             "certificate-authority": "ca.crt",
             "insecure-skip-tls-verify": true,
             "proxy-url": "http://proxy.example",
+            "extensions": [{"name": "other", "extension": ["--verbose"]}, extension],
         });
         let made = kubeconfig(&["second", "first"], &cluster).unwrap();
         assert_eq!(made["users"][0]["user"]["exec"]["command"], "first");
-        let kept = json!({"server": "https://elm.example", "certificate-authority-data": null});
+        let kept = json!({
+            "server": "https://elm.example",
+            "certificate-authority-data": null,
+            "extensions": [extension],
+        });
         assert_eq!(made["clusters"][0]["cluster"], kept);
+    }
+
+    #[test]
+    fn a_token_goes_only_to_an_allowed_host() {
+        for (address, is_allowed) in [
+            ("elm.example:6443/k8s", true),
+            ("oak.example:6443", true),
+            ("eu.ash.fleet.example", true),
+            ("oak.example", false),
+            ("myfleet.example", false),
+            ("elm.example.other.example", false),
+            ("other.example/.fleet.example", false),
+        ] {
+            let cluster = json!({"server": format!("https://{address}")});
+            let problem = kubeconfig(&["first"], &cluster).err();
+            let names_remedy = problem.map(|it| it.message.contains("allowedHosts"));
+            assert_eq!(names_remedy, (!is_allowed).then_some(true), "{address}");
+        }
+        let unlisted = br#"{"providers": [{"name": "first", "execConfig": {}}]}"#;
+        assert!(!Providers::parse(unlisted).unwrap().providers[0].allows("elm.example", 443));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What a member's ClusterProfile should say.
 
 use fedhub_api::keys::{CLUSTER_UID_ANNOTATION, HUB_ANNOTATION, JOINED_FROM_ANNOTATION};
-use fedhub_client::Access;
+use fedhub_client::{Access, EXEC_EXTENSION};
 use fedhub_core::json::items;
 use fedhub_core::names::is_label_value;
 use fedhub_core::{Cluster, Meta, Readiness};
@@ -106,7 +106,8 @@ impl Publication<'_> {
         // The address of a member that is not ready may lead to another cluster.
         if is_ready {
             let direct = self.access.filter(|access| !access.is_tunnelled());
-            status["accessProviders"] = json!(direct.map(|access| [provider(access)]));
+            status["accessProviders"] =
+                json!(direct.map(|access| [provider(&member.name, access)]));
             if let Some(version) = &member.kubernetes_version {
                 status["version"] = json!({"kubernetes": version});
             }
@@ -115,11 +116,13 @@ impl Publication<'_> {
     }
 }
 
-fn provider(access: &Access) -> Value {
+fn provider(member: &str, access: &Access) -> Value {
     let mut cluster = access.server_and_authorities();
     if let Some(fields) = cluster.as_object_mut() {
         fields.retain(|_, value| *value != "");
     }
+    // By this a consumer's `secretreader` plugin finds that consumer's own token.
+    cluster["extensions"] = json!([{"name": EXEC_EXTENSION, "extension": {"clusterName": member}}]);
     json!({"name": MANAGER, "cluster": cluster})
 }
 
@@ -196,7 +199,9 @@ mod tests {
         let status = &profile["status"];
         assert_eq!(status["conditions"][0]["status"], "True");
         assert_eq!(status["version"]["kubernetes"], "v1.34.3");
-        let providers = json!([{"name": "fedhub", "cluster": {"server": SERVER}}]);
+        let extension = json!({"name": EXEC_EXTENSION, "extension": {"clusterName": "ash"}});
+        let cluster = json!({"server": SERVER, "extensions": [extension]});
+        let providers = json!([{"name": "fedhub", "cluster": cluster}]);
         assert_eq!(status["accessProviders"], providers);
     }
 
