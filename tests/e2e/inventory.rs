@@ -98,6 +98,7 @@ fn members_are_published_and_joined_and_outlive_their_sources() {
         format!("--publish-cluster-profiles={}", t.ns),
         format!("--join-cluster-profiles={}", t.ns),
         format!("--join-cluster-api={}", t.ns),
+        "--follow-inventory-labels".to_owned(),
         format!("--clusterprofile-provider-file={providers}"),
         format!("--allow-credential-plugin=config.clusterName={{name}} sh {plugin}"),
     ];

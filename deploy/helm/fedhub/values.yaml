@@ -46,6 +46,8 @@ inventory:
   # objects there can join a cluster, and so receive Secrets.
   joinClusterProfiles: []
   joinClusterAPI: []
+  # Keep copying their labels after they have joined. A new label or value can then delete copies.
+  followLabels: false
   # For joinClusterProfiles: each access provider's name, its execConfig, and the allowedHosts that
   # may be sent its tokens. credentialPlugins has to permit the commands.
   providers: []

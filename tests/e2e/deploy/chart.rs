@@ -176,6 +176,7 @@ fn an_inventory_gives_rights_in_its_own_namespaces_only() {
           publishClusterProfiles: [queue]
           joinClusterProfiles: [fleet]
           joinClusterAPI: [machines]
+          followLabels: true
           providers: [{name: cloud, execConfig: {command: sign}, allowedHosts: [elm.example]}]",
     );
     assert!(may_join(&objects));
@@ -208,4 +209,6 @@ fn an_inventory_gives_rights_in_its_own_namespaces_only() {
         assert!(roles[0]["rules"].to_string().contains(granted), "{granted}");
     }
     assert_eq!(container["volumeMounts"][0]["name"], "fedhub-providers");
+    let args = container["args"].to_string();
+    assert!(args.contains("--follow-inventory-labels"), "{args}");
 }

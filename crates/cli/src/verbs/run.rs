@@ -76,6 +76,10 @@ pub struct Args {
     /// Join Cluster API's Clusters in this namespace. May be repeated
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace_name)]
     join_cluster_api: Vec<String>,
+    /// Keep copying labels from a ClusterProfile or Cluster after it has joined. A new label or value
+    /// there can then delete copies
+    #[arg(long)]
+    follow_inventory_labels: bool,
     #[command(flatten)]
     logging: Logging,
 }
@@ -148,6 +152,7 @@ impl Args {
             publish_in: self.publish_cluster_profiles.iter().cloned().collect(),
             join_profiles_in: self.join_cluster_profiles.iter().cloned().collect(),
             join_cluster_api_in: self.join_cluster_api.iter().cloned().collect(),
+            follows_labels: self.follow_inventory_labels,
             providers,
             plugins: plugins.clone(),
         })

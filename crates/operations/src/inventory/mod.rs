@@ -32,6 +32,8 @@ pub struct Options {
     pub join_profiles_in: BTreeSet<String>,
     /// The namespaces whose Cluster API Clusters become members.
     pub join_cluster_api_in: BTreeSet<String>,
+    /// Whether a member gets the labels that its source is given after it has joined.
+    pub follows_labels: bool,
     /// How to sign in to a ClusterProfile's cluster.
     pub providers: Providers,
     /// The credential plugins that those providers may run.

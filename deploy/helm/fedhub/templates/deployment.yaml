@@ -82,6 +82,9 @@ spec:
         {{- range $inventory.joinClusterAPI }}
         - --join-cluster-api={{ . }}
         {{- end }}
+        {{- if $inventory.followLabels }}
+        - --follow-inventory-labels
+        {{- end }}
         {{- range .Values.extraArgs }}
         {{- if eq . "--leader-elect=false" }}
           {{- fail "--leader-elect=false would let two Pods write at once, as even one replica has two during an update; take it out of extraArgs" }}

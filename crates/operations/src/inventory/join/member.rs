@@ -33,6 +33,7 @@ pub(super) enum Step {
 /// One source, and what the system namespace has under its name.
 pub(super) struct Joining<'a> {
     pub hub: &'a str,
+    pub follows_labels: bool,
     pub source: Source,
     /// `None` if the source is gone.
     pub offer: Option<Result<Offer, Problem>>,
@@ -101,8 +102,12 @@ impl Joining<'_> {
             let mark = json!({"metadata": {"annotations": {HAS_JOINED_ANNOTATION: "true"}}});
             return Ok(Some(Step::WriteSecret(Write::Patch(mark))));
         }
-        // A manager may make its object again and label it later, and that must deselect no copy.
-        let mut wanted = labels::copy(&offer.labels, cluster, Removed::Stays);
+        // Any new label or value can deselect copies, and the source's manager knows of none.
+        let mut wanted = json!({});
+        if self.follows_labels {
+            // A manager may make its object again, and label it only later.
+            wanted = labels::copy(&offer.labels, cluster, Removed::Stays);
+        }
         wanted["annotations"][SOURCE_PROBLEM_ANNOTATION] = Value::Null;
         Ok(metadata_patch(cluster, wanted).map(|write| Step::WriteCluster(write, None)))
     }
@@ -193,6 +198,7 @@ mod tests {
     struct Stored {
         cluster: Value,
         secret: Value,
+        follows_labels: bool,
     }
 
     fn offer(server: &str, authority: &str, uses_hub_credentials: bool) -> Offer {
@@ -214,6 +220,7 @@ mod tests {
                     [&self.cluster, &self.secret].map(|it| Cached::parse(&it.to_string()));
                 let joining = Joining {
                     hub: "hub-1",
+                    follows_labels: self.follows_labels,
                     source: Source::new(SourceKind::Profile, namespace, "elm"),
                     offer,
                     cluster: cluster.as_ref().map(|it| &it.meta),
@@ -241,6 +248,20 @@ mod tests {
     }
 
     #[test]
+    fn a_sources_later_labels_reach_its_member_only_on_request() {
+        for (follows_labels, expected) in [(false, "a"), (true, "b")] {
+            let mut stored = Stored {
+                follows_labels,
+                ..Stored::default()
+            };
+            for host in ["a", "b"] {
+                stored.settle("fleet", Some(Ok(offer(host, "1", false))));
+            }
+            assert_eq!(stored.cluster["metadata"]["labels"]["host"], expected);
+        }
+    }
+
+    #[test]
     fn a_member_follows_only_its_own_source_and_outlives_it() {
         let same = || Some(Ok(offer("a", "1", true)));
         let new_authority = Some(Ok(offer("a", "2", true)));
@@ -259,15 +280,9 @@ mod tests {
         for (case, stored, namespace, offer, steps) in [
             ("settled", &joined, "fleet", same(), ""),
             ("new CA", &joined, "fleet", new_authority, "secret"),
-            ("moved", &joined, "fleet", moved(false), "secret cluster"),
+            ("moved", &joined, "fleet", moved(false), "secret"),
             ("moved", &joined, "fleet", moved(true), "ServerChanged"),
-            (
-                "accepted",
-                &accepted,
-                "fleet",
-                moved(true),
-                "secret secret cluster",
-            ),
+            ("accepted", &accepted, "fleet", moved(true), "secret secret"),
             ("spoiled", &joined, "fleet", refused(), "SourceRefused"),
             (
                 "unusable",

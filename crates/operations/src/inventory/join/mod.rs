@@ -128,6 +128,7 @@ impl Joiner {
             };
             let joining = Joining {
                 hub: &fleet.identity,
+                follows_labels: self.options.follows_labels,
                 source: Source::new(inventory.kind, &inventory.namespace, name),
                 offer,
                 cluster,
