@@ -81,7 +81,7 @@ fn members_are_published_and_joined_and_outlive_their_sources() {
     let token = t.cedar.server.access().token(HUB_USER).unwrap();
     let credential = scratch_file(json!({"status": {"token": token}}));
     // Like `secretreader`, it needs the profile's extension.
-    let plugin = scratch_file(&format!(
+    let plugin = scratch_file(format!(
         r#"case "$KUBERNETES_EXEC_INFO" in *'"clusterName":"cedar"'*) cat {credential};; esac"#
     ));
     let providers = scratch_file(json!({"providers": [{
