@@ -176,9 +176,13 @@ fn an_inventory_gives_rights_in_its_own_namespaces_only() {
           publishClusterProfiles: [queue]
           joinClusterProfiles: [fleet]
           joinClusterAPI: [machines]
-          providers: [{name: cloud, execConfig: {command: sign}}]",
+          followLabels: true
+          providers: [{name: cloud, execConfig: {command: sign}, allowedHosts: [elm.example]}]",
     );
     assert!(may_join(&objects));
+    let for_plugins = json!({"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]});
+    let roles = json!(all_of(&objects, "Role")).to_string();
+    assert!(roles.contains(&for_plugins.to_string()), "{roles}");
     assert!(
         !json!(all_of(&objects, "ClusterRole"))
             .to_string()
@@ -205,4 +209,6 @@ fn an_inventory_gives_rights_in_its_own_namespaces_only() {
         assert!(roles[0]["rules"].to_string().contains(granted), "{granted}");
     }
     assert_eq!(container["volumeMounts"][0]["name"], "fedhub-providers");
+    let args = container["args"].to_string();
+    assert!(args.contains("--follow-inventory-labels"), "{args}");
 }
