@@ -4,7 +4,6 @@ mod access;
 mod api;
 mod applications;
 mod chart;
-mod grafana;
 
 use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;

@@ -4,7 +4,7 @@ invitation: ""
 invitationSecret: ""
 
 image:
-  # No image is published. Build one from deploy/Dockerfile, push it, and name it here.
+  # No image is published. Build one with deploy/build-image, push it, and name it here.
   repository: fedhub
   # Empty means the chart's appVersion.
   tag: ""

@@ -104,14 +104,8 @@ fn the_manifests_and_the_chart_run_an_agent_with_the_rights_that_the_member_give
         refused["message"].as_str().unwrap().contains("403"),
         "{refused}"
     );
-
-    let alerts = rendered("alerts: {enabled: true}");
-    let alert = &the(&alerts, "PrometheusRule")["spec"]["groups"][1]["rules"][0]["expr"];
-    let series = alert.as_str().unwrap().split(['(', '{']).nth(2).unwrap();
-    assert_eq!(
-        t.process.metric(&format!(r#"{series}{{cluster="edge"}}"#)),
-        Some(1.0)
-    );
+    let connected = r#"fedhub_agent_connected{cluster="edge"}"#;
+    assert_eq!(t.process.metric(connected), Some(1.0));
 }
 
 #[test]

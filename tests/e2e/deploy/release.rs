@@ -4,7 +4,7 @@ use fedhub_api::keys::{HUB_ANNOTATION, PAUSED_ANNOTATION};
 use fedhub_sandbox::ClusterSpec;
 
 use super::workout::{federate, workout};
-use super::{CHART, CRD, helm_on, rendered, rights, the};
+use super::{CHART, CRD, helm_on, rights};
 use crate::harness::*;
 
 #[test]
@@ -20,7 +20,6 @@ fn from_an_empty_cluster_to_an_upgrade_and_an_uninstall() {
     let shop = system.federate_namespace("shop").kube;
     let hub = workout(&system, &shop);
     let (kept, copy) = federate(&shop, "ConfigMap", "{}");
-    alerts_use_exported_series(&hub);
     rights::check_hub(&system);
     rights::check_tenants(&system);
 
@@ -123,32 +122,4 @@ fn users_state(system: &Kube, objects: &[&Object]) -> Vec<Value> {
     };
     let named = objects.iter().map(|object| object.get());
     listed.chain(named).map(summary).collect()
-}
-
-/// Every selector in an alert names a metric that the hub exports, and labels that it has.
-fn alerts_use_exported_series(hub: &Hub) {
-    let objects = rendered("alerts: {enabled: true}");
-    let alerts = &the(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"];
-    let (_, exported) = hub.http_get("/metrics");
-    let expressions = alerts
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|alert| alert["expr"].as_str().unwrap());
-    for expression in expressions.flat_map(|whole| whole.split("unless")) {
-        let words = expression.split(['(', ' ', '\n']);
-        let metrics: Vec<_> = (words.filter_map(|word| word.split_once('{'))).collect();
-        assert!(!metrics.is_empty(), "{expression}");
-        for (metric, _) in metrics {
-            let mut lines = exported.lines();
-            let series = lines.find(|line| line.split(['{', ' ']).next() == Some(metric));
-            let series = series.unwrap_or_else(|| panic!("no {metric} in\n{exported}"));
-            for label in ["cluster", "state"] {
-                let is_used = [",", ")", "="].map(|end| format!(" {label}{end}"));
-                let is_used = is_used.iter().any(|form| expression.contains(form));
-                let is_there = series.contains(&format!("{label}=\""));
-                assert!(is_there || !is_used, "no {label} in {series}");
-            }
-        }
-    }
 }

@@ -17,7 +17,10 @@ groups:
       summary: KubeFed is renewing its lock, so the hub does nothing.
       description: Run `fedhub migrate`, or find what has started KubeFed again.
   - alert: FedhubMemberNotReady
-    expr: max by (namespace, cluster) (kubefedcluster_total{job="fedhub", state="ready"}) == 0
+    # Only the leader's view counts: a standby may reach a member that the leader cannot.
+    expr: >-
+      max by (namespace, cluster) (kubefedcluster_total{job="fedhub", state="ready"}
+      and on (instance) fedhub_leader{job="fedhub"} == 1) == 0
     for: 5m
     labels: {severity: warning}
     annotations:

@@ -36,5 +36,7 @@ metadata:
 spec:
   {{- /* Each hub in a cluster alerts on its own series. */}}
   {{- $own := printf `job="fedhub", namespace=%q` .Release.Namespace }}
-  {{- .Files.Get "files/alerts.yaml" | replace `job="fedhub"` $own | fromYaml | toYaml | nindent 2 }}
+  {{- /* Alerts are routed by namespace, and one about absent series would have none. */}}
+  {{- $labels := printf "labels: {namespace: %q, " .Release.Namespace }}
+  {{- .Files.Get "files/alerts.yaml" | replace `job="fedhub"` $own | replace "labels: {" $labels | fromYaml | toYaml | nindent 2 }}
 {{- end }}
