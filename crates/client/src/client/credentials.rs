@@ -1,6 +1,6 @@
 //! Putting credentials on each request.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -16,7 +16,8 @@ use super::tls::ClientKey;
 use crate::ApiError;
 use crate::access::{Access, Authorization, bearer};
 
-/// How often a token's file is read. The kubelet replaces a Pod's token well before it expires.
+/// How often a token's file is read while the server accepts the token. The kubelet replaces a
+/// Pod's token well before it expires.
 const FILE_LIFE: Duration = Duration::from_secs(60);
 
 /// One client's credentials.
@@ -80,10 +81,12 @@ impl Credentials {
                 }
                 let answer: BoxFuture<'static, _> = Box::pin(transport.oneshot(request));
                 let response = answer.await?;
-                if response.status() == StatusCode::UNAUTHORIZED
-                    && let Some(plugin) = credentials.plugin()
-                {
-                    plugin.forget(&header).await;
+                if response.status() == StatusCode::UNAUTHORIZED {
+                    match &credentials.source {
+                        Source::None | Source::Fixed(_) => {}
+                        Source::File(path, cached) => reread(path, &mut lock(cached).0),
+                        Source::Plugin(plugin) => plugin.forget(&header).await,
+                    }
                 }
                 Ok::<_, BoxError>(response)
             }
@@ -98,16 +101,20 @@ impl Credentials {
                 let (header, read_at) = &mut *lock(cached);
                 if read_at.elapsed() >= FILE_LIFE {
                     *read_at = Instant::now();
-                    // The last token stands if the file has gone, as in client-go.
-                    let content = std::fs::read(path).unwrap_or_default();
-                    if let Ok(fresh) = bearer(&content) {
-                        *header = fresh;
-                    }
+                    reread(path, header);
                 }
                 Ok(Some(header.clone()))
             }
             Source::Plugin(plugin) => plugin.clone().header().await,
         }
+    }
+}
+
+/// The last token stands if the file has gone, as in client-go.
+fn reread(path: &Path, header: &mut HeaderValue) {
+    let content = std::fs::read(path).unwrap_or_default();
+    if let Ok(fresh) = bearer(&content) {
+        *header = fresh;
     }
 }
 

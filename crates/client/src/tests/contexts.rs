@@ -227,6 +227,26 @@ async fn the_users_plugin_is_told_of_its_cluster_and_outlasts_every_deadline() {
 }
 
 #[tokio::test]
+async fn a_refused_token_is_read_again_at_once() {
+    let server = Mock::start(
+        |seen| match seen.headers["authorization"] == "Bearer second" {
+            true => reply(200, ""),
+            false => reply(401, ""),
+        },
+    );
+    let home = Home {
+        server: server.await,
+        folder: TempDir::new().unwrap(),
+    };
+    home.write("ca.crt", home.server.authority.pem());
+    home.write("token", "first");
+    let client = Client::for_hub(&home.access(json!({"tokenFile": "token"}))).unwrap();
+    home.write("token", "second");
+    client.get("/x").await.unwrap_err();
+    client.get("/x").await.unwrap();
+}
+
+#[tokio::test]
 async fn a_pod_follows_the_rotation_of_its_token_and_its_authority() {
     let home = Home::new().await;
     home.write("namespace", "shop");
