@@ -314,7 +314,8 @@ fn steps(scheduler: &mut Scheduler<'_>, record: &Decisions) -> (Vec<Step>, Optio
                 .unwrap_or(spec);
         }
     }
-    let mut steps = Vec::new();
+    let placed = scheduler.contexts.iter().filter(|it| it.is_placed());
+    let mut steps = Vec::with_capacity(placed.count());
     for context in &scheduler.contexts {
         let first = steps.len();
         context.add_steps(surroundings(scheduler), &mut steps);

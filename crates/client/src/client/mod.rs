@@ -2,6 +2,7 @@
 //!
 //! Bodies are neither decoded nor logged here, since any of them may be a Secret.
 
+mod boxed;
 mod credentials;
 mod layers;
 mod monitor;
@@ -18,7 +19,6 @@ mod stack;
 mod streams;
 mod timer;
 mod tls;
-mod tunnelled;
 mod watch;
 
 use std::fmt;

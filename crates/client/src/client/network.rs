@@ -4,21 +4,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::FutureExt;
+use futures::future::BoxFuture;
+use futures::{FutureExt, TryFutureExt};
 use http::header::USER_AGENT;
 use http::{HeaderValue, Response, Uri};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper_util::client::legacy::connect::{Connection, capture_connection};
-use hyper_util::rt::TokioExecutor;
+use hyper_util::client::legacy::connect::capture_connection;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use kube::client::middleware::BaseUriLayer;
 use tower::util::BoxCloneSyncService;
-use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
+use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
+use super::boxed::BoxedConnection;
 use super::route::Route;
 use super::timer::CoarseTimer;
-use super::tunnelled::TunnelConnector;
 use crate::{Access, AccessError, ApiError, Protocol, Tunnel};
 
 const AGENT: &str = concat!("fedhub/", env!("CARGO_PKG_VERSION"));
@@ -106,7 +107,14 @@ impl Connector {
 /// A connection keeps the client certificate that it began with, so a new one needs new connections.
 fn pool(route: &Route, idle: usize) -> Transport {
     let route = Arc::new(route.clone());
-    let connect = move |route: &Route| connections(route.connector.clone(), &route.endpoint, idle);
+    let connect = move |route: &Arc<Route>| {
+        let dialled = route.clone();
+        let open = move |uri| {
+            let opening = dialled.connector.clone().oneshot(uri);
+            opening.map_ok(BoxedConnection::negotiated).boxed()
+        };
+        connections(open, &route.endpoint, idle)
+    };
     let current = Arc::new(Mutex::new((route.key.get(), connect(&route))));
     Transport::new(service_fn(move |request: Request| {
         let key = route.key.get();
@@ -125,21 +133,29 @@ fn tunnelled(
     idle: usize,
 ) -> Transport {
     let tunnel = tunnel.clone();
-    connections(TunnelConnector { tunnel, protocol }, endpoint, idle)
+    let open = move |_| {
+        let tunnel = tunnel.clone();
+        let opening = async move {
+            let stream = TokioIo::new(tunnel.open(protocol).await?);
+            Ok(BoxedConnection::new(stream, protocol))
+        };
+        opening.boxed()
+    };
+    connections(open, endpoint, idle)
 }
 
-fn connections<C>(connector: C, endpoint: &Uri, idle: usize) -> Transport
-where
-    C: Service<Uri, Error = BoxError> + Clone + Send + Sync + 'static,
-    C::Future: Send + 'static,
-    C::Response: hyper::rt::Read + hyper::rt::Write + Connection + Unpin + Send + 'static,
-{
+type Opening = BoxFuture<'static, Result<BoxedConnection, BoxError>>;
+
+fn connections(
+    open: impl Fn(Uri) -> Opening + Send + Sync + 'static,
+    endpoint: &Uri,
+    idle: usize,
+) -> Transport {
     // hyper clones the connector for each request.
-    let connector = Arc::new(connector);
+    let open: Arc<dyn Fn(Uri) -> Opening + Send + Sync> = Arc::new(open);
     let connector = service_fn(move |uri| {
-        let connecting = C::clone(&connector).oneshot(uri);
         // hyper goes on connecting after the call that asked has given up, so this needs its own deadline.
-        let timed = tokio::time::timeout(CONNECT_TIMEOUT, connecting);
+        let timed = tokio::time::timeout(CONNECT_TIMEOUT, open(uri));
         timed
             .map(|outcome| {
                 outcome.unwrap_or_else(|_| Err(ApiError::Timeout(CONNECT_TIMEOUT).into()))

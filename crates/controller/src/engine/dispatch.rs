@@ -117,8 +117,8 @@ impl Engine {
             Some(Affected::All) => {
                 (self.queue).notify_for_member(Topic::Cache(resource), cluster);
                 if self.owner_index.has_any(resource) {
-self.plan_edits_first(cluster);
-}
+                    self.plan_edits_first(cluster);
+                }
                 self.recount_strays(cluster);
             }
         }

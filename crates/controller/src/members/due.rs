@@ -64,7 +64,11 @@ impl DueMembers {
     /// The member whose turn it is, and the line that it was in.
     pub fn pop(&mut self) -> Option<(Name, Priority)> {
         let is_bulk = self.fresh.is_empty() || (self.is_bulk_next && !self.bulk.is_empty());
-        let line = if is_bulk { Priority::Bulk } else { Priority::Fresh };
+        let line = if is_bulk {
+            Priority::Bulk
+        } else {
+            Priority::Fresh
+        };
         self.is_bulk_next = !is_bulk;
         Some((self.line(line).pop_front()?, line))
     }
@@ -98,7 +102,12 @@ mod tests {
     #[test]
     fn a_held_up_member_goes_first_and_then_edits_and_backlogs_take_turns() {
         let mut due = DueMembers::default();
-        let added = [("a", Priority::Bulk), ("b", Priority::Bulk), ("c", Priority::Bulk), ("d", Priority::Fresh)];
+        let added = [
+            ("a", Priority::Bulk),
+            ("b", Priority::Bulk),
+            ("c", Priority::Bulk),
+            ("d", Priority::Fresh),
+        ];
         for (name, priority) in added {
             due.add(&name.into(), &mut Attention::default(), priority);
         }

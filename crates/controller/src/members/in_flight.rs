@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-const NEW: Duration = Duration::from_millis(100);
+const NEW: Duration = Duration::from_millis(250);
 
 pub(super) struct InFlight {
     most_new: usize,
@@ -38,9 +38,10 @@ impl InFlight {
         Some(*self.new.keys().next().filter(|_| is_full)? + NEW)
     }
 
+    /// Takes in one member's turn. Its first request is free, so an edit goes to all members at once.
     pub fn started(&mut self, count: usize, now: Instant) {
         self.all += count;
-        *self.new.entry(now).or_default() += count;
+        *self.new.entry(now).or_default() += count.saturating_sub(1);
     }
 
     pub fn ended(&mut self, started: Instant) {
@@ -58,7 +59,9 @@ mod tests {
     #[test]
     fn room_comes_from_an_answer_or_from_a_moment_without_one() {
         let (mut in_flight, start) = (InFlight::new(3), Instant::now());
-        in_flight.started(3, start);
+        (0..5).for_each(|_| in_flight.started(1, start));
+        assert_eq!(in_flight.is_full_until(start), None);
+        in_flight.started(4, start);
         assert_eq!(in_flight.is_full_until(start), Some(start + NEW));
         in_flight.ended(start);
         assert_eq!(in_flight.is_full_until(start), None);
@@ -67,6 +70,6 @@ mod tests {
         assert_eq!(in_flight.is_full_until(start + NEW / 2), Some(start + NEW));
         assert_eq!(in_flight.is_full_until(start + NEW), None);
         in_flight.ended(start);
-        assert_eq!(in_flight.all(), 3);
+        assert_eq!(in_flight.all(), 9);
     }
 }

@@ -75,7 +75,7 @@ impl Member {
             concerned: HashMap::new(),
             disowned: HashSet::new(),
             attention: Attention::default(),
-places: Places::default(),
+            places: Places::default(),
         }
     }
 

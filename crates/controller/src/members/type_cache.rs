@@ -220,7 +220,7 @@ impl TypeCache {
         }
         let (owner, hash) = received.marks();
         let owner = owner.as_deref();
-let rendering = rendering(&key, Marked { owner, hash });
+        let rendering = rendering(&key, Marked { owner, hash });
         let Some(observed) = received.summarise(&self.summariser, rendering.as_deref()) else {
             return Affected::Nothing;
         };

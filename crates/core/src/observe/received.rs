@@ -84,7 +84,7 @@ impl<'a> Received<'a> {
     pub fn marks(&self) -> (Option<Cow<'a, str>>, Option<Digest>) {
         let marks: Marks<'_> = read(self.metadata.annotations);
         let owner = marks.owner.map(|raw| text(Some(raw)));
-(owner, Digest::parse(&text(marks.hash)))
+        (owner, Digest::parse(&text(marks.hash)))
     }
 
     /// What [`Observed::of`] gives for it.

@@ -38,16 +38,28 @@ fn a_copy_has_the_same_summary_whichever_copy_came_before_it() {
     for (kind, spec) in specs {
         let spec = parse_spec(kind, &yaml(spec));
         let rendering = render(&spec, "ash").unwrap();
-        for pair in copies.iter().flat_map(|a| copies.iter().map(move |b| [(1, a), (2, b)])) {
+        for pair in copies
+            .iter()
+            .flat_map(|a| copies.iter().map(move |b| [(1, a), (2, b)]))
+        {
             let [first, second] = pair.map(|(server, &(edit, collects_status))| {
-                let summariser = Summariser { collects_status, ..summariser(spec.target()) };
+                let summariser = Summariser {
+                    collects_status,
+                    ..summariser(spec.target())
+                };
                 let live = stored(&rendering, server, edit);
                 let text = live.to_string();
-                let summary = Received::new(&text).unwrap().summarise(&summariser, Some(&rendering));
+                let summary = Received::new(&text)
+                    .unwrap()
+                    .summarise(&summariser, Some(&rendering));
                 (summary.unwrap(), live, summariser)
             });
             for (summary, live, summariser) in [first, second] {
-                assert_eq!(summary, Observed::of(&live, &summariser, Some(&rendering)), "{live}");
+                assert_eq!(
+                    summary,
+                    Observed::of(&live, &summariser, Some(&rendering)),
+                    "{live}"
+                );
             }
         }
     }
@@ -57,24 +69,39 @@ fn a_copy_has_the_same_summary_whichever_copy_came_before_it() {
 fn a_copy_s_name_and_marks_are_read_from_its_text() {
     let spec = parse_spec("ConfigMap", &yaml("template: {data: {a: '1'}}"));
     let rendering = render(&spec, "ash").unwrap();
-    let text = stored(&rendering, 3, "{}").to_string().replace("web", r"w\u0065b");
+    let text = stored(&rendering, 3, "{}")
+        .to_string()
+        .replace("web", r"w\u0065b");
     let received = Received::new(&text).unwrap();
     assert_eq!(received.key(&spec.target().resource), *rendering.key());
     assert_eq!(received.resource_version(), "3");
-    assert_eq!(received.marks(), (Some("owner-1".into()), Some(rendering.hash())));
+    assert_eq!(
+        received.marks(),
+        (Some("owner-1".into()), Some(rendering.hash()))
+    );
 }
 
 #[test]
 fn a_shared_body_is_the_manifest_with_each_request_s_marks_and_precondition() {
     let spec = parse_spec("ConfigMap", &yaml("template: {data: {a: '1'}}"));
     let rendering = render(&spec, "ash").unwrap();
-    let seen = Version { uid: "a \"uid\"".into(), resource_version: "7".into() };
-    let later = Marks { generation: 2, ..marks() };
+    let seen = Version {
+        uid: "a \"uid\"".into(),
+        resource_version: "7".into(),
+    };
+    let later = Marks {
+        generation: 2,
+        ..marks()
+    };
     let held = rendering.apply_body(&marks());
     assert!(Arc::ptr_eq(&held, &rendering.apply_body(&marks())));
     for (marks, seen, precondition) in [
         (marks(), None, json!({"resourceVersion": "1"})),
-        (later, Some(&seen), json!({"resourceVersion": "7", "uid": "a \"uid\""})),
+        (
+            later,
+            Some(&seen),
+            json!({"resourceVersion": "7", "uid": "a \"uid\""}),
+        ),
     ] {
         let mut expected = rendering.manifest(&marks, None);
         json_patch::merge(&mut expected["metadata"], &precondition);

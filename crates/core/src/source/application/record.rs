@@ -39,11 +39,11 @@ pub(in crate::source) fn records(status: &FederatedStatus) -> CopyRecords {
         if !own.is_empty() {
             records.own.insert(entry.name.as_str().into(), own);
         }
-        records.shared.insert(
-            entry.name.as_str().into(),
-            record(entry, entry.fingerprint.clone()),
-        );
     }
+    // Collected at once, a tree has no empty room.
+    records.shared = (status.clusters.iter())
+        .map(|it| (it.name.as_str().into(), record(it, it.fingerprint.clone())))
+        .collect();
     records
 }
 
