@@ -1,6 +1,6 @@
 //! The decisions that cannot be derived again, and so are stored before anything acts on them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use fedhub_api::federated::{ClusterStatus, FederatedStatus, RolloutStatus, ScheduleStatus};
 
@@ -65,18 +65,21 @@ pub struct CopyRecords {
     /// The copies that have a record of their own, by cluster.
     pub(crate) own: BTreeMap<Name, BTreeMap<ObjectKey, ClusterStatus>>,
     /// For each cluster, the one record that the other copies of `inventory` share.
-    pub(crate) shared: BTreeMap<Name, ClusterStatus>,
+    pub(crate) shared: HashMap<Name, Box<ClusterStatus>>,
     pub(crate) inventory: BTreeSet<ObjectKey>,
 }
 
 impl CopyRecords {
     pub(crate) fn get(&self, cluster: &str, copy: &ObjectKey) -> Option<&ClusterStatus> {
         let shared = || {
-            self.shared
-                .get(cluster)
+            self.shared_in(cluster)
                 .filter(|_| self.inventory.contains(copy))
         };
         self.own_record(cluster, copy).or_else(shared)
+    }
+
+    fn shared_in(&self, cluster: &str) -> Option<&ClusterStatus> {
+        self.shared.get(cluster).map(Box::as_ref)
     }
 
     pub(crate) fn own_record(&self, cluster: &str, copy: &ObjectKey) -> Option<&ClusterStatus> {
@@ -93,7 +96,7 @@ impl CopyRecords {
         cluster: &str,
     ) -> Vec<(&'a ObjectKey, &'a ClusterStatus)> {
         let mut all = BTreeMap::new();
-        if let Some(shared) = self.shared.get(cluster) {
+        if let Some(shared) = self.shared_in(cluster) {
             all.extend(self.inventory.iter().map(|copy| (copy, shared)));
         }
         all.extend(self.own.get(cluster).into_iter().flatten());
@@ -103,7 +106,7 @@ impl CopyRecords {
     /// The distinct records of `cluster`.
     pub(crate) fn entries(&self, cluster: &str) -> impl Iterator<Item = &ClusterStatus> {
         let own = self.own.get(cluster).into_iter().flat_map(BTreeMap::values);
-        own.chain(self.shared.get(cluster))
+        own.chain(self.shared_in(cluster))
     }
 
     /// Forgets which Jobs have run.

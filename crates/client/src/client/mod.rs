@@ -5,6 +5,7 @@
 mod boxed;
 mod credentials;
 mod layers;
+mod lines;
 mod monitor;
 mod network;
 mod outbound;

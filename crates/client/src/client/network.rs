@@ -27,6 +27,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_STREAM_CONNECTIONS: usize = 2;
 const PING_INTERVAL: Duration = Duration::from_secs(15);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
+/// What a stream may have unread, as a watch has while the hub is busy.
+const STREAM_WINDOW: u32 = 1 << 20;
+/// More than all its streams together, so that no unread watch holds up an answer or a probe.
+const CONNECTION_WINDOW: u32 = 128 * STREAM_WINDOW;
 
 /// A request whose URI is a path and a query.
 pub type Request = http::Request<Full<Bytes>>;
@@ -72,7 +76,7 @@ impl Network {
 }
 
 impl Connector {
-    pub fn call_pool(&self, idle: usize) -> Transport {
+    pub fn pool(&self, idle: usize) -> Transport {
         match self {
             Self::Real(route) => pool(route, idle),
             Self::Tunnelled(endpoint, tunnel) => tunnelled(endpoint, tunnel, Protocol::Http2, idle),
@@ -91,14 +95,6 @@ impl Connector {
             Self::Tunnelled(endpoint, tunnel) => {
                 tunnelled(endpoint, tunnel, Protocol::Http1, IDLE_STREAM_CONNECTIONS)
             }
-            Self::Simulated(transport) => transport.clone(),
-        }
-    }
-
-    pub fn watch_pool(&self, idle: usize) -> Transport {
-        match self {
-            Self::Real(route) => connecting_in_turn(pool(route, idle)),
-            Self::Tunnelled(..) => connecting_in_turn(self.call_pool(idle)),
             Self::Simulated(transport) => transport.clone(),
         }
     }
@@ -171,6 +167,8 @@ fn connections(
         .http2_keep_alive_interval(PING_INTERVAL)
         .http2_keep_alive_timeout(PING_TIMEOUT)
         .http2_keep_alive_while_idle(true)
+        .http2_initial_stream_window_size(STREAM_WINDOW)
+        .http2_initial_connection_window_size(CONNECTION_WINDOW)
         .build(connector);
     let transport = ServiceBuilder::new()
         .layer(BaseUriLayer::new(endpoint.clone()))
@@ -193,7 +191,7 @@ fn connections(
 
 /// A pool cannot know that one connection will serve all its requests until it has one, so watches
 /// that start together would each pay for a handshake.
-fn connecting_in_turn(pool: Transport) -> Transport {
+pub(super) fn connecting_in_turn(pool: Transport) -> Transport {
     let turns = Arc::new(tokio::sync::Mutex::new(()));
     Transport::new(service_fn(move |mut request: Request| {
         let (pool, turns) = (pool.clone(), turns.clone());

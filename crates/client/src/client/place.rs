@@ -22,7 +22,7 @@ pub(super) struct Place {
     /// `None` if the list was empty and nothing has changed since.
     last_change: Option<Change>,
     /// The latest event, if small. It is read only when the watch ends, which spares a pass over all others.
-    unread: Option<(String, bool)>,
+    unread: Option<(Vec<u8>, bool)>,
 }
 
 struct Change {
@@ -101,7 +101,7 @@ impl Place {
     }
 
     /// Takes in the line of an event that tells of a change.
-    pub fn changed(&mut self, line: String, is_removal: bool) -> Result<(), ApiError> {
+    pub fn changed(&mut self, line: Vec<u8>, is_removal: bool) -> Result<(), ApiError> {
         let is_large = line.len() > MOST_UNREAD_BYTES;
         self.unread = Some((line, is_removal));
         if is_large {
@@ -111,9 +111,9 @@ impl Place {
     }
 
     /// Takes in the line of a bookmark.
-    pub fn bookmarked(&mut self, line: &str) -> Result<(), ApiError> {
+    pub fn bookmarked(&mut self, line: &[u8]) -> Result<(), ApiError> {
         self.catch_up()?;
-        let event: Event = decode(line.as_bytes(), "a watch event")?;
+        let event: Event = decode(line, "a watch event")?;
         self.version = event.object.metadata.resource_version.into_owned();
         Ok(())
     }
@@ -121,7 +121,7 @@ impl Place {
     /// Reads the latest event, which the methods below and [`Self::version`] depend on.
     pub fn catch_up(&mut self) -> Result<(), ApiError> {
         if let Some((line, is_removal)) = self.unread.take() {
-            let Object { metadata } = decode::<Event>(line.as_bytes(), "a watch event")?.object;
+            let Object { metadata } = decode::<Event>(&line, "a watch event")?.object;
             self.version = metadata.resource_version.to_string();
             self.last_change = Some(metadata.into_change(is_removal));
         }

@@ -8,7 +8,7 @@ use tower::ServiceExt;
 
 use super::Limits;
 use super::credentials::Credentials;
-use super::network::{Body, Connector, Request, Transport};
+use super::network::{Body, Connector, Request, Transport, connecting_in_turn};
 use super::route::Route;
 use crate::{Access, AccessError, ApiError, Protocol};
 
@@ -37,7 +37,7 @@ impl Relay {
     pub fn pool(&self, protocol: Protocol) -> RelayPool {
         let pool = match protocol {
             Protocol::Http1 => self.connector.stream_pool(),
-            Protocol::Http2 => self.connector.watch_pool(Limits::MEMBER.concurrency),
+            Protocol::Http2 => connecting_in_turn(self.connector.pool(Limits::MEMBER.concurrency)),
         };
         RelayPool(self.credentials.clone().authenticate(pool))
     }

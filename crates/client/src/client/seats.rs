@@ -1,7 +1,8 @@
 //! Sharing watches out among connections.
 //!
 //! An API server allows 100 streams on one connection, and a pool never opens a second: it leaves
-//! further requests waiting. So there is a pool for each so many watches.
+//! further requests waiting. So there is a pool for each so many watches. The first few go with
+//! the calls, since a connection takes about 50 KiB and most members then need only one.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -20,24 +21,28 @@ pub(crate) struct WatchChannels {
 }
 
 pub(crate) struct Seats {
-    pools: Mutex<Vec<Arc<WatchChannels>>>,
+    /// Each with its number of seats.
+    pools: Mutex<Vec<(Arc<WatchChannels>, usize)>>,
     new_pool: Box<dyn Fn() -> WatchChannels + Send + Sync>,
 }
 
 impl Seats {
-    pub fn new(new_pool: impl Fn() -> WatchChannels + Send + Sync + 'static) -> Self {
+    pub fn new(
+        (first, seats): (WatchChannels, usize),
+        new_pool: impl Fn() -> WatchChannels + Send + Sync + 'static,
+    ) -> Self {
         Self {
-            pools: Mutex::default(),
+            pools: Mutex::new(vec![(Arc::new(first), seats)]),
             new_pool: Box::new(new_pool),
         }
     }
 
     pub fn take(&self) -> Arc<WatchChannels> {
         let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
-        let free = pools.iter().find(|pool| Arc::strong_count(pool) <= SEATS);
-        free.cloned().unwrap_or_else(|| {
+        let free = (pools.iter()).find(|(pool, seats)| Arc::strong_count(pool) <= *seats);
+        free.map(|(pool, _)| pool.clone()).unwrap_or_else(|| {
             let pool = Arc::new((self.new_pool)());
-            pools.push(pool.clone());
+            pools.push((pool.clone(), SEATS));
             pool
         })
     }

@@ -13,7 +13,7 @@ use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
 
 use super::layers::{Breaker, Guard, HoldOff, RetryAfter};
 use super::monitor::{MonitorSlot, fence};
-use super::network::{Body, Connector, Request, Transport};
+use super::network::{Body, Connector, Request, Transport, connecting_in_turn};
 use super::relayed::vouch;
 use super::seats::{Seats, WatchChannels};
 use crate::ApiError;
@@ -29,6 +29,8 @@ const MAX_BODY_BYTES: usize = 512 << 20;
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
     pub concurrency: usize,
+    /// How many watches share the calls' connection, which has a hundred streams for both.
+    pub watches_beside_calls: usize,
     pub call: Duration,
     pub list_page: Duration,
     pub retry_after_cap: Duration,
@@ -41,6 +43,7 @@ impl Limits {
     pub const MEMBER: Self = Self {
         // Beyond the usual places, each namespace that has none may take one.
         concurrency: 2 * MEMBER_CONCURRENCY,
+        watches_beside_calls: 32,
         call: Duration::from_secs(30),
         list_page: Duration::from_secs(60),
         retry_after_cap: Duration::from_secs(10),
@@ -49,6 +52,7 @@ impl Limits {
     };
     pub const HUB: Self = Self {
         concurrency: 64,
+        watches_beside_calls: 0,
         ..Self::MEMBER
     };
 }
@@ -84,7 +88,8 @@ pub(super) fn build(
         }
     };
     let (connector, fenced) = (Arc::new(connector), Arc::new(fenced));
-    let call_pool = fenced(connector.call_pool(limits.concurrency));
+    let first_pool = connector.pool(limits.concurrency);
+    let call_pool = fenced(first_pool.clone());
     let breaker = Breaker::default();
     let hold_off = HoldOff::default();
     let retry_after = move |announce| RetryAfter {
@@ -117,15 +122,15 @@ pub(super) fn build(
         .layer(Guard::Deadline(limits.list_page))
         .retry(retry_after(None))
         .layer(Guard::Await(hold_off));
-    // Pools of their own, so that watches and long lists use up neither the streams nor the
-    // flow-control window of the connection that carries writes.
-    let seats = Seats::new(move || {
-        let watch_pool = fenced(connector.watch_pool(limits.concurrency));
+    let channels = move |pool| {
+        let pool = fenced(connecting_in_turn(pool));
         WatchChannels {
-            lists: Channel::new(watching.service(watch_pool.clone().and_then(read_body))),
-            watches: Channel::new(watching.service(watch_pool)),
+            lists: Channel::new(watching.service(pool.clone().and_then(read_body))),
+            watches: Channel::new(watching.service(pool)),
         }
-    });
+    };
+    let first = (channels(first_pool), limits.watches_beside_calls);
+    let seats = Seats::new(first, move || channels(connector.pool(limits.concurrency)));
 
     // Probes decide whether the server is down, so nothing may hold them back. They bring their
     // own deadline.

@@ -1,21 +1,18 @@
 //! Lists a collection and then follows it, for ever.
 
 use crate::backoff::{Backoff, jittered};
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
-use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
-use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
-use tokio_util::io::StreamReader;
 use tower::ServiceExt;
 
 use super::layers::within;
+use super::lines::Lines;
 use super::paging::PageSize;
 use super::place::Place;
 use super::seats::WatchChannels;
@@ -25,7 +22,6 @@ use crate::resource::with_query;
 
 /// How many objects a list asks for at a time, unless it is told otherwise.
 pub const PAGE_SIZE: usize = 250;
-const MAX_EVENT_BYTES: usize = 64 << 20;
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
 /// A watch that lasts this long was working, whatever ends it.
 const STEADY: Duration = Duration::from_secs(1);
@@ -124,7 +120,7 @@ enum State {
 }
 
 struct OpenWatch {
-    lines: BoxStream<'static, Result<String, ApiError>>,
+    lines: Lines,
     opened: Instant,
     timeout: Duration,
 }
@@ -193,12 +189,13 @@ impl Watcher {
             State::Paging { next_page } => {
                 (None, State::Fetched(self.list(Some(&next_page)).await?))
             }
-            State::Opening => (None, State::Watching(self.open().await?)),
+            // Boxed, as in `list`.
+            State::Opening => (None, State::Watching(Box::pin(self.open()).await?)),
             State::Watching(watch) => self.follow(watch).await?,
             State::Cut => {
                 self.back_off().await;
                 self.client.sign_in().await?;
-                (None, within(RESUME, self.resume()).await?)
+                (None, within(RESUME, Box::pin(self.resume())).await?)
             }
             State::BackingOff => {
                 self.back_off().await;
@@ -292,12 +289,8 @@ impl Watcher {
             let response = within(stack.limits.call, stack::read_body(response)).await?;
             return Err(ApiError::Refused(Refusal::from_response(&response)));
         }
-        let bytes = StreamReader::new(response.into_data_stream().map_err(io::Error::other));
-        // Most watches stay quiet, so none gets a buffer before it needs one.
-        let lines =
-            FramedRead::with_capacity(bytes, LinesCodec::new_with_max_length(MAX_EVENT_BYTES), 0);
         Ok(OpenWatch {
-            lines: lines.map_err(unreadable_line).boxed(),
+            lines: Lines::new(response.into_body()),
             opened: Instant::now(),
             timeout,
         })
@@ -306,10 +299,7 @@ impl Watcher {
     async fn follow(&mut self, mut watch: OpenWatch) -> Result<Step, ApiError> {
         let stack = &self.client.stack;
         // A server that outstays the timeout that it was given is not going to speak again.
-        let line = within(
-            stack.limits.watch + stack.limits.call,
-            watch.lines.try_next(),
-        );
+        let line = within(stack.limits.watch + stack.limits.call, watch.lines.next());
         let line = tokio::select! {
             biased;
             Ok(()) = self.rewound.changed() => return Ok((None, State::Start)),
@@ -337,9 +327,9 @@ impl Watcher {
         Ok((None, State::Cut))
     }
 
-    fn read(&mut self, line: String) -> Result<Option<WatchEvent>, ApiError> {
+    fn read(&mut self, line: Vec<u8>) -> Result<Option<WatchEvent>, ApiError> {
         let Event { kind, object } =
-            serde_json::from_str(&line).map_err(|error| match error.is_eof() {
+            serde_json::from_slice(&line).map_err(|error| match error.is_eof() {
                 true => ApiError::Transport("the watch ended in the middle of an event".into()),
                 false => ApiError::Undecodable("it is not a watch event".into()),
             })?;
@@ -387,14 +377,5 @@ fn recover(error: ApiError) -> Step {
         _ if error.code() == Some(410) => (None, State::BackingOff),
         ApiError::Down => (Some(WatchEvent::Failed(error)), State::Down),
         _ => (Some(WatchEvent::Failed(error)), State::BackingOff),
-    }
-}
-
-fn unreadable_line(error: LinesCodecError) -> ApiError {
-    match error {
-        LinesCodecError::Io(error) => ApiError::from_transport(error.into()),
-        LinesCodecError::MaxLineLengthExceeded => {
-            ApiError::Undecodable(format!("an event is larger than {MAX_EVENT_BYTES} bytes"))
-        }
     }
 }

@@ -390,6 +390,31 @@ async fn one_throttled_type_does_not_hold_off_calls() {
 }
 
 #[tokio::test]
+async fn watches_that_nobody_reads_hold_up_no_call_on_their_connection() {
+    let list = r#"{"metadata":{"resourceVersion":"1"},"items":[]}"#;
+    let event = r#"{"type":"ADDED","object":{"metadata":{"resourceVersion":"2"}}}"#;
+    let backlog = format!("{event}\n{}", "x".repeat(3 << 20));
+    let server = Mock::start(move |seen| match is_watch(seen) {
+        true => stalled(&backlog),
+        false => reply(200, list),
+    })
+    .await;
+    let client = server.client();
+    let mut unread = Vec::new();
+    for _ in 0..12 {
+        let mut events = watch(&client);
+        expect(&mut events, &LISTED).await;
+        assert!(matches!(
+            soon(events.next()).await,
+            Some(WatchEvent::Changed(_))
+        ));
+        unread.push(events);
+        soon(client.get("/x")).await.unwrap();
+    }
+    assert_eq!(server.port.connections(), 1);
+}
+
+#[tokio::test]
 async fn deep_and_long_objects_pass_through() {
     let nest = format!("{}{}", "[".repeat(10_000), "]".repeat(10_000));
     let object = format!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fedhub_core::{Kind, Name, ObjectKey, Summariser};
+use foldhash::HashMap;
 use tokio::time::Instant;
 
 use super::type_cache::TypeCache;
@@ -14,7 +15,9 @@ const UNSERVED_FOR: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(crate) struct NeededKinds {
-    by_owner: BTreeMap<ObjectKey, Vec<Arc<Kind>>>,
+    by_owner: HashMap<ObjectKey, Box<[Arc<Kind>]>>,
+    /// Each of those kinds once, with the number of its owners.
+    kinds: Vec<(Arc<Kind>, usize)>,
     /// When each resource was last found not to be served in a version.
     unserved_at: BTreeMap<(Name, String), Instant>,
 }
@@ -22,15 +25,26 @@ pub(crate) struct NeededKinds {
 impl NeededKinds {
     /// Notes the kinds that `owner` needs watched. Returns whether that is news.
     pub fn set(&mut self, owner: &ObjectKey, kinds: &[Arc<Kind>]) -> bool {
-        if self.by_owner.get(owner).map_or(&[][..], Vec::as_slice) == kinds {
+        if self.by_owner.get(owner).map_or(&[][..], Box::as_ref) == kinds {
             return false;
         }
-        if kinds.is_empty() {
-            self.by_owner.remove(owner);
-        } else {
-            self.by_owner.insert(owner.clone(), kinds.to_vec());
+        let earlier = match kinds.is_empty() {
+            true => self.by_owner.remove(owner),
+            false => self.by_owner.insert(owner.clone(), kinds.into()),
+        };
+        let known = self.kinds.len();
+        for kind in kinds {
+            match self.kinds.iter_mut().find(|(it, _)| it == kind) {
+                Some((_, owners)) => *owners += 1,
+                None => self.kinds.push((kind.clone(), 1)),
+            }
         }
-        true
+        let all = self.kinds.len();
+        self.kinds.retain_mut(|(kind, owners)| {
+            *owners -= earlier.iter().flatten().filter(|it| *it == kind).count();
+            *owners > 0
+        });
+        known != all || self.kinds.len() != all
     }
 
     /// One version of each needed resource. The one that is watched stays, unless it is not served:
@@ -47,7 +61,7 @@ impl NeededKinds {
                 now,
             );
         }
-        let mut needed = Vec::from_iter(self.by_owner.values().flatten());
+        let mut needed = Vec::from_iter(self.kinds.iter().map(|(kind, _)| kind));
         needed.sort_by_key(|kind| {
             let is_watched = caches
                 .get(&kind.resource)
@@ -57,6 +71,7 @@ impl NeededKinds {
                     .unserved_at
                     .contains_key(&(kind.resource.clone(), kind.version.clone())),
                 is_watched,
+                &kind.version,
             )
         });
         // Of each resource, the last counts.
@@ -70,5 +85,27 @@ impl NeededKinds {
                 .into_iter()
                 .map(|kind| (kind.resource.clone(), (summariser(kind), false))),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_kind_s_first_and_last_owner_are_news() {
+        let [role, job] = ["Role", "Job"].map(|it| Arc::new(Kind::new("", "v1", it, it, true)));
+        let mut needed = NeededKinds::default();
+        for (owner, kinds, is_news) in [
+            ("a", vec![role.clone()], true),
+            ("b", vec![role.clone()], false),
+            ("a", vec![job.clone()], true),
+            ("b", vec![role, job], false),
+            ("a", vec![], false),
+            ("b", vec![], true),
+        ] {
+            assert_eq!(needed.set(&ObjectKey::of_namespace(owner), &kinds), is_news);
+        }
+        assert!(needed.choose_versions(&BTreeMap::new()).is_empty());
     }
 }

@@ -40,9 +40,13 @@ pub(in crate::source) fn records(status: &FederatedStatus) -> CopyRecords {
             records.own.insert(entry.name.as_str().into(), own);
         }
     }
-    // Collected at once, a tree has no empty room.
     records.shared = (status.clusters.iter())
-        .map(|it| (it.name.as_str().into(), record(it, it.fingerprint.clone())))
+        .map(|it| {
+            (
+                it.name.as_str().into(),
+                Box::new(record(it, it.fingerprint.clone())),
+            )
+        })
         .collect();
     records
 }
