@@ -97,10 +97,10 @@ async fn pages_then_watches_and_resumes_silently() {
     );
 
     client.get("/x").await.unwrap();
-    assert_ne!(
+    assert_eq!(
         server.seen()[7].peer,
         seen[6].peer,
-        "watches have their own connection"
+        "a member has one connection"
     );
 }
 
@@ -391,7 +391,7 @@ async fn one_throttled_type_does_not_hold_off_calls() {
 
 #[tokio::test]
 async fn watches_that_nobody_reads_hold_up_no_call_on_their_connection() {
-    let list = r#"{"metadata":{"resourceVersion":"1"},"items":[]}"#;
+    let list = r#"{"metadata":{"resourceVersion":"1"},"items":[{}]}"#;
     let event = r#"{"type":"ADDED","object":{"metadata":{"resourceVersion":"2"}}}"#;
     let backlog = format!("{event}\n{}", "x".repeat(3 << 20));
     let server = Mock::start(move |seen| match is_watch(seen) {
