@@ -24,6 +24,7 @@ mod watch;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -221,7 +222,18 @@ impl Client {
         if let Some(token) = &self.token_on_trial {
             request.headers_mut().insert(AUTHORIZATION, token.clone());
         }
-        layers::within(timeout, self.stack.probes.clone().oneshot(request)).await
+        let mut answer = self.stack.probes.clone().oneshot(request);
+        let frames = || self.stack.list_frames.load(Ordering::Relaxed);
+        let started = tokio::time::Instant::now();
+        loop {
+            let before = frames();
+            // On a slow link the answer may be behind a list, which must not cost the member its health.
+            match tokio::time::timeout(timeout, &mut answer).await {
+                Ok(answer) => return answer,
+                Err(_) if frames() != before && started.elapsed() < self.stack.limits.call => {}
+                Err(_) => return Err(ApiError::Timeout(timeout)),
+            }
+        }
     }
 
     async fn send(

@@ -28,7 +28,7 @@ const IDLE_STREAM_CONNECTIONS: usize = 2;
 const PING_INTERVAL: Duration = Duration::from_secs(15);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 /// What a stream may have unread, as a watch has while the hub is busy.
-const STREAM_WINDOW: u32 = 1 << 20;
+const STREAM_WINDOW: u32 = 512 << 10;
 /// More than all its streams together, so that no unread watch holds up an answer or a probe.
 const CONNECTION_WINDOW: u32 = 128 * STREAM_WINDOW;
 

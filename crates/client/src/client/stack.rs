@@ -1,6 +1,7 @@
 //! The traffic policy towards one API server.
 
 use super::network::Channel;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -67,6 +68,8 @@ pub(crate) struct Stack {
     /// Most clients never use this one.
     pub streams: LazyLock<Channel<Body>, Box<dyn FnOnce() -> Channel<Body> + Send>>,
     pub seats: Seats,
+    /// How many pieces of lists have arrived.
+    pub list_frames: Arc<AtomicUsize>,
     pub breaker: Breaker,
     pub monitor: MonitorSlot,
     pub limits: Limits,
@@ -142,6 +145,7 @@ pub(super) fn build(
         short_forwards: Semaphore::new(SHORT_FORWARDS),
         streams: LazyLock::new(Box::new(streams)),
         seats,
+        list_frames: Arc::default(),
         breaker,
         monitor,
         limits,

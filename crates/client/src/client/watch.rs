@@ -2,10 +2,12 @@
 
 use crate::backoff::{Backoff, jittered};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
@@ -218,6 +220,12 @@ impl Watcher {
             // Boxed, since every watch's state would otherwise keep room for it.
             let read = Box::pin(async move {
                 let response = channel.oneshot(request).await?;
+                let frames = stack.list_frames.clone();
+                let count = move |frame| {
+                    frames.fetch_add(1, Ordering::Relaxed);
+                    frame
+                };
+                let response = response.map(|body| body.map_frame(count).boxed_unsync());
                 page_size.read(response).await
             });
             // The channel's own guards end with the headers.

@@ -415,6 +415,36 @@ async fn watches_that_nobody_reads_hold_up_no_call_on_their_connection() {
 }
 
 #[tokio::test]
+async fn a_probe_outlasts_its_deadline_only_while_a_list_is_arriving() {
+    let deadline = Duration::from_millis(300);
+    let server = Mock::start(move |seen| {
+        let is_list = seen.line.contains("/things");
+        // The list never ends, and the probe's answer takes three deadlines.
+        let pieces = futures::stream::repeat(" ".to_owned()).then(move |piece| async move {
+            tokio::time::sleep(deadline / 30).await;
+            piece
+        });
+        streamed(200, pieces.take(if is_list { usize::MAX } else { 90 }))
+    })
+    .await;
+    let client = server.client();
+    let probe = || soon(client.probe("/readyz", "*/*", deadline));
+    assert_eq!(
+        probe().await.err(),
+        Some(crate::ApiError::Timeout(deadline))
+    );
+
+    let during_a_list = async {
+        server.until_seen(2).await;
+        probe().await
+    };
+    tokio::select! {
+        _ = watch(&client).into_future() => panic!("the list has ended"),
+        answer = during_a_list => assert!(answer.is_ok()),
+    }
+}
+
+#[tokio::test]
 async fn deep_and_long_objects_pass_through() {
     let nest = format!("{}{}", "[".repeat(10_000), "]".repeat(10_000));
     let object = format!(

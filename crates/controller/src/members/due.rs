@@ -39,12 +39,6 @@ impl DueMembers {
         }
     }
 
-    /// Gives it the first turn, which is the one that follows a plan of everything.
-    pub fn add_first(&mut self, cluster: &Name, attention: &mut Attention) {
-        (attention.due, self.is_bulk_next) = (Some(Priority::Fresh), false);
-        self.fresh.push_front(cluster.clone());
-    }
-
     /// Takes in that a member has been asked, and when more may start there unprompted.
     pub fn asked(
         &mut self,
@@ -100,7 +94,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_held_up_member_goes_first_and_then_edits_and_backlogs_take_turns() {
+    fn an_edit_passes_the_backlogs() {
         let mut due = DueMembers::default();
         let added = [
             ("a", Priority::Bulk),
@@ -111,8 +105,7 @@ mod tests {
         for (name, priority) in added {
             due.add(&name.into(), &mut Attention::default(), priority);
         }
-        due.add_first(&"e".into(), &mut Attention::default());
         let turns = String::from_iter(std::iter::from_fn(|| Some(due.pop()?.0.to_string())));
-        assert_eq!(turns, "eadbc");
+        assert_eq!(turns, "dabc");
     }
 }

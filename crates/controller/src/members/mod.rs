@@ -34,6 +34,8 @@ pub(crate) struct Members {
     /// Sorted, as plans' steps are.
     pub by_name: IndexMap<Name, Member, foldhash::fast::RandomState>,
     due: DueMembers,
+    /// Those whose request waits for the next turn to plan everything. They must not miss that turn.
+    held_up: Vec<Name>,
     in_flight: InFlight,
     /// When the lists that have been given a turn should have been taken in.
     pub listed_at: Instant,
@@ -56,6 +58,7 @@ impl Members {
         Self {
             by_name: IndexMap::default(),
             due: DueMembers::default(),
+            held_up: Vec::new(),
             in_flight: InFlight::new(most_new_requests),
             listed_at: Instant::now(),
         }
@@ -92,29 +95,36 @@ impl Members {
                 (self.due).add(&cluster, &mut member.attention, Priority::Bulk);
             }
         }
-        let mut held_up = Vec::new();
+        for cluster in std::mem::take(&mut self.held_up) {
+            self.ask(cluster, &mut start, now);
+        }
         while self.in_flight.is_full_until(now).is_none()
             && let Some((cluster, line)) = self.due.pop()
         {
-            let (members, in_flight) = (self.by_name.len(), self.in_flight.all());
-            let member = self.by_name.get_mut(&cluster);
-            let Some(member) = member.filter(|it| it.attention.is_due(line)) else {
-                continue;
-            };
-            let before = member.running().len();
-            let places = member.places.grant(members, in_flight, before);
-            let (is_held_up, opens_at) = (start(&cluster, member, places), member.opens_at(now));
-            self.in_flight.started(member.running().len() - before, now);
-            (self.due).asked(&cluster, &mut member.attention, opens_at, now);
-            held_up.extend(is_held_up.then_some(cluster));
-        }
-        for cluster in held_up.iter().rev() {
-            if let Some(member) = self.by_name.get_mut(cluster) {
-                self.due.add_first(cluster, &mut member.attention);
+            if (self.by_name.get(&cluster)).is_some_and(|it| it.attention.is_due(line)) {
+                self.ask(cluster, &mut start, now);
             }
         }
         let next_turn = (self.in_flight.is_full_until(now)).filter(|_| !self.due.is_empty());
         next_turn.into_iter().chain(self.due.next_time()).min()
+    }
+
+    fn ask(
+        &mut self,
+        cluster: Name,
+        start: &mut impl FnMut(&Name, &mut Member, usize) -> bool,
+        now: Instant,
+    ) {
+        let (members, in_flight) = (self.by_name.len(), self.in_flight.all());
+        let Some(member) = self.by_name.get_mut(&cluster) else {
+            return;
+        };
+        let before = member.running().len();
+        let places = member.places.grant(members, in_flight, before);
+        let (is_held_up, opens_at) = (start(&cluster, member, places), member.opens_at(now));
+        self.in_flight.started(member.running().len() - before, now);
+        (self.due).asked(&cluster, &mut member.attention, opens_at, now);
+        self.held_up.extend(is_held_up.then_some(cluster));
     }
 
     /// Takes in that a request has ended.
