@@ -2,6 +2,7 @@
 # It has the contents and settings of the image from build-image. No container engine has built it.
 
 FROM rust:1.95-bookworm AS build
+RUN apt-get update && apt-get install -y --no-install-recommends jq
 WORKDIR /src
 COPY . .
 RUN deploy/image-root /out

@@ -48,6 +48,8 @@ jobs:
     container: ${{ matrix.container }}
     steps:
     - uses: actions/checkout@v5
+    - if: runner.os == 'Linux'
+      run: apt-get update && apt-get install -y --no-install-recommends jq
     - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
     - run: cargo build --locked --profile dist -p fedhub
     - name: Make the archive
@@ -56,10 +58,11 @@ jobs:
       run: |
         mkdir files out
         cp target/dist/fedhub LICENSE README.md files
+        deploy/third-party-licenses >files/THIRD-PARTY-LICENSES
         ln -s fedhub files/kubectl-fedhub
         files/kubectl-fedhub version
         tar -C files -czf "out/fedhub-${GITHUB_REF_NAME#v}-$PLATFORM.tar.gz" \
-          fedhub kubectl-fedhub LICENSE README.md
+          fedhub kubectl-fedhub LICENSE THIRD-PARTY-LICENSES README.md
     - uses: actions/upload-artifact@v5
       with: {name: "release-${{ matrix.platform }}", path: out, if-no-files-found: error}
 
