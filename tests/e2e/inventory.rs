@@ -80,13 +80,14 @@ fn members_are_published_and_joined_and_outlive_their_sources() {
     let t = exclusive();
     let token = t.cedar.server.access().token(HUB_USER).unwrap();
     let credential = scratch_file(json!({"status": {"token": token}}));
-    // Like `secretreader`, it needs the profile's extension.
+    // Like `secretreader`, it needs the cluster's extension.
     let plugin = scratch_file(format!(
-        r#"case "$KUBERNETES_EXEC_INFO" in *'"clusterName":"cedar"'*) cat {credential};; esac"#
+        r#"case "$KUBERNETES_EXEC_INFO" in *'"clusterName":"fleet-cedar"'*) cat {credential};; esac"#
     ));
     let providers = scratch_file(json!({"providers": [{
         "name": "cloud",
         "allowedHosts": ["127.0.0.1"],
+        "extension": {"clusterName": "fleet-{name}"},
         "execConfig": {
             "apiVersion": "client.authentication.k8s.io/v1",
             "command": "sh",
@@ -100,7 +101,7 @@ fn members_are_published_and_joined_and_outlive_their_sources() {
         format!("--join-cluster-api={}", t.ns),
         "--follow-inventory-labels".to_owned(),
         format!("--clusterprofile-provider-file={providers}"),
-        format!("--allow-credential-plugin=config.clusterName={{name}} sh {plugin}"),
+        format!("--allow-credential-plugin=config.clusterName=fleet-{{name}} sh {plugin}"),
     ];
     let flags = flags.each_ref().map(String::as_str);
     let (birch, cedar) = (t.cluster("birch"), t.cluster("cedar"));
@@ -187,6 +188,23 @@ fn members_are_published_and_joined_and_outlive_their_sources() {
         wait_problem(cluster, "SourceGone");
         prices.copy_at(member).wait_for(PRICE, "4");
     }
+
+    // Without its provider, cedar is not ready and keeps its copy.
+    let empty = scratch_file(json!({"providers": []}));
+    let empty = format!("--clusterprofile-provider-file={empty}");
+    let without_providers = flags.map(|flag| {
+        if flag.starts_with("--clusterprofile-provider-file") {
+            empty.as_str()
+        } else {
+            flag
+        }
+    });
+    t.process.restart(&without_providers);
+    wait_problem(&cedar, "CredentialsRevoked");
+    cedar.wait(|it| condition(it, "Ready")["reason"] == "ClusterConfigMalformed");
+    prices.reprice("5");
+    t.process.restart(&flags);
+    prices.copy_at(&t.cedar).wait_for(PRICE, "5");
     assert_nothing_deleted(&audits);
     t.hub.fedhub(&["unjoin", "birch", "--dry-run"]).success();
     birch.delete();

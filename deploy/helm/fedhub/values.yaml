@@ -48,8 +48,9 @@ inventory:
   joinClusterAPI: []
   # Keep copying their labels after they have joined. A new label or value can then delete copies.
   followLabels: false
-  # For joinClusterProfiles: each access provider's name, its execConfig, and the allowedHosts that
-  # may be sent its tokens. credentialPlugins has to permit the commands.
+  # For joinClusterProfiles: each access provider's name, its execConfig, the allowedHosts that
+  # may be sent its tokens, and any extension for its plugin. credentialPlugins has to permit the
+  # commands.
   providers: []
 
 rbac:

@@ -10,9 +10,11 @@ use fedhub_core::{Meta, shorten};
 use serde_json::{Value, json};
 
 use super::offer::{KUBECONFIG, Offer, Problem, secret_value, server};
+use super::providers::Providers;
+use super::revocation;
 use crate::inventory::informer::Cached;
 use crate::inventory::labels::{self, Removed};
-use crate::inventory::source::Source;
+use crate::inventory::source::{Source, SourceKind};
 use crate::inventory::write::{Write, metadata_patch};
 
 pub(super) const SECRET_SUFFIX: &str = "-credentials";
@@ -34,6 +36,7 @@ pub(super) enum Step {
 pub(super) struct Joining<'a> {
     pub hub: &'a str,
     pub follows_labels: bool,
+    pub providers: &'a Providers,
     pub source: Source,
     /// `None` if the source is gone.
     pub offer: Option<Result<Offer, Problem>>,
@@ -58,6 +61,11 @@ impl Joining<'_> {
         let problem = match outcome {
             Ok(step) => return step,
             Err(problem) => problem,
+        };
+        let problem = match self.review_credentials() {
+            Ok(Some(write)) => return Some(Step::WriteSecret(write)),
+            Ok(None) => problem,
+            Err(revoked) => revoked,
         };
         match self.cluster.filter(|cluster| self.has_made(cluster)) {
             Some(cluster) => {
@@ -110,6 +118,18 @@ impl Joining<'_> {
         }
         wanted["annotations"][SOURCE_PROBLEM_ANNOTATION] = Value::Null;
         Ok(metadata_patch(cluster, wanted).map(|write| Step::WriteCluster(write, None)))
+    }
+
+    /// A member that cannot follow its profile keeps the credentials that the providers still allow.
+    fn review_credentials(&self) -> Result<Option<Write>, Problem> {
+        match self.secret {
+            Some(secret)
+                if self.source.kind == SourceKind::Profile && self.has_made(&secret.meta) =>
+            {
+                revocation::review(&self.source.name, secret, self.providers)
+            }
+            _ => Ok(None),
+        }
     }
 
     fn has_made(&self, meta: &Meta) -> bool {
@@ -165,14 +185,17 @@ impl Joining<'_> {
 
 /// The write that gives the Secret the offered kubeconfig, unless it has it.
 fn rotate(secret: &Cached, offer: &Offer) -> Result<Option<Write>, Problem> {
-    let stored = secret_value(secret, KUBECONFIG);
-    if stored.as_ref() == Some(&offer.kubeconfig) {
+    if secret_value(secret, KUBECONFIG).as_ref() == Some(&offer.kubeconfig) {
         return Ok(None);
     }
     // The identity check would come too late, since its request carries the token.
     if offer.uses_hub_credentials {
         let offered = server(&offer.kubeconfig);
-        if stored.as_ref().and_then(server) != offered {
+        if revocation::last_kubeconfig(secret)
+            .as_ref()
+            .and_then(server)
+            != offered
+        {
             let message = format!(
                 "the ClusterProfile now names the server {}; to send the hub's credentials there, \
                  delete the hub's Secret {}",
@@ -182,16 +205,16 @@ fn rotate(secret: &Cached, offer: &Offer) -> Result<Option<Write>, Problem> {
             return Err(Problem::new("ServerChanged", message));
         }
     }
-    let change = json!({"data": {KUBECONFIG: offer.kubeconfig}});
-    Ok(Some(Write::Patch(change)))
+    Ok(Some(revocation::store(&offer.kubeconfig)))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::rc::Rc;
+
     use k8s_openapi::ByteString;
 
     use super::*;
-    use crate::inventory::source::SourceKind;
 
     /// The KubeFedCluster and the Secret. Null stands for an absent one.
     #[derive(Clone, Default)]
@@ -199,6 +222,7 @@ mod tests {
         cluster: Value,
         secret: Value,
         follows_labels: bool,
+        providers: Rc<Providers>,
     }
 
     fn offer(server: &str, authority: &str, uses_hub_credentials: bool) -> Offer {
@@ -221,6 +245,7 @@ mod tests {
                 let joining = Joining {
                     hub: "hub-1",
                     follows_labels: self.follows_labels,
+                    providers: &self.providers,
                     source: Source::new(SourceKind::Profile, namespace, "elm"),
                     offer,
                     cluster: cluster.as_ref().map(|it| &it.meta),
@@ -258,6 +283,44 @@ mod tests {
                 stored.settle("fleet", Some(Ok(offer(host, "1", false))));
             }
             assert_eq!(stored.cluster["metadata"]["labels"]["host"], expected);
+        }
+    }
+
+    #[test]
+    fn credentials_are_stored_only_while_their_provider_allows_the_server() {
+        let file = |name: &str, host: &str| {
+            let provider =
+                json!({"name": name, "execConfig": {"command": "sign"}, "allowedHosts": [host]});
+            let file = json!({"providers": [provider]}).to_string();
+            Rc::new(Providers::parse(file.as_bytes()).unwrap())
+        };
+        let wide = file("cloud", "*.example");
+        let at = |host: &str| {
+            let cluster = json!({"server": format!("https://{host}.example")});
+            let provider = wide.allowing("cloud", &cluster).unwrap();
+            Some(Ok(Offer {
+                kubeconfig: provider.kubeconfig("elm", &cluster),
+                ..offer(host, "1", true)
+            }))
+        };
+        let refused = || Some(Err(Problem::refused("the host is not allowed")));
+        let mut joined = Stored::default();
+        joined.settle("fleet", at("elm"));
+
+        let (narrow, other) = (file("cloud", "oak.example"), file("other", "*"));
+        for (providers, before, after, steps) in [
+            (&narrow, refused(), at("elm"), "secret cluster"),
+            (&narrow, at("oak"), at("oak"), "secret ServerChanged"),
+            (&other, None, None, "secret SourceGone"),
+        ] {
+            let mut stored = joined.clone();
+            stored.providers = Rc::clone(providers);
+            assert_eq!(stored.settle("other", None), "");
+            assert_eq!(stored.settle("fleet", before), "secret CredentialsRevoked");
+            assert!(stored.secret["data"][KUBECONFIG].is_null());
+            stored.providers = Rc::clone(&wide);
+            assert_eq!(stored.settle("fleet", after), steps);
+            assert_eq!(stored.secret, joined.secret);
         }
     }
 

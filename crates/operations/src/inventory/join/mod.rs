@@ -4,6 +4,7 @@ mod cluster_api;
 mod member;
 mod offer;
 mod providers;
+mod revocation;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -129,6 +130,7 @@ impl Joiner {
             let joining = Joining {
                 hub: &fleet.identity,
                 follows_labels: self.options.follows_labels,
+                providers: &self.options.providers,
                 source: Source::new(inventory.kind, &inventory.namespace, name),
                 offer,
                 cluster,

@@ -1,6 +1,8 @@
 //! What a ClusterProfile offers, by way of the provider file.
 
-use fedhub_client::{EXEC_EXTENSION, PluginPolicy};
+use std::collections::BTreeMap;
+
+use fedhub_client::{Access, EXEC_EXTENSION, PluginPolicy};
 use fedhub_core::json::{items, text};
 use k8s_openapi::ByteString;
 use serde::Deserialize;
@@ -10,6 +12,9 @@ use super::member::secret_name;
 use super::offer::{KUBECONFIG, Offer, Problem, vet};
 use crate::inventory::informer::Cached;
 
+/// Stands for the profile's name in a provider's extension.
+const NAME: &str = "{name}";
+
 /// The content of a `--clusterprofile-provider-file`.
 #[derive(Default, Deserialize)]
 pub struct Providers {
@@ -18,12 +23,15 @@ pub struct Providers {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Provider {
+pub(super) struct Provider {
     name: String,
     exec_config: Map<String, Value>,
     /// Where the plugin's tokens may go: `HOST`, `HOST:PORT`, `*.DOMAIN` or `*`.
     #[serde(default)]
     allowed_hosts: Vec<String>,
+    /// What the plugin is told of the cluster. It selects credentials, so no profile may write it.
+    #[serde(default)]
+    extension: BTreeMap<String, String>,
 }
 
 impl Provider {
@@ -36,23 +44,103 @@ impl Provider {
             pattern == host || *pattern == address
         })
     }
+
+    fn check_server(&self, cluster: &Value) -> Result<(), String> {
+        let access = Access::anonymous(text(&cluster["server"])).map_err(|it| it.to_string())?;
+        let host = access.endpoint().host().unwrap_or_default();
+        if self.allows(host, access.endpoint().port_u16().unwrap_or(443)) {
+            return Ok(());
+        }
+        Err(format!(
+            "the hub's credentials may not be sent to {host}; if you trust it, add it to \
+             allowedHosts of the provider {}",
+            self.name
+        ))
+    }
+
+    /// Takes only the server and its CA from `cluster`. The user is named after the provider.
+    pub(super) fn kubeconfig(&self, name: &str, cluster: &Value) -> ByteString {
+        let mut extensions = Vec::new();
+        if !self.extension.is_empty() {
+            let mut fields = self.extension.clone();
+            for value in fields.values_mut() {
+                *value = value.replace(NAME, name);
+            }
+            extensions.push(json!({"name": EXEC_EXTENSION, "extension": fields}));
+        }
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": name,
+            "contexts": [{"name": name, "context": {"cluster": name, "user": self.name}}],
+            "clusters": [{"name": name, "cluster": {
+                "server": cluster["server"],
+                "certificate-authority-data": cluster["certificate-authority-data"],
+                "extensions": extensions,
+            }}],
+            "users": [{"name": self.name, "user": {"exec": self.exec_config}}],
+        });
+        ByteString(kubeconfig.to_string().into_bytes())
+    }
+
+    /// Whether two names could select the same credentials, as `eu-ash` in `fleet-{name}` and `ash`
+    /// in `fleet-eu-{name}` do.
+    fn overlaps(&self, other: &Self) -> bool {
+        let mut differing = Vec::new();
+        for (field, own) in &self.extension {
+            if let Some(theirs) = other.extension.get(field).filter(|it| *it != own) {
+                differing.push((own, theirs));
+            }
+        }
+        self.exec_config.get("command") == other.exec_config.get("command")
+            && !differing.is_empty()
+            && differing.iter().all(|(a, b)| may_be_equal(a, b))
+    }
+}
+
+/// Whether some names could make two values of an extension equal.
+fn may_be_equal(a: &str, b: &str) -> bool {
+    let [a_start, b_start] = [a, b].map(|it| it.split_once(NAME).map_or(it, |parts| parts.0));
+    let [a_end, b_end] = [a, b].map(|it| it.rsplit_once(NAME).map_or(it, |parts| parts.1));
+    (a.contains(NAME) || b.contains(NAME))
+        && (a_start.starts_with(b_start) || b_start.starts_with(a_start))
+        && (a_end.ends_with(b_end) || b_end.ends_with(a_end))
 }
 
 impl Providers {
     /// Reads the file's JSON. An error quotes none of it, since a plugin's `env` may be secret.
     pub fn parse(json: &[u8]) -> Result<Self, String> {
-        serde_json::from_slice(json).map_err(|error| {
+        let file: Self = serde_json::from_slice(json).map_err(|error| {
             format!(
                 "at line {}, column {}: it must be JSON with a list \"providers\", each with a \
                  \"name\" and an \"execConfig\"",
                 error.line(),
                 error.column()
             )
-        })
+        })?;
+        for (index, provider) in file.providers.iter().enumerate() {
+            let mut earlier = file.providers.iter().take(index);
+            if let Some(other) = earlier.find(|it| it.overlaps(provider)) {
+                return Err(format!(
+                    "in the providers {} and {}: their extensions could select the same \
+                     credentials for two profiles; give them distinct prefixes",
+                    other.name, provider.name
+                ));
+            }
+        }
+        Ok(file)
     }
 
-    /// Only the server, its CA and the plugin's extension come from the profile. The provider limits
-    /// the first, and the plugin's rule the last.
+    /// The provider of this name, if its token may go to this cluster.
+    pub(super) fn allowing(&self, name: &str, cluster: &Value) -> Result<&Provider, String> {
+        let Some(provider) = self.providers.iter().find(|it| it.name == name) else {
+            return Err(format!("the hub's provider file has no provider {name}"));
+        };
+        provider.check_server(cluster)?;
+        Ok(provider)
+    }
+
+    /// Only the server and its CA come from the profile, and the provider limits the server.
     pub(super) fn offer(&self, profile: &Cached, plugins: &PluginPolicy) -> Result<Offer, Problem> {
         let Some((provider, cluster)) = self.first_match(&profile.body["status"]) else {
             return Err(Problem::not_ready(
@@ -66,31 +154,10 @@ impl Providers {
             )));
         }
         let name = &*profile.meta.name;
-        let extensions = items(&cluster["extensions"]).filter(|it| it["name"] == EXEC_EXTENSION);
-        let extensions = Vec::from_iter(extensions);
-        let kubeconfig = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": name,
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-            "clusters": [{"name": name, "cluster": {
-                "server": cluster["server"],
-                "certificate-authority-data": cluster["certificate-authority-data"],
-                "extensions": extensions,
-            }}],
-            "users": [{"name": name, "user": {"exec": provider.exec_config}}],
-        });
-        let kubeconfig = ByteString(kubeconfig.to_string().into_bytes());
-        let access = vet(&kubeconfig, &secret_name(name), KUBECONFIG, plugins)?;
+        let kubeconfig = provider.kubeconfig(name, cluster);
+        vet(&kubeconfig, &secret_name(name), KUBECONFIG, plugins)?;
         // The first request carries the token, which other clusters may accept too.
-        let host = access.endpoint().host().unwrap_or_default();
-        if !provider.allows(host, access.endpoint().port_u16().unwrap_or(443)) {
-            return Err(Problem::refused(format!(
-                "the hub's credentials may not be sent to {host}; if you trust it, add it to \
-                 allowedHosts of the provider {}",
-                provider.name
-            )));
-        }
+        provider.check_server(cluster).map_err(Problem::refused)?;
         Ok(Offer {
             kubeconfig,
             labels: profile.meta.labels.clone(),
@@ -123,6 +190,7 @@ mod tests {
                 "name": name,
                 "execConfig": {"apiVersion": version, "command": name},
                 "allowedHosts": ["elm.example", "oak.example:6443", "*.fleet.example"],
+            "extension": {"clusterName": "fleet-{name}"},
             })
         };
         let listed = ["first", "second", "forbidden"].map(provider);
@@ -140,23 +208,43 @@ mod tests {
     }
 
     #[test]
-    fn the_files_first_provider_is_used_with_only_the_server_its_authority_and_its_extension() {
-        let extension = json!({"name": EXEC_EXTENSION, "extension": {"clusterName": "elm"}});
+    fn the_files_first_provider_is_used_with_only_the_profiles_name_server_and_authority() {
+        let extension =
+            |name: &str| json!({"name": EXEC_EXTENSION, "extension": {"clusterName": name}});
         let cluster = json!({
             "server": "https://elm.example",
             "certificate-authority": "ca.crt",
             "insecure-skip-tls-verify": true,
             "proxy-url": "http://proxy.example",
-            "extensions": [{"name": "other", "extension": ["--verbose"]}, extension],
+            "extensions": [{"name": "other", "extension": ["--verbose"]}, extension("fleet-ash")],
         });
         let made = kubeconfig(&["second", "first"], &cluster).unwrap();
         assert_eq!(made["users"][0]["user"]["exec"]["command"], "first");
         let kept = json!({
             "server": "https://elm.example",
             "certificate-authority-data": null,
-            "extensions": [extension],
+            "extensions": [extension("fleet-elm")],
         });
         assert_eq!(made["clusters"][0]["cluster"], kept);
+    }
+
+    #[test]
+    fn two_providers_cannot_give_two_names_the_same_credentials() {
+        for (first, second, is_accepted) in [
+            ("fleet-{name}", "fleet-{name}", true),
+            ("eu-{name}", "us-{name}", true),
+            ("fleet", "fleet-fleet", true),
+            ("fleet-{name}", "fleet-eu-{name}", false),
+            ("fleet-{name}", "{name}-token", false),
+            ("fleet-{name}", "fleet-ash", false),
+        ] {
+            let listed = [first, second].map(|it| {
+                json!({"name": it, "execConfig": {"command": "read"}, "extension": {"name": it}})
+            });
+            let file = json!({"providers": listed}).to_string();
+            let outcome = Providers::parse(file.as_bytes());
+            assert_eq!(outcome.is_ok(), is_accepted, "{first} {second}");
+        }
     }
 
     #[test]
