@@ -220,7 +220,7 @@ pub fn assert_silent(t: &Test) {
     );
 }
 
-/// What the manual leaves to a person: the removals that a restore holds, and the copies of objects
+/// What the manual leaves to a person: the removals that a restore or a lost record holds, and the copies of objects
 /// that went while the hub had no record of them or of their cluster.
 fn clear_up(t: &Test, model: &Model) {
     let (round, objects) = (&model.round, federated(t));
@@ -229,7 +229,10 @@ fn clear_up(t: &Test, model: &Model) {
             let code = &entry(object, member.name())["status"];
             code == "RemovalHeld" || code == "UpdateHeld"
         };
-        if round.has_restore && objects.values().any(is_held) {
+        let lacks_record = |object| entry(object, member.name())["heldFor"] == "NoRecord";
+        if (round.has_restore && objects.values().any(is_held))
+            || (round.has_lost_leader && objects.values().any(lacks_record))
+        {
             t.hub.fedhub(&["approve", member.name()]).success();
         }
         if round.has_restore || (round.has_lost_cedar && member.name() == "cedar") {

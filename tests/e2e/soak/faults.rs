@@ -90,6 +90,7 @@ impl<'a> Faults<'a> {
         let mut rng = rng.fork();
         match self.deck.pop().unwrap() {
             Card::Leader(mut trouble) => {
+                model.round.has_lost_leader = true;
                 self.cure(Victim::Leader);
                 let position = self.replicas.iter().position(Replica::leads).unwrap_or(0);
                 let leader = &mut self.replicas[position];

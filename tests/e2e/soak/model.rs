@@ -39,6 +39,8 @@ pub struct Round {
     deleted: Copies,
     has_evacuation: bool,
     pub has_lost_cedar: bool,
+    /// A leader may have written a copy and then been unable to record it.
+    pub has_lost_leader: bool,
     pub has_restore: bool,
 }
 
