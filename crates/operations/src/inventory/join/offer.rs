@@ -44,7 +44,7 @@ impl Problem {
 
 /// The value under a key of a Secret.
 pub(super) fn secret_value(secret: &Cached, key: &str) -> Option<ByteString> {
-    serde_json::from_value(secret.body["data"][key].clone()).ok()
+    serde_json::from_value(secret.body["data"].get(key)?.clone()).ok()
 }
 
 /// The server in a kubeconfig that the hub made from a ClusterProfile.
