@@ -157,8 +157,17 @@ fn nothing_moves_when_most_members_go_together_until_someone_says_so() {
     say(&t, "failover cedar");
     kiosk.copy_at(&t.birch).wait_for("/status/readyReplicas", 3);
 
+    // An evacuation skips what has failed over, and its cordon keeps the replicas from returning.
+    let evacuation = t.hub.fedhub(&["evacuate", "ash", "-n", &t.ns]);
+    for name in ["chosen", "kiosk"] {
+        assert_has(&evacuation.stderr, &format!("{name} has already left ash"));
+    }
+    assert_has(&evacuation.success(), "there is nothing to move");
+
     outages.into_iter().for_each(Outage::end);
     t.process.wait_metric(SUSPENDED, 0.0);
+    kiosk.copy_at(&t.ash).wait_for(REPLICAS, 0);
+    say(&t, &format!("evacuate ash --undo -n {}", t.ns));
     kiosk.wait_running(&t, [1, 1, 1]);
     chosen.wait_holders(&t, &["birch"]);
 

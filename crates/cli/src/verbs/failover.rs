@@ -43,6 +43,10 @@ impl Args {
             confirmed.during(format!("fail over from {name}"))?;
             output::line(format!("confirmed the outage of {name}"));
         }
+        output::line(
+            "the hub now moves the workloads that allow failover to ready clusters; \
+             `fedhub evacuate` can move the rest",
+        );
         Ok(())
     }
 }

@@ -110,6 +110,11 @@ impl Args {
                 proposal = evacuation.propose(hub).await?;
             }
         }
+        for workload in &proposal.already_left {
+            output::note(format!(
+                "{workload} has already left {cluster}, so it needs no move"
+            ));
+        }
         for (object, why) in &proposal.staying {
             output::warning(format!("{object} stays: {why}"));
         }

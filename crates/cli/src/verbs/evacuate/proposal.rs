@@ -7,7 +7,10 @@ use fedhub_api::KubeFedCluster;
 use fedhub_api::federated::READY;
 use fedhub_api::operations::Whereabouts;
 use fedhub_client::{PluginPolicy, clock};
-use fedhub_core::{Binding, Cluster, Demand, Readiness, Record, Rendering, Template, View, kinds};
+use fedhub_core::{
+    Binding, Choice, Cluster, Demand, Readiness, Record, Rendering, Template, Unobserved, View,
+    kinds,
+};
 
 use super::assign::{Arrival, Workload, assign};
 use super::room::FreeCapacity;
@@ -33,6 +36,8 @@ pub struct Proposal {
     pub moves: Vec<ProposedMove>,
     /// The workloads that cannot be moved, and why.
     pub stuck: Vec<(String, String)>,
+    /// The workloads that the cluster is no longer selected for, as after a failover.
+    pub already_left: Vec<String>,
     /// Everything else that the hub keeps in the cluster, and why.
     pub staying: Vec<(String, &'static str)>,
 }
@@ -84,6 +89,7 @@ impl EvacuationRequest<'_> {
         self.send_away(&view, cluster, movable, &mut proposal);
         let moved = proposal.moves.iter().map(|it| it.workload.as_str());
         let planned = moved.chain(proposal.stuck.iter().map(|(workload, _)| workload.as_str()));
+        let planned = planned.chain(proposal.already_left.iter().map(String::as_str));
         proposal.staying = staying::staying(cluster, objects(), &planned.collect());
         Ok(proposal)
     }
@@ -121,6 +127,10 @@ impl EvacuationRequest<'_> {
         for object in objects.filter(|object| is_workload(object, self.cluster)) {
             let place = Whereabouts::of(&object.status);
             if place.holder(self.cluster).is_none() || place.is_blocked_in(self.cluster) {
+                continue;
+            }
+            if is_deselected(view, object, self.cluster) {
+                proposal.already_left.push(title(object));
                 continue;
             }
             match self.candidate(view, cluster, object) {
@@ -249,6 +259,18 @@ impl EvacuationRequest<'_> {
         }
         Ok(is_selected)
     }
+}
+
+/// Whether `fedhub explain` says "not selected". The status entry of a cluster that is down does not
+/// tell, because it stays for as long as a copy may be there.
+fn is_deselected(view: &View, object: &Binding, cluster: &str) -> bool {
+    let now = clock::now();
+    let Some(plan) = view.plan(object, &Unobserved, now) else {
+        return false;
+    };
+    let verdicts = view.verdicts(object, &plan, now);
+    let verdict = verdicts.iter().find(|it| &*it.cluster == cluster);
+    verdict.is_some_and(|it| !it.choice.is_selected() && it.choice != Choice::Undecided)
 }
 
 /// The Pods that all its workloads would bring from `from` to `to`. `running` is their replicas
