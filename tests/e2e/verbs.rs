@@ -141,6 +141,9 @@ fn objects_and_files_are_named_in_the_ways_that_shells_and_kubectl_suggest() {
     }
     assert_says(&offline("wait deploy", "").failure(), "add a name");
     assert_says(&offline("get cm,svc", "").failure(), "one type at a time");
+    let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/helm/fedhub");
+    let refusal = offline(&format!("apply shop -f {chart}"), "").failure();
+    assert_says(&refusal, "`helm template NAME ");
 
     let file = || scratch_file("{apiVersion: v1, kind: ConfigMap}");
     let line = format!("validate -f {} {} --strict", file(), file());

@@ -36,6 +36,14 @@ impl Files {
         if self.filename.is_empty() {
             return Ok(None);
         }
+        for path in &self.filename {
+            ensure!(
+                !path.join("Chart.yaml").is_file(),
+                "{0} is a Helm chart; pipe the output of `helm template NAME {0} -n NAMESPACE` to \
+                 this command, with -f -",
+                path.display()
+            );
+        }
         Ok(Some(self.manifests()?.complete()?))
     }
 }

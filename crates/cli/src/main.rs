@@ -127,7 +127,18 @@ fn parse() -> Cli {
     let mut command = Cli::command().bin_name(plugin::command_name());
     let matches = command.try_get_matches_from_mut(args);
     let matches = matches.unwrap_or_else(|error| error.exit());
-    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit())
+    Cli::from_arg_matches(&matches)
+        .unwrap_or_else(|error| error.format(&mut chosen_verb(&command, &matches)).exit())
+}
+
+/// The innermost subcommand that was typed, whose usage an error shows.
+fn chosen_verb(command: &clap::Command, matches: &clap::ArgMatches) -> clap::Command {
+    if let Some((name, matches)) = matches.subcommand()
+        && let Some(verb) = command.find_subcommand(name)
+    {
+        return chosen_verb(verb, matches);
+    }
+    command.clone()
 }
 
 fn start(cli: Cli) -> Result<()> {

@@ -64,7 +64,13 @@ impl Subject {
     pub fn one(self, name: Option<String>, namespace: Option<String>) -> Result<One> {
         let subject = self.named(name)?;
         let namespace = namespace.or_else(|| subject.own_namespace());
-        let name = subject.name.context("add a name, like deployment/web")?;
+        let word = &subject.type_name;
+        let name = subject.name.with_context(|| {
+            format!(
+                "this takes TYPE/NAME, such as application/{word}; if {word} is the type, add \
+                 a name"
+            )
+        })?;
         Ok(One {
             type_name: subject.type_name,
             name,

@@ -95,7 +95,10 @@ fn a_helm_release_is_taken_over_with_no_restart_and_handed_back() {
     secret.patch("stringData: {key: hazelnut}");
     assert_has(
         &fedhub_in(&t, &format!("{import}s")).failure(),
-        "no Helm release kiosks",
+        &format!(
+            "no Helm release kiosks in namespace {0}; see `helm list -n {0} --kube-context cedar`",
+            t.ns
+        ),
     );
     let notes = fedhub_in(&t, &format!("{import} --dry-run"));
     for name in ["notify", "check", "cleanup"] {

@@ -177,11 +177,7 @@ fn bad_input_is_refused_in_its_place_and_nothing_is_written() {
     for (words, objects, cause) in [
         ("--all-clusters", &many[..], "more than the limit of 5000"),
         ("--all-clusters", &[], "the input holds no object"),
-        (
-            "--all-clusters",
-            &[header("{}")],
-            "the input holds no resource",
-        ),
+        ("--all-clusters", &[header("{}")], "pass the manifests too"),
         (
             "--clusters oak",
             &many[..1],
@@ -392,6 +388,18 @@ fn a_dry_run_compares_with_what_each_cluster_runs() {
         assert_has(in_birch, &format!("REMOVE ConfigMap {}/old", t.ns));
         assert_has(&shown, "\"better\" -> \"best\"");
     }
+    let misspelt = [
+        header(stages.replace(
+            "manual: true",
+            "clusterSelector: {matchLabels: {region: su}}",
+        )),
+        settings("web", "best"),
+    ];
+    let warnings = ask(&t.hub, &admin, "apply shop -f - --dry-run", &misspelt).stderr;
+    assert_has(&warnings, "stage \"rest\" matches no cluster");
+    assert!(!warnings.contains("\"canary\" matches no"), "{warnings}");
+    let status = ask(&t.hub, &admin, "status configmap/web", &[]).success();
+    assert_has(&status, "federatedapplication/shop");
     ask(&t.hub, &tenant, "rollout promote app/shop", &[]).success();
     shop.wait_phase("Complete");
 }

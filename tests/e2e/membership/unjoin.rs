@@ -174,10 +174,9 @@ fn a_member_that_is_down_leaves_only_by_force_and_can_be_cleared_later() {
     t.verb("join", &t.oak, &["--token-ttl", "1h", "--timeout", "0s"])
         .success();
     t.oak.stop();
-    assert_has(
-        &t.verb("unjoin", &t.oak, &[]).failure(),
-        "reachable from here",
-    );
+    let refusal = t.verb("unjoin", &t.oak, &[]).failure();
+    assert_has(&refusal, "reachable from here");
+    assert_has(&refusal, "add --force");
     assert!(t.cluster().exists());
     t.verb("unjoin", &t.oak, &["--force"]).success();
     assert!(!t.cluster().exists() && !t.secret().exists());

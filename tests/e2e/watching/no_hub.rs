@@ -29,6 +29,7 @@ fn nothing_is_ready_until_a_hub_runs_again() {
 
     t.process.terminate();
     assert_no_hub(&t, &dashboard, "has been released");
+    assert_shows(&t.hub.fedhub(&["clusters"]).stderr, "no hub is running");
     assert_shows(
         &ask(&t, "explain cm/prices").success(),
         "prices: Unknown, no hub is running",

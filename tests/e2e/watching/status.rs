@@ -52,6 +52,10 @@ fn mistakes_are_named() {
     let t = shared();
     for (words, cause) in [
         ("status pods", "\"pods\" is not a federated type"),
+        ("status hello", "such as application/hello"),
+        ("rollout undo hello", "such as application/hello"),
+        ("rollout undo hello", "Usage: fedhub rollout undo"),
+        ("get applications", "`fedhub status`"),
         ("status deploy/nope", "there is no FederatedDeployment nope"),
         ("status -l a==b==c", "check the selector"),
         ("wait deploy", "add a name"),

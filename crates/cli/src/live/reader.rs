@@ -71,6 +71,11 @@ impl StatusReader {
         }
     }
 
+    /// Whether any type on the hub, or the target of one, has this name.
+    pub fn knows(&self, name: &str) -> bool {
+        self.served(name).is_some() || self.types.iter().any(|it| it.answers_to(name))
+    }
+
     /// The type of the copies of `federated`, unless it is a source that has several.
     pub fn target_of(&self, federated: &ApiResource) -> Option<&ApiResource> {
         let name = federated.qualified_name();

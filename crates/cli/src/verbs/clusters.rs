@@ -13,6 +13,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::connection::Connection;
 use crate::flags::{Plugins, at_least_a_second};
+use crate::live::lookout::Lookout;
 use crate::membership::installation::{Installation, is_tunnelled};
 use crate::membership::item::Item;
 use crate::membership::liveness::age;
@@ -33,10 +34,11 @@ const HEADINGS: [&str; 7] = [
 /// A running hub writes each member's status about once a minute.
 const STALE_AFTER: Duration = Duration::from_secs(180);
 
-/// List the members: readiness, version, nodes, labels, taints, held removals and missing permissions
+/// List the members: readiness, version, nodes, labels, taints and missing permissions
 ///
 /// It also probes each member from this machine, with the hub's credentials. A member that is down
-/// is still listed.
+/// is still listed. It counts the removals that the brake holds, but not those held for other
+/// reasons; `fedhub approve CLUSTER --dry-run` lists them all.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print all the details in this format
@@ -101,6 +103,11 @@ struct NodeCounts {
 impl Args {
     pub async fn run(self, connection: &Connection) -> Result<()> {
         let hub = Installation::connect(connection, &self.plugins, true, self.timeout).await?;
+        if let Ok(Some(absence)) = Lookout::new(&hub.hub).look().await {
+            output::warning(printable(format!(
+                "{absence}; READY may be out of date, so start the hub"
+            )));
+        }
         let applications = hub.applications().await.unwrap_or_else(|cause| {
             output::warning(format!(
                 "the rights that applications need are not checked: {cause}"

@@ -16,6 +16,7 @@ use crate::membership::mark::{self, JoinMark};
 use crate::membership::remote::Remote;
 use crate::membership::source;
 use crate::output;
+use crate::request::RemoteError;
 use crate::verbs::invite;
 
 /// Take a member out of the federation
@@ -107,7 +108,13 @@ impl Unjoin<'_> {
         }
         let has_account = legacy.is_some() || cluster.annotation(mark::ACCOUNT).is_some();
         let as_user = self.enter_as_user(cluster, uid.as_deref(), has_account);
-        let as_user = args.unless_forced(as_user.await)?;
+        let as_user = match args.unless_forced(as_user.await) {
+            Err(cause) if cause.is::<RemoteError>() => bail!(
+                "{cause}\nIf {name} is gone for good, add --force to unjoin it without cleaning \
+                 up there"
+            ),
+            other => other?,
+        };
         hub.refuse_if_kubefed_runs().await?;
 
         let in_member = async {

@@ -246,7 +246,7 @@ fn announce_releases(plan: &mut Plan) {
 
 /// A crash must not make the hub forget a decision that it has acted on.
 fn unstored(code: ClusterCode) -> State {
-    State::working(code, "the decision has yet to be carried out")
+    State::working(code, "the hub is about to make this change")
 }
 
 /// Makes the step's state tell of the requests that are under way, have failed or keep being undone.

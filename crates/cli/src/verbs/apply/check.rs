@@ -1,9 +1,11 @@
 //! Trying an edit on the hub's own rules, before anything is written.
 
 use anyhow::{Context, Result, bail};
+use fedhub_api::federated::Rollout;
 use fedhub_client::clock;
 use fedhub_core::{Binding, Choice, ObjectKey, Placement, View, kinds};
 use fedhub_manifest::{Object, Problems};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::Args;
@@ -74,8 +76,29 @@ pub async fn check(
         view.look_ahead(&Empty, clock::now());
         let application = view.object(key).context("the application cannot be read")?;
         check_clusters(args, &view, application, edit)?;
+        check_stages(&view, edit);
     }
     Ok(())
+}
+
+/// With a misspelt selector, a stage's clusters would get a change at another stage's turn.
+fn check_stages(view: &View, edit: &Edit) {
+    let Ok(rollout) = Rollout::deserialize(&edit.spec["rollout"]) else {
+        return;
+    };
+    for stage in rollout.stages {
+        if let Some(Ok(selector)) = stage.cluster_selector.map(Placement::matching)
+            && !view
+                .fleet
+                .values()
+                .any(|it| selector.choose(it).is_selected())
+        {
+            output::warning(format!(
+                "the rollout stage {:?} matches no cluster; see `fedhub clusters`",
+                stage.name
+            ));
+        }
+    }
 }
 
 /// Says which clusters will not get the application although it seems to ask for them.

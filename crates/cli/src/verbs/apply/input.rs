@@ -60,6 +60,11 @@ impl Input {
         }
         Problems::check(problems)?;
         ensure!(
+            !resources.is_empty() || header.is_none(),
+            "the input holds no resource for the clusters, only the application's settings; each \
+             run replaces all the resources, so pass the manifests too, with another -f"
+        );
+        ensure!(
             !resources.is_empty(),
             "the input holds no resource for the clusters; check the files, or the command that \
              feeds -f -; to remove them all, delete the application"

@@ -17,6 +17,7 @@ use crate::members::Members;
 use crate::output;
 use crate::screen::{Cell, Screen};
 use crate::selecting::{Many, Subject};
+use crate::types::means_application;
 
 /// List real objects, such as Pods, across the members
 ///
@@ -74,6 +75,12 @@ impl Args {
         }
         if listing.answers.is_empty() && listing.failures.is_empty() {
             bail!("there are no members; add one with `fedhub join`");
+        }
+        if listing.answers.is_empty() && means_application(&type_name) {
+            bail!(
+                "no member gave a list; fedhub's applications are on the hub, so use \
+                 `fedhub status`"
+            );
         }
         ensure!(
             !listing.answers.is_empty(),

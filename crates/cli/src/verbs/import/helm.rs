@@ -47,7 +47,10 @@ impl Release {
         }
         let number = |record: &&Item| record.label("version")?.parse::<u64>().ok();
         let Some(latest) = records.iter().max_by_key(number) else {
-            bail!("{cluster} has no Helm release {name} in namespace {namespace}; see `helm list`");
+            bail!(
+                "{cluster} has no Helm release {name} in namespace {namespace}; see \
+                 `helm list -n {namespace} --kube-context {cluster}`"
+            );
         };
         // What runs may then be partly of one revision, and partly of another.
         let status = latest.label("status").unwrap_or("unknown");

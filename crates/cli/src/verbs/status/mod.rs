@@ -2,8 +2,9 @@ pub mod table;
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use crate::application_resources::standing_for;
 use crate::connection::Connection;
 use crate::live::follow::{ObjectFilter, Skipped, StatusReport};
 use crate::live::reader::StatusReader;
@@ -37,13 +38,25 @@ impl Args {
         let subject = subject.transpose()?;
         (self.many).default_to(subject.as_ref().and_then(Subject::own_namespace));
         let (type_name, name) = subject.map(|it| (it.type_name, it.name)).unzip();
-        let filter = ObjectFilter {
+        let mut filter = ObjectFilter {
             type_name,
             name: name.flatten(),
             namespace: self.many.namespace(connection).await?,
             labels: self.many.selector.clone(),
         };
         let reader = StatusReader::open(connection.hub().await?).await?;
+        if filter.name.is_some() {
+            let applications = standing_for(&reader, &filter).await?;
+            if let [application] = applications.as_slice() {
+                filter = application.clone();
+            }
+        } else if let Some(word) = &filter.type_name {
+            ensure!(
+                reader.knows(word),
+                "{word:?} is not a federated type on this hub; this takes TYPE or TYPE/NAME, such \
+                 as application/{word}"
+            );
+        }
         if self.watch {
             return self.keep_showing(&reader, &filter).await;
         }

@@ -50,7 +50,9 @@ pub fn text(screen: &Screen, report: &StatusReport, filter: &ObjectFilter) -> St
     for resource in resources {
         let object = &resource.assessment;
         let is_awaited = !object.state.is_settled() && object.state != ResourceState::Unknown;
-        if is_awaited || !object.notices.is_empty() {
+        // A ready object can still have a copy in a cluster that it no longer selects.
+        let has_problem = object.causes.iter().any(|it| it.severity.is_some());
+        if is_awaited || has_problem || !object.notices.is_empty() {
             let lines = causes(resource, filter.namespace.is_none(), limit);
             text.push('\n');
             text.extend(lines.iter().map(|line| screen.line(line)));
@@ -217,7 +219,7 @@ fn unready_resources(object: &Assessment) -> Vec<Cell> {
 #[cfg(test)]
 mod tests {
     use fedhub_api::{ApiResource, Scope};
-    use serde_json::{from_value, json};
+    use serde_json::{Value, from_value, json};
 
     use super::*;
 
@@ -241,9 +243,32 @@ mod tests {
             ],
             "clusters": Vec::from_iter((0..50).map(copy)),
         });
+        with_status(name, status)
+    }
+
+    fn with_status(name: &str, status: Value) -> ResourceStatus {
         let meta = from_value(json!({"namespace": "shop", "name": name})).unwrap();
         let type_ = ApiResource::new("a.test", "v1", "FederatedJob", "jobs", Scope::Namespaced);
         ResourceStatus::new(&type_, &meta, &from_value(status).unwrap(), "system", None)
+    }
+
+    #[test]
+    fn a_ready_object_says_why_a_removal_is_held() {
+        let status = json!({
+            "observedGeneration": 0,
+            "conditions": [{"type": "Ready", "status": "True", "message": "1 of 1 cluster ready"}],
+            "clusters": [
+                {"name": "ash", "status": "RemovalHeld", "message": "run `fedhub approve ash`"},
+                {"name": "birch", "health": "Healthy"},
+            ],
+        });
+        let report = StatusReport {
+            resources: vec![with_status("a", status)],
+            ..StatusReport::default()
+        };
+        let shown = text(&Screen::default(), &report, &ObjectFilter::default());
+        let cause = "  ash: RemovalHeld: run `fedhub approve ash`\n";
+        assert!(shown.ends_with(cause), "{shown}");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use fedhub_api::{GoDuration, Scope};
 use fedhub_core::Name;
-use fedhub_core::standing::ResourceState;
+use fedhub_core::standing::{ResourceState, RolloutSummary};
 use tokio::time::timeout;
 
 use self::progress::{Progress, WaitEvent};
@@ -200,10 +200,49 @@ fn check_prospects(title: &str, resource: &ResourceStatus, passing: Option<&str>
     let is_passing = passing.is_some() && object.reason.as_deref() == passing;
     match object.state {
         ResourceState::Stalled if !is_passing => bail!(
-            "{title} is stalled: {}; correct that and wait again",
-            object.message
+            "{title} is stalled: {}; {}",
+            object.message,
+            remedy(resource)
         ),
         ResourceState::Deleting => bail!("{title} is being deleted; {IF_DELETED}"),
         _ => Ok(()),
+    }
+}
+
+/// What to do about a stall.
+fn remedy(resource: &ResourceStatus) -> String {
+    let rollout = resource.assessment.rollout.as_ref();
+    if !rollout.is_some_and(RolloutSummary::has_failed) {
+        return "correct that and wait again".to_owned();
+    }
+    let mut object = resource.title();
+    if let Some(namespace) = &resource.namespace {
+        object += &format!(" -n {namespace}");
+    }
+    format!("correct that and apply it again, or go back with `fedhub rollout undo {object}`")
+}
+
+#[cfg(test)]
+mod tests {
+    use fedhub_api::ApiResource;
+    use fedhub_api::federated::{FederatedStatus, RolloutPhase};
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn only_a_failed_rollout_suggests_undo() {
+        let meta = from_value(json!({"namespace": "shop", "name": "a"})).unwrap();
+        let type_ = ApiResource::new("a.test", "v1", "FederatedJob", "jobs", Scope::Namespaced);
+        let mut job = ResourceStatus::new(&type_, &meta, &FederatedStatus::default(), "hub", None);
+        assert_eq!(remedy(&job), "correct that and wait again");
+        job.assessment.rollout = Some(RolloutSummary {
+            phase: RolloutPhase::Halted,
+            stage: None,
+            message: None,
+            done: 0,
+            total: 1,
+        });
+        assert!(remedy(&job).ends_with("`fedhub rollout undo federatedjob/a -n shop`"));
     }
 }
