@@ -196,6 +196,25 @@ pub fn note_restart(workload: &mut Value, time: &str) {
     annotate(workload, RESTARTED_AT_ANNOTATION, time);
 }
 
+/// The annotations by which the hub restarts a workload's Pods.
+pub(crate) struct Restarts([(&'static str, Option<String>); 2]);
+
+impl Restarts {
+    pub fn of(workload: &Value) -> Self {
+        let annotations = &workload["spec"]["template"]["metadata"]["annotations"];
+        let keys = [CONFIG_REVISION_ANNOTATION, RESTARTED_AT_ANNOTATION];
+        Self(keys.map(|key| (key, annotations[key].as_str().map(str::to_owned))))
+    }
+
+    pub fn restore(&self, workload: &mut Value) {
+        for (key, value) in &self.0 {
+            if let Some(value) = value {
+                annotate(workload, key, value);
+            }
+        }
+    }
+}
+
 fn annotate(workload: &mut Value, key: &str, value: &str) {
     let annotations = json!({key: value});
     json_patch::merge(

@@ -144,7 +144,7 @@ impl Template {
 
     fn render(&self, chosen: &[usize], cluster: &Cluster, work: &mut usize) -> Rendered {
         let mut patching = Patching::new(self.sourced()?, cluster);
-        let restarted_at = pods::restarted_at(&patching.object).map(str::to_owned);
+        let restarts = pods::Restarts::of(&patching.object);
         let applied = chosen
             .iter()
             .try_for_each(|index| self.cluster_overrides.apply(*index, &mut patching));
@@ -152,9 +152,7 @@ impl Template {
         // A rendering counts its own bytes, but one that fails has been parsed too.
         applied.inspect_err(|_| *work += self.bytes())?;
         // An override that replaces the Pods' annotations must not cancel a restart.
-        if let Some(time) = restarted_at {
-            pods::note_restart(&mut patching.object, &time);
-        }
+        restarts.restore(&mut patching.object);
         let finished = render::finish(&self.options, patching.object, patching.touched);
         finished
             .map(|it| self.share(it))

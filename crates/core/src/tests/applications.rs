@@ -206,6 +206,28 @@ fn pods_restart_only_for_a_change_of_the_data_that_they_name() {
 }
 
 #[test]
+fn overrides_of_whole_maps_neither_hide_nor_cancel_a_restart() {
+    let mut hub = Hub::new();
+    let workload = yaml(
+        "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web},
+          spec: {template: {spec: {volumes: [{configMap: {name: web}}]}}}}",
+    );
+    for (colour, expected) in [("red", None), ("blue", Some("2"))] {
+        let overrides = json!([
+            {"target": {"kind": "ConfigMap"}, "clusterName": "ash",
+             "clusterOverrides": [{"op": "merge", "path": "/", "value": {"data": {"colour": colour}}}]},
+            {"target": {"kind": "Deployment"}, "clusterName": "ash",
+             "clusterOverrides": [{"op": "add", "path": "/spec/template/metadata", "value": {"annotations": {"own": "1"}}}]},
+        ]);
+        let spec = json!({"resources": [workload, config_map("{}")], "overrides": overrides});
+        let body = render(&hub.apply(spec).spec, "ash").unwrap().body();
+        let annotations = &body["spec"]["template"]["metadata"]["annotations"];
+        assert_eq!(annotations["own"], "1");
+        assert_eq!(annotations["fedhub.io/config-revision"].as_str(), expected);
+    }
+}
+
+#[test]
 fn content_is_checked_and_is_collected_only_when_nothing_uses_it() {
     let mut hub = Hub::new();
     let resources = |note: &str| json!([config_map(&format!("{{note: {note}}}"))]);

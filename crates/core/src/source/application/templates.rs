@@ -81,7 +81,15 @@ impl Targets {
             .positions_for(resource)
             .into_iter()
             .filter_map(|it| self.entries.get(it));
-        let paths = ["\"/data", "\"/binaryData", "\"/stringData"];
+        // In a path, or as a key of what is merged into the whole object.
+        let paths = [
+            "\"/data",
+            "\"/binaryData",
+            "\"/stringData",
+            "\"data\":",
+            "\"binaryData\":",
+            "\"stringData\":",
+        ];
         Digest::of(&Vec::from_iter(entries.filter(|it| {
             paths.iter().any(|path| it.operations_text().contains(path))
         })))
