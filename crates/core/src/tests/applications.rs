@@ -210,7 +210,7 @@ fn overrides_of_whole_maps_neither_hide_nor_cancel_a_restart() {
     let mut hub = Hub::new();
     let workload = yaml(
         "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web},
-          spec: {template: {spec: {volumes: [{configMap: {name: web}}]}}}}",
+          spec: {template: {spec: {containers: [{name: main, envFrom: [{configMapRef: {name: web}}]}]}}}}",
     );
     for (colour, expected) in [("red", None), ("blue", Some("2"))] {
         let overrides = json!([
