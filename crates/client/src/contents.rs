@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use fedhub_api::keys::{HUB_ANNOTATION, MANAGED_LABEL, OWNER_ANNOTATION};
 use fedhub_core::json::items;
-use fedhub_core::{CLAIMS, CRDS, Contents, InnerCopy, Kind, Name, ObjectKey};
+use fedhub_core::{CLAIMS, CRDS, Contents, InnerCopy, Kind, ObjectKey};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use serde::Deserialize;
@@ -21,14 +21,14 @@ pub async fn inspect(
     client: &Client,
     hub: &str,
     key: &ObjectKey,
-    uid: &Name,
+    uid: &str,
 ) -> Result<Contents, ApiError> {
     let mut inspector = Inspector::new(client, Some(hub));
     let found = match &*key.resource {
         "namespaces" => inspector.in_namespace(&key.name, &[]).await,
         CRDS => inspector.of_crd(&key.name).await,
         _ => {
-            let owner = HashSet::from([uid.to_string()]);
+            let owner = HashSet::from([uid.to_owned()]);
             inspector.claim_of(&owner, key.namespace.as_deref()).await
         }
     };
@@ -39,7 +39,7 @@ pub async fn inspect(
         Err(error) => Some(unknown(&error.to_string())),
     };
     Ok(Contents {
-        uid: uid.clone(),
+        uid: uid.into(),
         obstacle,
         copies: inspector.copies,
     })

@@ -23,8 +23,8 @@ use crate::work_queue::Work;
 pub(crate) struct Job {
     /// The hub's identity.
     pub hub: Name,
-    /// The UID of the object that is known to be there.
-    pub uid: Option<Name>,
+    /// The object that is known to be there.
+    pub known: Option<Version>,
     pub cluster: Name,
     pub client: Client,
     pub object: ObjectKey,
@@ -38,14 +38,19 @@ pub(crate) struct Job {
     pub cancellation: CancellationToken,
 }
 
-pub(crate) struct Finished {
-    /// Whether it was a write, and the copy had changed since it was seen.
-    pub has_lost_race: bool,
+/// What a job was for.
+pub(crate) struct Request {
     pub cluster: Name,
     pub object: ObjectKey,
     pub action: Arc<Action>,
     pub started: Instant,
     pub priority: Priority,
+}
+
+pub(crate) struct Finished {
+    pub request: Request,
+    /// Whether it was a write, and the copy had changed since it was seen.
+    pub has_lost_race: bool,
     pub outcome: Outcome,
     pub event: Option<Event>,
 }
@@ -124,12 +129,14 @@ impl Job {
             Err(Stop::Moved | Stop::Withheld) => Outcome::Withheld,
         };
         Finished {
+            request: Request {
+                cluster: self.cluster,
+                object: self.object,
+                action: self.action,
+                started: self.started,
+                priority: self.priority,
+            },
             has_lost_race,
-            action: self.action,
-            started: self.started,
-            cluster: self.cluster,
-            object: self.object,
-            priority: self.priority,
             outcome,
             event,
         }
@@ -301,7 +308,7 @@ impl Job {
     }
 
     async fn inspect(&self) -> Result<Contents, Stop> {
-        let uid = self.uid.as_ref().ok_or(Stop::Moved)?;
+        let uid = self.known.as_ref().ok_or(Stop::Moved)?.uid();
         Ok(fedhub_client::inspect(&self.client, &self.hub, &self.object, uid).await?)
     }
 
@@ -406,8 +413,8 @@ impl Job {
 
 /// Makes a write conditional. The UID alone would let it overwrite a just-set opt-out label.
 fn pin(body: &mut Value, seen: &Version) {
-    body["metadata"]["uid"] = json!(seen.uid);
-    body["metadata"]["resourceVersion"] = json!(seen.resource_version);
+    body["metadata"]["uid"] = json!(seen.uid());
+    body["metadata"]["resourceVersion"] = json!(seen.resource_version());
 }
 
 fn parse(json: &[u8]) -> Result<Value, Stop> {

@@ -6,13 +6,14 @@ use std::time::Duration;
 use fedhub_client::{ApiError, Health, WatchEvent};
 
 use fedhub_core::{Lookup, Name, Nodes, ObjectKey, WatchKey};
-use futures::stream::{self, BoxStream, SelectAll};
+use futures::stream::{self, BoxStream, FuturesUnordered, SelectAll};
 use futures::{FutureExt, Stream, StreamExt};
+use tokio::sync::mpsc;
 use tokio::task::JoinError;
 use tokio_util::task::TaskTracker;
 
 use crate::confirm::Confirmation;
-use crate::execute::Finished;
+use crate::execute::{Finished, Job};
 use crate::http::Question;
 use crate::informer::InformerId;
 use crate::renewal::Renewed;
@@ -64,10 +65,25 @@ pub(crate) enum Message {
 }
 
 /// Streams are pulled, so a busy engine slows its watches rather than buffering them.
-#[derive(Default)]
 pub(crate) struct Inbox {
     streams: SelectAll<BoxStream<'static, Message>>,
+    /// These come first, so that a write's event finds its answer there and need not be judged.
+    /// Only the engine starts requests, so they cannot keep the streams waiting for long.
+    answers: (
+        mpsc::UnboundedSender<Box<Finished>>,
+        mpsc::UnboundedReceiver<Box<Finished>>,
+    ),
     tasks: TaskTracker,
+}
+
+impl Default for Inbox {
+    fn default() -> Self {
+        Self {
+            streams: SelectAll::new(),
+            answers: mpsc::unbounded_channel(),
+            tasks: TaskTracker::new(),
+        }
+    }
 }
 
 impl Inbox {
@@ -86,15 +102,36 @@ impl Inbox {
         self.streams.push(event.into_stream().boxed());
     }
 
+    /// Runs one member's jobs in one task, so that their requests reach its connection together.
+    pub fn execute(&mut self, jobs: Vec<Job>) {
+        if jobs.is_empty() {
+            return;
+        }
+        let answers = self.answers.0.clone();
+        let ended = self.tasks.spawn(async move {
+            let mut running = FuturesUnordered::from_iter(jobs.into_iter().map(Job::run));
+            while let Some(finished) = running.next().await {
+                // It fails only once the engine has stopped.
+                let _ = answers.send(Box::new(finished));
+            }
+        });
+        let crash = ended.map(|ended| stream::iter(ended.err().map(Message::Crashed)));
+        self.streams.push(crash.flatten_stream().boxed());
+    }
+
     pub async fn next(&mut self) -> Message {
-        match self.streams.next().await {
-            Some(event) => event,
-            None => std::future::pending().await,
+        tokio::select! {
+            biased;
+            Some(finished) = self.answers.1.recv() => Message::Executed(finished),
+            Some(event) = self.streams.next() => event,
         }
     }
 
     pub fn next_if_ready(&mut self) -> Option<Message> {
-        self.next().now_or_never()
+        match self.answers.1.try_recv() {
+            Ok(finished) => Some(Message::Executed(finished)),
+            Err(_) => self.streams.next().now_or_never()?,
+        }
     }
 
     /// Lets the requests under way end, for at most `limit`.

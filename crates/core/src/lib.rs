@@ -63,10 +63,11 @@ pub use self::kind::{CRDS, Kind};
 pub use self::needs::{Dependencies, Dependent};
 pub use self::observe::adoption::{conflicts, conflicts_in_refused};
 pub use self::observe::difference::{Difference, Edit, between};
-pub use self::observe::facts::{MemberEdit, Summariser, Version};
+pub use self::observe::facts::{MemberEdit, Summariser};
 pub use self::observe::lookup::{Answers, Lookup};
 pub use self::observe::pod_trouble::PodTrouble;
 pub use self::observe::received::Received;
+pub use self::observe::version::Version;
 pub use self::observe::{
     Attempts, CacheState, Observation, Observations, Observed, Unobserved, Unschedulable,
 };

@@ -1,9 +1,11 @@
 //! The decisions that cannot be derived again, and so are stored before anything acts on them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use fedhub_api::federated::{ClusterStatus, FederatedStatus, RolloutStatus, ScheduleStatus};
 
+use crate::binding::Entries;
 use crate::{Name, ObjectKey};
 
 /// The part of a status that later plans start from.
@@ -65,7 +67,9 @@ pub struct CopyRecords {
     /// The copies that have a record of their own, by cluster.
     pub(crate) own: BTreeMap<Name, BTreeMap<ObjectKey, ClusterStatus>>,
     /// For each cluster, the one record that the other copies of `inventory` share.
-    pub(crate) shared: HashMap<Name, Box<ClusterStatus>>,
+    pub(crate) shared: Entries,
+    /// Those of them that have been asked for, by position.
+    pub(crate) expanded: OnceLock<Box<[OnceLock<Box<ClusterStatus>>]>>,
     pub(crate) inventory: BTreeSet<ObjectKey>,
 }
 
@@ -79,7 +83,14 @@ impl CopyRecords {
     }
 
     fn shared_in(&self, cluster: &str) -> Option<&ClusterStatus> {
-        self.shared.get(cluster).map(Box::as_ref)
+        let position = self.shared.position(cluster)?;
+        let expanded =
+            (self.expanded).get_or_init(|| vec![OnceLock::new(); self.shared.len()].into());
+        Some(expanded[position].get_or_init(|| Box::new(self.shared.expand(position))))
+    }
+
+    pub(crate) fn shrink(&mut self) {
+        self.expanded.take();
     }
 
     pub(crate) fn own_record(&self, cluster: &str, copy: &ObjectKey) -> Option<&ClusterStatus> {
@@ -87,7 +98,7 @@ impl CopyRecords {
     }
 
     pub(crate) fn has_cluster(&self, cluster: &str) -> bool {
-        self.own.contains_key(cluster) || self.shared.contains_key(cluster)
+        self.own.contains_key(cluster) || self.shared.position(cluster).is_some()
     }
 
     /// Every copy that `cluster` may hold, with its record.

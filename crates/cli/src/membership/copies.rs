@@ -145,7 +145,7 @@ impl<'a> Inventory<'a> {
         gone: &HashSet<ObjectKey>,
     ) -> Loss {
         let hub = self.hub.identity().unwrap_or_default();
-        match fedhub_client::inspect(&member.client, hub, key, &copy.uid().into()).await {
+        match fedhub_client::inspect(&member.client, hub, key, copy.uid()).await {
             Ok(mut contents) => {
                 let stays = contents.copies.iter().find(|it| !gone.contains(&it.key));
                 let stays = stays.map(|it| format!("it holds {}/{}", it.key.resource, it.key.name));

@@ -253,7 +253,7 @@ impl MemberCache {
             else {
                 continue;
             };
-            match fedhub_client::inspect(client, hub, &key, &copy.version.uid).await {
+            match fedhub_client::inspect(client, hub, &key, copy.version.uid()).await {
                 Ok(contents) => drop(self.contents.insert(key, Arc::new(contents))),
                 Err(error) => drop(self.objects.insert(key, Err(error.to_string()))),
             }

@@ -29,11 +29,9 @@ impl Engine {
 
     /// Whether the cluster is paused and has no write under way any more.
     fn is_at_rest(&self, cluster: &str) -> bool {
-        let is_paused =
-            |kind, name| (self.view.record(kind, name)).is_some_and(|it| it.meta.is_paused());
         let member = self.members.by_name.get(cluster);
         member.is_some_and(|member| !member.is_writing())
-            && (is_paused(&kinds::CLUSTER, cluster) || is_paused(&kinds::CONFIG, CONFIG_NAME))
+            && (self.view.is_paused(&kinds::CLUSTER, cluster) || self.view.is_paused(&kinds::CONFIG, CONFIG_NAME))
     }
 
     pub(super) fn acknowledge_pause(&mut self, cluster: &str) {

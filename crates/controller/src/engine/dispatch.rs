@@ -8,8 +8,7 @@ use fedhub_core::{Action, Lookup, Method, Name, ObjectKey};
 use tokio::time::Instant;
 
 use super::Engine;
-use crate::execute::{Finished, Outcome};
-use crate::inbox::Message;
+use crate::execute::{Finished, Outcome, Request};
 use crate::members::{Affected, Member, News};
 use crate::owners::Marked;
 use crate::queue::Priority;
@@ -39,19 +38,18 @@ impl Engine {
                 self.owner_index
                     .rendering(&self.view, copy, cluster, marked)
             };
-            while let Some(job) = member.next_job(hub, rendering, &mut screen, places, now) {
-                (self.inbox).spawn(async { Message::Executed(Box::new(job.run().await)) });
-            }
+            let next = || member.next_job(hub, rendering, &mut screen, places, now);
+            self.inbox.execute(std::iter::from_fn(next).collect());
             is_held_up
         };
         self.members.dispatch(start, now)
     }
 
-    pub(super) fn on_executed(&mut self, mut finished: Finished) {
+    pub(super) fn on_executed(&mut self, finished: Finished) {
         self.measure(&finished);
-        let outcome = std::mem::replace(&mut finished.outcome, Outcome::Withheld);
-        let mut news = self.members.finish(&finished, outcome);
-        let (cluster, object) = (&finished.cluster, &finished.object);
+        let request = &finished.request;
+        let (cluster, object) = (&request.cluster, &request.object);
+        let mut news = (self.members).finish(request, finished.outcome, finished.has_lost_race);
         if let Some(event) = &finished.event {
             (self.owner_index.owners(object).iter()).for_each(|owner| self.publish(owner, event));
         }
@@ -64,18 +62,18 @@ impl Engine {
                 }
             }
         }
-        self.on_copy_change(cluster, object, news, finished.priority);
+        self.on_copy_change(cluster, object, news, request.priority);
     }
 
     fn measure(&mut self, finished: &Finished) {
-        let Finished {
+        let Request {
             cluster,
             object,
             started,
             ..
-        } = finished;
+        } = &finished.request;
         let succeeded = matches!(finished.outcome, Outcome::Saw(_));
-        let action = match &*finished.action {
+        let action = match &*finished.request.action {
             Action::Read | Action::Recheck | Action::Inspect => return,
             Action::Write(write) if write.method == Method::Create => "create",
             Action::Write(_) | Action::Release(_) => "update",
@@ -84,7 +82,7 @@ impl Engine {
         tracing::debug!(%cluster, %object, action, succeeded, "write ended");
         self.metrics.dispatched(action, started.elapsed());
         if let (Action::Write(write), Outcome::Saw(Some(copy))) =
-            (&*finished.action, &finished.outcome)
+            (&*finished.request.action, &finished.outcome)
             && copy.carries(&write.rendering)
         {
             for owner in self.owner_index.owners(object) {

@@ -58,15 +58,14 @@ impl Engine {
     }
 
     fn current_snapshot(&self) -> FleetSnapshot {
-        let is_paused =
-            |kind, name| (self.view.record(kind, name)).is_some_and(|found| found.meta.is_paused());
+        let is_paused = self.view.is_paused(&kinds::CONFIG, CONFIG_NAME);
         let members = self.view.fleet.iter().map(|(name, cluster)| {
             let member_snapshot = MemberSnapshot {
                 cluster: cluster.clone(),
                 client: (self.members.by_name.get(name))
                     .and_then(|member| member.client().cloned()),
                 access: self.fleet.access(name).cloned(),
-                paused: cluster.paused || is_paused(&kinds::CONFIG, CONFIG_NAME),
+                paused: cluster.paused || is_paused,
             };
             (name.clone(), member_snapshot)
         });

@@ -189,7 +189,7 @@ impl Owner {
         }
         // A member that is working through a backlog will get to this object too.
         let by_name = awaited().map(|step| members.by_name.get(&step.cluster));
-        let answers = by_name.map(|member| Some((member?.last_answer?, member?.depth())));
+        let answers = by_name.map(|member| Some((member?.quiet_since(now)?, member?.depth())));
         let stored = binding.status.head();
         let says_ready = stored.observed_generation == Some(generation)
             && stored

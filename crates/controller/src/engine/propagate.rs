@@ -257,11 +257,8 @@ impl Engine {
             let mut owners = self.owner_index.owners(object).iter();
             owners.any(|key| {
                 // An application writes its own Namespaces first.
-                self.view.object(key).is_some_and(Binding::is_namespace)
-                    && self
-                        .owners
-                        .get(key)
-                        .is_some_and(|owner| owner.is_due_in(cluster))
+                (self.owners.get(key)).is_some_and(|owner| owner.is_due_in(cluster))
+                    && self.view.object(key).is_some_and(Binding::is_namespace)
             })
         };
         let gate = Gate {

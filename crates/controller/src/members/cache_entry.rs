@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fedhub_core::{
-    Action, Attempts, CacheState, Contents, Intent, MemberEdit, Name, Observed, Problem, Step,
+    Action, Attempts, CacheState, Contents, Intent, MemberEdit, Observed, Problem, Step, Version,
 };
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -30,19 +30,11 @@ pub(crate) enum News {
     Change,
 }
 
-#[derive(Default)]
-enum Known {
-    #[default]
-    Unlisted,
-    Absent,
-    Present(Observed),
-}
-
 struct Running {
     intent: Intent,
     cancellation: CancellationToken,
     /// The object that was there when the request left.
-    uid: Option<Name>,
+    known: Option<Version>,
 }
 
 struct Failure {
@@ -67,7 +59,9 @@ struct History {
 
 #[derive(Default)]
 pub(super) struct CacheEntry {
-    known: Known,
+    present: Option<Observed>,
+    /// Whether a direct read has found nothing.
+    is_absent: bool,
     departed: Option<Box<Observed>>,
     /// Whether a watch event showed `departed` going.
     pub saw_it_go: bool,
@@ -81,18 +75,15 @@ pub(super) struct CacheEntry {
 
 impl CacheEntry {
     pub fn cache_state(&self) -> CacheState<'_> {
-        match &self.known {
-            Known::Unlisted => CacheState::Unlisted,
-            Known::Absent => CacheState::Absent,
-            Known::Present(observed) => CacheState::Present(observed),
+        match &self.present {
+            Some(observed) => CacheState::Present(observed),
+            None if self.is_absent => CacheState::Absent,
+            None => CacheState::Unlisted,
         }
     }
 
     pub fn present(&self) -> Option<&Observed> {
-        match &self.known {
-            Known::Present(observed) => Some(observed),
-            _ => None,
-        }
+        self.present.as_ref()
     }
 
     pub fn departed(&self) -> Option<&Observed> {
@@ -130,9 +121,7 @@ impl CacheEntry {
         }
         if removed {
             (self.departed, self.saw_it_go) = (Some(Box::new(observed)), true);
-            if self.present().is_some() {
-                self.known = Known::Unlisted;
-            }
+            self.present = None;
             return News::Change;
         }
         let news = match self.present() {
@@ -153,20 +142,20 @@ impl CacheEntry {
 
     /// Forgets what a new list is about to say afresh.
     pub fn mark_not_synced(&mut self) {
-        self.depart(Known::Unlisted);
-        self.newest = 0;
+        self.depart();
+        (self.is_absent, self.newest) = (false, 0);
         if let Some(failure) = self.attempts.as_mut().and_then(|all| all.failure.as_mut()) {
             failure.retry_at = Instant::now();
         }
     }
 
     fn show(&mut self, observed: Observed) {
-        self.known = Known::Present(observed);
+        (self.present, self.is_absent) = (Some(observed), false);
         (self.departed, self.saw_it_go) = (None, false);
     }
 
-    fn depart(&mut self, next: Known) {
-        if let Known::Present(last) = std::mem::replace(&mut self.known, next) {
+    fn depart(&mut self) {
+        if let Some(last) = self.present.take() {
             self.departed = Some(Box::new(last));
         }
     }
@@ -254,7 +243,7 @@ impl CacheEntry {
     pub fn start(&mut self, action: &Action, now: Instant) -> CancellationToken {
         let intent = action.intent();
         let cancellation = CancellationToken::new();
-        let uid = self.present().map(|known| known.version.uid.clone());
+        let known = self.present().map(|copy| copy.version.clone());
         self.is_unreported |= matches!(intent, Intent::Write(_));
         let attempts = self.attempts.get_or_insert_default();
         if self.last_write == Some(intent) {
@@ -265,7 +254,7 @@ impl CacheEntry {
         attempts.running = Some(Running {
             intent,
             cancellation: cancellation.clone(),
-            uid,
+            known,
         });
         cancellation
     }
@@ -280,7 +269,7 @@ impl CacheEntry {
         let attempts = self.attempts.get_or_insert_default();
         let Some(Running {
             intent,
-            uid,
+            known,
             cancellation,
         }) = attempts.running.take()
         else {
@@ -310,12 +299,14 @@ impl CacheEntry {
                 let count = (attempts.rechecks).map_or(0, |(count, _)| count.saturating_add(1));
                 let due = now + Backoff::new(FIRST_RETRY, LONGEST_RECHECK).after(count);
                 attempts.rechecks = Some((count, due));
-                self.answered(seen, uid);
+                self.answered(seen, known.as_ref().map(Version::uid));
                 // A plan that wanted something else meanwhile has cancelled the cancellation.
                 if let (Intent::Write(hash), Some(copy)) = (intent, self.present())
                     && copy.is_intact(hash)
                     && !cancellation.is_cancelled()
                 {
+                    // Its plan may be a while in coming, and a fan-out has one of these for each copy.
+                    self.settle();
                     return News::Progress;
                 }
             }
@@ -323,7 +314,7 @@ impl CacheEntry {
         News::Change
     }
 
-    fn answered(&mut self, seen: Option<Observed>, uid_at_start: Option<Name>) {
+    fn answered(&mut self, seen: Option<Observed>, uid_at_start: Option<&str>) {
         match seen {
             Some(observed) => match number(&observed) {
                 _ if self
@@ -337,10 +328,11 @@ impl CacheEntry {
                 }
             },
             None => {
-                let uid = self.present().map(|known| &known.version.uid);
+                let uid = self.present().map(|known| known.version.uid());
                 // Otherwise the watch has since shown a newer object than the answer knew of.
-                if uid.is_none() || uid == uid_at_start.as_ref() {
-                    self.depart(Known::Absent);
+                if uid.is_none() || uid == uid_at_start {
+                    self.depart();
+                    self.is_absent = true;
                 }
             }
         }
@@ -348,7 +340,7 @@ impl CacheEntry {
 }
 
 fn number(observed: &Observed) -> Option<u64> {
-    observed.version.resource_version.parse().ok()
+    observed.version.resource_version().parse().ok()
 }
 
 fn undone_by(action: &Action) -> Option<&MemberEdit> {

@@ -29,6 +29,8 @@ pub(super) struct DueMembers {
     /// The two lines take turns, so that an edit passes a backlog and cannot starve it.
     is_bulk_next: bool,
     later: BTreeSet<(Instant, Name)>,
+    /// Those whose request waits for the next turn to plan everything. They must not miss that turn.
+    held_up: Vec<Name>,
 }
 
 impl DueMembers {
@@ -65,6 +67,14 @@ impl DueMembers {
         };
         self.is_bulk_next = !is_bulk;
         Some((self.line(line).pop_front()?, line))
+    }
+
+    pub fn hold_up(&mut self, cluster: Name) {
+        self.held_up.push(cluster);
+    }
+
+    pub fn take_held_up(&mut self) -> Vec<Name> {
+        std::mem::take(&mut self.held_up)
     }
 
     pub fn is_empty(&self) -> bool {

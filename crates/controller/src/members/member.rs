@@ -41,8 +41,8 @@ pub(crate) struct Member {
     _probes: Option<Subscription>,
     /// What the probes say; `None` until the first has ended.
     pub health: Option<Health>,
-    /// When a request to it last ended.
-    pub last_answer: Option<Instant>,
+    /// When a request to it last ended, or one began with none under way.
+    quiet_since: Option<Instant>,
     /// By the target resource.
     caches: BTreeMap<Name, TypeCache>,
     pub needed_kinds: NeededKinds,
@@ -66,7 +66,7 @@ impl Member {
             client: None,
             _probes: None,
             health: None,
-            last_answer: None,
+            quiet_since: None,
             caches: BTreeMap::new(),
             needed_kinds: NeededKinds::default(),
             pods: BTreeMap::new(),
@@ -267,6 +267,15 @@ impl Member {
         self.work_queue.depth()
     }
 
+    /// Since when the hub has waited to hear from it. That is `now` while its requests only wait for
+    /// the hub to start them.
+    pub fn quiet_since(&self, now: Instant) -> Option<Instant> {
+        match self.running().len() == 0 && self.depth() > 0 {
+            true => Some(now),
+            false => self.quiet_since,
+        }
+    }
+
     /// When more may start although no request has ended.
     pub fn opens_at(&self, now: Instant) -> Option<Instant> {
         self.work_queue.opens_at(now)
@@ -415,26 +424,25 @@ impl Member {
                 self.work_queue.finish(&object, false, now);
                 continue;
             };
+            if self.work_queue.running().len() == 1 {
+                self.quiet_since = Some(now);
+            }
             let cache_entry = type_cache.entries.entry(object.clone()).or_default();
-
-            let marked = match (&*action, cache_entry.present()) {
-                (Action::Write(write), _) => Marked {
-                    owner: Some(&write.marks.owner),
-                    hash: Some(write.rendering.hash()),
-                },
-                (_, Some(copy)) => Marked {
-                    owner: copy.owner(),
-                    hash: copy.hash(),
-                },
-                (_, None) => Marked::default(),
+            let marked = cache_entry.present().map(|copy| Marked {
+                owner: copy.owner(),
+                hash: copy.hash(),
+            });
+            let rendering = match &*action {
+                Action::Write(write) => Some(write.rendering.clone()),
+                _ => rendering(&object, marked.unwrap_or_default()),
             };
             return Some(Job {
                 hub: hub.clone(),
-                uid: cache_entry.present().map(|copy| copy.version.uid.clone()),
+                known: cache_entry.present().map(|copy| copy.version.clone()),
                 cluster: self.name.clone(),
                 client: client.clone(),
                 summariser: type_cache.summariser.clone(),
-                rendering: rendering(&object, marked),
+                rendering,
                 cancellation: cache_entry.start(&action, now),
                 object,
                 action,
@@ -452,7 +460,7 @@ impl Member {
     }
 
     pub fn finish(&mut self, object: &ObjectKey, outcome: Outcome, now: Instant) -> News {
-        self.last_answer = Some(now);
+        self.quiet_since = Some(now);
         let outcome = match self.disowned.remove(object) {
             true => Outcome::Withheld,
             false => outcome,

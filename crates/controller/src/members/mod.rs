@@ -21,7 +21,7 @@ use tokio::time::Instant;
 
 use self::due::DueMembers;
 use self::in_flight::InFlight;
-use crate::execute::{Finished, Outcome};
+use crate::execute::{Outcome, Request};
 use crate::inbox::Inbox;
 use crate::queue::Priority;
 
@@ -34,8 +34,6 @@ pub(crate) struct Members {
     /// Sorted, as plans' steps are.
     pub by_name: IndexMap<Name, Member, foldhash::fast::RandomState>,
     due: DueMembers,
-    /// Those whose request waits for the next turn to plan everything. They must not miss that turn.
-    held_up: Vec<Name>,
     in_flight: InFlight,
     /// When the lists that have been given a turn should have been taken in.
     pub listed_at: Instant,
@@ -58,7 +56,6 @@ impl Members {
         Self {
             by_name: IndexMap::default(),
             due: DueMembers::default(),
-            held_up: Vec::new(),
             in_flight: InFlight::new(most_new_requests),
             listed_at: Instant::now(),
         }
@@ -95,7 +92,7 @@ impl Members {
                 (self.due).add(&cluster, &mut member.attention, Priority::Bulk);
             }
         }
-        for cluster in std::mem::take(&mut self.held_up) {
+        for cluster in self.due.take_held_up() {
             self.ask(cluster, &mut start, now);
         }
         while self.in_flight.is_full_until(now).is_none()
@@ -124,18 +121,20 @@ impl Members {
         let (is_held_up, opens_at) = (start(&cluster, member, places), member.opens_at(now));
         self.in_flight.started(member.running().len() - before, now);
         (self.due).asked(&cluster, &mut member.attention, opens_at, now);
-        self.held_up.extend(is_held_up.then_some(cluster));
+        if is_held_up {
+            self.due.hold_up(cluster);
+        }
     }
 
     /// Takes in that a request has ended.
-    pub fn finish(&mut self, finished: &Finished, outcome: Outcome) -> News {
-        let (cluster, object) = (&finished.cluster, &finished.object);
-        self.in_flight.ended(finished.started);
+    pub fn finish(&mut self, request: &Request, outcome: Outcome, has_lost_race: bool) -> News {
+        let (cluster, object) = (&request.cluster, &request.object);
+        self.in_flight.ended(request.started);
         let (Some(member), now) = (self.by_name.get_mut(cluster), Instant::now()) else {
             return News::Change;
         };
-        (self.due).add(cluster, &mut member.attention, finished.priority);
-        if finished.has_lost_race {
+        (self.due).add(cluster, &mut member.attention, request.priority);
+        if has_lost_race {
             member.excuse_write(object, now);
         }
         member.finish(object, outcome, now)

@@ -11,6 +11,7 @@ use crate::view::meta::Parts;
 use crate::{CopyRecords, Digest, FederatedType, Kind, Meta, Name, ObjectKey};
 
 mod cache;
+mod entries;
 mod history;
 mod order;
 mod pins;
@@ -19,6 +20,7 @@ mod spec;
 mod status;
 mod template;
 
+pub(crate) use self::entries::Entries;
 pub use self::order::Order;
 pub(crate) use self::order::{Class, Phase};
 pub(crate) use self::pins::Pins;
@@ -88,6 +90,12 @@ impl Binding {
     pub(crate) fn set_status(&mut self, status: Option<&RawValue>) {
         let (status, copy_records) = self.source.read_status(status);
         (self.status, self.copy_records) = (status.into(), copy_records);
+    }
+
+    /// Frees what reading its status has taken.
+    pub(crate) fn shrink_status(&mut self) {
+        self.status.shrink();
+        self.copy_records.iter_mut().for_each(CopyRecords::shrink);
     }
 
     /// Its kind on the hub.

@@ -138,6 +138,10 @@ impl Template {
         &self.options.key
     }
 
+    pub(crate) fn namespace_key(&self) -> Option<&ObjectKey> {
+        self.options.namespace.as_ref()
+    }
+
     /// The kind of the copies.
     pub fn target(&self) -> &Arc<Kind> {
         &self.options.target
@@ -237,8 +241,8 @@ impl Template {
         self.options.policy
     }
 
-    pub(crate) fn source_uid(&self) -> Option<&Name> {
-        self.source.as_ref().ok().map(|source| &source.uid)
+    pub(crate) fn source_uid(&self) -> Option<&str> {
+        self.source.as_ref().ok().map(|source| &*source.uid)
     }
 
     /// What is wrong with the template before any override, if anything.

@@ -19,7 +19,7 @@ use crate::observe::facts::HealthStatus;
 use crate::pods::has_volume_claims;
 
 use crate::{
-    Action, CacheState, Choice, Cluster, Fleet, Input, Method, ObjectKey, Observation,
+    Action, CacheState, Choice, Cluster, Fleet, Input, Method, Observation,
     Observations, Observed, ParsedSpec, Problem, Readiness, Removal, Renderer, State, Step,
     Template, shorten,
 };
@@ -185,7 +185,7 @@ impl<'a> ClusterContext<'a> {
             has_own_record: self.needs_own_record(),
             has_attempts: self.seen.attempts.is_some(),
             choice: self.choice,
-            after: (key.namespace.as_deref().filter(|_| creates)).map(ObjectKey::of_namespace),
+            after: self.template.namespace_key().filter(|_| creates).cloned(),
             needs: Vec::new(),
             removal,
             held_write,
@@ -377,7 +377,7 @@ impl<'a> ClusterContext<'a> {
     }
 
     fn is_hub_namespace(&self, copy: &Observed) -> bool {
-        self.input.hub_namespace == Some(&*copy.version.uid)
+        self.input.hub_namespace == Some(copy.version.uid())
     }
 
     /// Whether there is reason to think that a cluster which shows no copy has one.

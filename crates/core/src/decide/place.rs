@@ -110,7 +110,7 @@ impl ClusterContext<'_> {
         let adopts = self.adopts(copy);
         let conflict = (copy.facts.conflict.as_deref())
             .filter(|(hash, _)| adopts.is_none() && *hash == rendering.hash());
-        let state = if self.template.source_uid() == Some(&copy.version.uid) {
+        let state = if self.template.source_uid() == Some(copy.version.uid()) {
             // The hub is its own member, and has the original.
             State::Done
         } else if !copy.is_labelled()

@@ -84,7 +84,7 @@ impl ClusterContext<'_> {
     /// The copy's UID is in both parts, so that a guess at a Secret's values cannot be tested.
     fn fingerprint_with(&self, copy: &Observed, hash: Option<Digest>) -> String {
         let part = |digest: Digest| digest.number() >> 32;
-        let uid = &copy.version.uid;
+        let uid = copy.version.uid();
         let identity = part(Digest::of(&(uid, &self.cluster.uid)));
         let content = part(Digest::of(&(uid, hash.map(|hash| hash.number()))));
         format!("{identity:0PART$x}{content:0PART$x}")

@@ -12,10 +12,6 @@ use crate::{
 
 const GONE: Outcome = (None, State::Gone);
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "the large one is the usual one, and is never stored"
-)]
 pub(super) enum Withdrawal {
     /// There is a copy for the removal rule to decide on.
     Pending(Box<Removal>),
@@ -212,7 +208,7 @@ impl ClusterContext<'_> {
 
     /// What the member has said would go with `copy`, if it has been asked.
     fn contents_of(&self, copy: &Observed) -> Option<&Arc<Contents>> {
-        (self.seen.contents).filter(|contents| contents.uid == copy.version.uid)
+        (self.seen.contents).filter(|contents| *contents.uid == *copy.version.uid())
     }
 
     fn loss(&self) -> Loss {

@@ -10,26 +10,6 @@ use crate::observe::lookup::Excuse;
 use crate::text::some_of;
 use crate::{Digest, Kind, Name};
 
-/// The exact state of an object that a write is conditional on.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Version {
-    /// `metadata.uid`.
-    pub uid: Name,
-    /// `metadata.resourceVersion`.
-    pub resource_version: Name,
-}
-
-impl Version {
-    /// The version of `object`.
-    pub fn of(object: &Value) -> Self {
-        let text = |field| object["metadata"][field].as_str().unwrap_or_default();
-        Self {
-            uid: text("uid").into(),
-            resource_version: text("resourceVersion").into(),
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Label {
     Managed,

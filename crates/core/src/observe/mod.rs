@@ -11,6 +11,7 @@ pub(crate) mod health_rule;
 pub(crate) mod lookup;
 pub(crate) mod pod_trouble;
 pub(crate) mod received;
+pub(crate) mod version;
 
 use std::sync::Arc;
 
@@ -123,7 +124,7 @@ impl Observed {
             status: then.status.clone(),
             ..now.clone()
         };
-        self.version.uid == earlier.version.uid
+        self.version.uid() == earlier.version.uid()
             && rest == *then
             && (now.health_status.health == Health::Healthy
                 || now.health_status.health == then.health_status.health)
@@ -144,7 +145,7 @@ impl Observed {
 
     /// Whether a plan would treat the two alike, but for the resourceVersion that it names.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.version.uid == other.version.uid && self.facts == other.facts
+        self.version.uid() == other.version.uid() && self.facts == other.facts
     }
 
     /// Whether it has the managed label, and so shows in watches.

@@ -102,10 +102,7 @@ impl<'a> Received<'a> {
         };
         let content = self.content(summariser);
         if let Some(facts) = usual.usual_facts.of_content(content) {
-            let version = Version {
-                uid: (*text(self.metadata.uid)).into(),
-                resource_version: (*self.resource_version()).into(),
-            };
+            let version = Version::new(&text(self.metadata.uid), &self.resource_version());
             return Some(Observed { version, facts });
         }
         let observed = summarise()?;

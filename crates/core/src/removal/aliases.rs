@@ -12,7 +12,7 @@ pub fn protect(steps: &mut [Step], is_placed: impl Fn(&Step) -> bool, seen: &dyn
         return;
     }
     let uid = |step: &Step| match seen.observe(&step.cluster, &step.object).cache_state {
-        CacheState::Present(copy) => Some(&copy.version.uid),
+        CacheState::Present(copy) => Some(copy.version.uid()),
         _ => None,
     };
     let selected = || steps.iter().filter(|step| step.choice.is_selected());

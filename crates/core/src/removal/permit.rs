@@ -23,8 +23,8 @@ impl Permit {
         contents: Option<Arc<Contents>>,
     ) -> Result<Self, String> {
         let ours = Preconditions {
-            uid: Some(seen.uid.to_string()),
-            resource_version: Some(seen.resource_version.to_string()),
+            uid: Some(seen.uid().to_owned()),
+            resource_version: Some(seen.resource_version().to_owned()),
         };
         if let Some(theirs) = &asked.preconditions
             && ((theirs.uid.is_some() && theirs.uid != ours.uid)

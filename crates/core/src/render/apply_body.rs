@@ -47,8 +47,8 @@ impl ApplyBody {
         let precondition = match seen {
             Some(seen) => format!(
                 r#""uid":{},"resourceVersion":{}"#,
-                quoted(&seen.uid),
-                quoted(&seen.resource_version)
+                quoted(seen.uid()),
+                quoted(seen.resource_version())
             ),
             None => format!(r#""resourceVersion":"{BEFORE_ANY_OBJECT}""#),
         };

@@ -91,6 +91,8 @@ impl Marks {
 pub(crate) struct RenderOptions {
     pub target: Arc<Kind>,
     pub key: ObjectKey,
+    /// The key of the Namespace that the copies are in.
+    pub namespace: Option<ObjectKey>,
     pub policy: DriftPolicy,
     pub retain_replicas: bool,
     /// Whether it is a Job that is created anew when its spec changes.
@@ -119,6 +121,7 @@ impl RenderOptions {
         let mut options = Self {
             basis: BuildHasherDefault::<DefaultHasher>::default().hash_one(judged_by),
             target: target.clone(),
+            namespace: key.namespace.as_deref().map(ObjectKey::of_namespace),
             key,
             policy,
             retain_replicas,

@@ -85,10 +85,7 @@ fn a_copy_s_name_and_marks_are_read_from_its_text() {
 fn a_shared_body_is_the_manifest_with_each_request_s_marks_and_precondition() {
     let spec = parse_spec("ConfigMap", &yaml("template: {data: {a: '1'}}"));
     let rendering = render(&spec, "ash").unwrap();
-    let seen = Version {
-        uid: "a \"uid\"".into(),
-        resource_version: "7".into(),
-    };
+    let seen = Version::new("a \"uid\"", "7");
     let later = Marks {
         generation: 2,
         ..marks()

@@ -39,6 +39,11 @@ impl View {
             .collect()
     }
 
+    /// Whether a configuring object is paused.
+    pub fn is_paused(&self, kind: &Kind, name: &str) -> bool {
+        (self.record(kind, name)).is_some_and(|it| it.meta.is_paused())
+    }
+
     /// Which of `input_objects` and `cluster` is paused, in words.
     pub(crate) fn paused_by(
         &self,

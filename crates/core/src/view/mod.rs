@@ -202,13 +202,13 @@ impl View {
     /// Frees what reading the status of the binding `key` has taken.
     pub fn shrink_status(&mut self, key: &ObjectKey) {
         if let Some(binding) = self.objects.get_mut(key) {
-            binding.status.shrink();
+            binding.shrink_status();
         }
     }
 
     /// The same for every binding.
     pub fn shrink_statuses(&mut self) {
-        self.objects.values_mut().for_each(|it| it.status.shrink());
+        self.objects.values_mut().for_each(|it| it.shrink_status());
     }
 
     /// Forgets an object.

@@ -118,7 +118,7 @@ fn held(view: &View, object: &Binding, marks: &Marks, step: &Step) -> Option<Ass
         observed = observed.conflicting(rendering, entry.message.clone().unwrap_or_default());
     }
     // Copies that share a UID would be taken for one object, under two names.
-    observed.version.uid = format!("{} {}", step.cluster, step.object).into();
+    observed.version = fedhub_core::Version::new(&format!("{} {}", step.cluster, step.object), "");
     Some(AssumedCopy { observed, wanted })
 }
 

@@ -40,14 +40,8 @@ pub(in crate::source) fn records(status: &FederatedStatus) -> CopyRecords {
             records.own.insert(entry.name.as_str().into(), own);
         }
     }
-    records.shared = (status.clusters.iter())
-        .map(|it| {
-            (
-                it.name.as_str().into(),
-                Box::new(record(it, it.fingerprint.clone())),
-            )
-        })
-        .collect();
+    let shared = (status.clusters.iter()).map(|it| record(it, it.fingerprint.clone()));
+    records.shared = Vec::from_iter(shared).into();
     records
 }
 
