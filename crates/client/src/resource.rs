@@ -4,6 +4,8 @@ use fedhub_api::ApiResource;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+/// With a query, so that making one takes a single allocation.
+const USUAL_PATH_BYTES: usize = 160;
 
 /// A type of object, as an API server's paths name it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -28,28 +30,37 @@ impl Resource {
 
     /// The path of the objects in one namespace, or in the whole cluster.
     pub fn collection(&self, namespace: Option<&str>) -> String {
-        let root = match self.group.as_str() {
-            "" => "/api".into(),
-            group => format!("/apis/{}", encode(group)),
-        };
-        let scope =
-            namespace.map_or_else(String::new, |name| format!("/namespaces/{}", encode(name)));
-        format!(
-            "{root}/{}{scope}/{}",
-            encode(&self.version),
-            encode(&self.plural)
-        )
+        let mut path = String::with_capacity(USUAL_PATH_BYTES);
+        match self.group.as_str() {
+            "" => path.push_str("/api"),
+            group => push_segments(&mut path, ["apis", group]),
+        }
+        push_segments(&mut path, [&self.version]);
+        if let Some(name) = namespace {
+            push_segments(&mut path, ["namespaces", name]);
+        }
+        push_segments(&mut path, [&self.plural]);
+        path
     }
 
     /// The path of one object.
     pub fn object(&self, namespace: Option<&str>, name: &str) -> String {
-        format!("{}/{}", self.collection(namespace), encode(name))
+        let mut path = self.collection(namespace);
+        push_segments(&mut path, [name]);
+        path
     }
 }
 
 impl From<&ApiResource> for Resource {
     fn from(type_: &ApiResource) -> Self {
         Self::new(&type_.group, &type_.version, &type_.plural_name)
+    }
+}
+
+fn push_segments<const N: usize>(path: &mut String, segments: [&str; N]) {
+    for segment in segments {
+        path.push('/');
+        path.extend(utf8_percent_encode(segment, RESERVED));
     }
 }
 
@@ -62,12 +73,14 @@ pub(crate) fn with_query<'a>(
     path: &str,
     parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> String {
-    parameters
-        .into_iter()
-        .fold(path.to_owned(), |path, (key, value)| {
-            let separator = if path.contains('?') { '&' } else { '?' };
-            format!("{path}{separator}{key}={}", encode(value))
-        })
+    let mut whole = String::with_capacity(USUAL_PATH_BYTES);
+    whole.push_str(path);
+    for (key, value) in parameters {
+        let separator = if whole.contains('?') { "&" } else { "?" };
+        whole.extend([separator, key, "="]);
+        whole.extend(utf8_percent_encode(value, RESERVED));
+    }
+    whole
 }
 
 /// Whether a server will read each segment as exactly one name. An empty name would turn the

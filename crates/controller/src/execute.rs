@@ -94,12 +94,12 @@ impl Work for Arc<Action> {
 }
 
 impl Job {
+    /// All but a plain apply is boxed, since each job would otherwise keep room for the rarer requests.
     pub async fn run(self) -> Finished {
         let mut event = None;
         let attempt = match &*self.action {
-            Action::Read | Action::Recheck => self.look().await,
             Action::Write(write) => self.write(write, &mut event).await.map(Some),
-            // Boxed, since every request's task would otherwise keep room for the rarer ones.
+            Action::Read | Action::Recheck => self.look().await,
             Action::Inspect => match Box::pin(self.inspect()).await {
                 Ok(contents) => Err(Stop::Learned(Outcome::Inspected(contents))),
                 Err(stop) => Err(stop),
@@ -117,7 +117,7 @@ impl Job {
         let attempt = match attempt {
             // For a create, "not found" is about its namespace or its type.
             Err(Stop::Api(error)) if error.is_conflict() || (error.is_not_found() && !creates) => {
-                self.look_after(error).await
+                Box::pin(self.look_after(error)).await
             }
             Err(Stop::Moved) => self.look().await,
             other => other,
@@ -175,30 +175,25 @@ impl Job {
         };
         let mut current = write.method.seen().cloned();
         let mut live = match current.as_ref().filter(|_| reads) {
-            Some(seen) => Some(self.fetch(seen).await?),
+            Some(seen) => Some(Box::pin(self.fetch(seen)).await?),
             None => None,
         };
         if let Some(live) = live.as_ref().filter(|_| write.only_if_unchanged) {
-            self.try_adoption(write, live).await?;
+            Box::pin(self.try_adoption(write, live)).await?;
         }
         let replacement = live
             .as_ref()
             .and_then(|it| Some((it, write.replacement_of(it)?)));
         let first_try = match (replacement, &mut current) {
-            (Some((live, why)), _) => Ok(self.replace(write, live, why).await?),
-            (None, Some(current)) => self.apply(write, current, &mut live).await,
-            (None, None) => self.apply_whole(write, None).await,
+            (Some((live, why)), _) => Ok(Box::pin(self.replace(write, live, why)).await?),
+            (None, current) => match (current, &mut live) {
+                (Some(current), Some(live)) => Box::pin(self.apply(write, current, live)).await,
+                (current, _) => self.apply_whole(write, current.as_ref()).await,
+            },
         };
         let stored = match first_try {
             Err(Stop::Api(refusal)) if refusal.is_apply_refused() => {
-                let stored = match (live, &current) {
-                    (Some(live), _) => self.replace(write, &live, Replacement::Repair).await?,
-                    (None, Some(seen)) => {
-                        self.replace(write, &self.fetch(seen).await?, Replacement::Repair)
-                            .await?
-                    }
-                    (None, None) => self.post(write).await?,
-                };
+                let stored = Box::pin(self.write_whole(write, current.as_ref(), live)).await?;
                 let (cluster, cause) = (&self.cluster, self.cause(&refusal));
                 let message = format!(
                     "cluster {cluster:?} refused a server-side apply, so the whole copy was \
@@ -231,10 +226,23 @@ impl Job {
         Ok(self.client.patch(&path, PatchKind::Apply, request).await?)
     }
 
-    async fn post(&self, write: &Write) -> Result<Bytes, Stop> {
-        let body = self.body(&write.rendering.manifest(&write.marks, None))?;
-        let path = self.resource().collection(self.object.namespace.as_deref());
-        Ok(self.client.post(&path, body).await?)
+    /// For a member that refuses an apply.
+    async fn write_whole(
+        &self,
+        write: &Write,
+        seen: Option<&Version>,
+        live: Option<Value>,
+    ) -> Result<Bytes, Stop> {
+        let live = match (live, seen) {
+            (Some(live), _) => live,
+            (None, Some(seen)) => self.fetch(seen).await?,
+            (None, None) => {
+                let body = self.body(&write.rendering.manifest(&write.marks, None))?;
+                let path = self.resource().collection(self.object.namespace.as_deref());
+                return Ok(self.client.post(&path, body).await?);
+            }
+        };
+        self.replace(write, &live, Replacement::Repair).await
     }
 
     /// `current` and `live` follow the copy through the handover.
@@ -242,11 +250,8 @@ impl Job {
         &self,
         write: &Write,
         current: &mut Version,
-        live: &mut Option<Value>,
+        live: &mut Value,
     ) -> Result<Bytes, Stop> {
-        let Some(live) = live else {
-            return self.apply_whole(write, Some(current)).await;
-        };
         if let Some(patch) = write.handover(live) {
             *live = parse(&self.patch(PatchKind::Merge, &patch).await?)?;
             *current = Version::of(live);
@@ -303,7 +308,7 @@ impl Job {
         let annotations = json!({keys::ACCEPTED_ANNOTATION: differences.to_string()});
         let mut patch = json!({"metadata": {"annotations": annotations}});
         pin(&mut patch, &observed.version);
-        let accepted = self.patch(PatchKind::Merge, &patch).await?;
+        let accepted = Box::pin(self.patch(PatchKind::Merge, &patch)).await?;
         self.summarise(&accepted, self.rendering.as_deref())
     }
 

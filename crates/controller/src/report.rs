@@ -59,9 +59,8 @@ struct Operation<'a, T> {
 }
 
 fn text(body: &impl Serialize) -> Vec<u8> {
-    let mut text = serde_json::to_vec(body).unwrap_or_default();
-    text.shrink_to_fit();
-    text
+    // A copy of the exact size, since shrinking may leave the room that it has grown to.
+    serde_json::to_vec(body).unwrap_or_default().to_vec()
 }
 
 fn finalizers<'a>(meta: &'a Meta, name: &'a str, wanted: bool) -> Vec<&'a str> {

@@ -35,7 +35,7 @@ pub fn network(world: &Shared, process: ProcessId) -> Network {
             process,
             cluster,
         };
-        Transport::new(tower::service_fn(move |request| link.clone().send(request)))
+        Transport::new(move |request| link.clone().send(request))
     }))
 }
 

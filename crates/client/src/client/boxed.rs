@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::connect::{Connected, Connection};
 
+use super::batched::Batched;
 use crate::Protocol;
 
 trait Stream: Read + Write + Unpin + Send {}
@@ -18,7 +19,10 @@ pub(super) struct BoxedConnection(Box<dyn Stream>, Protocol);
 
 impl BoxedConnection {
     pub fn new(stream: impl Read + Write + Unpin + Send + 'static, protocol: Protocol) -> Self {
-        Self(Box::new(stream), protocol)
+        match protocol {
+            Protocol::Http1 => Self(Box::new(stream), protocol),
+            Protocol::Http2 => Self(Box::new(Batched::new(stream)), protocol),
+        }
     }
 
     /// With the protocol that its handshake has chosen.

@@ -4,15 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
 use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue, StatusCode};
 use tokio::time::Instant;
-use tower::{BoxError, ServiceExt, service_fn};
 
-use super::network::{Request, Transport};
 use super::plugin::Plugin;
 use super::tls::ClientKey;
+use super::transport::Transport;
 use crate::ApiError;
 use crate::access::{Access, Authorization, bearer};
 
@@ -68,7 +66,7 @@ impl Credentials {
 
     /// Adds the credentials to each request. One that brings a token of its own keeps it.
     pub fn authenticate(self: Arc<Self>, transport: Transport) -> Transport {
-        Transport::new(service_fn(move |mut request: Request| {
+        Transport::new(move |mut request| {
             let (credentials, transport) = (self.clone(), transport.clone());
             async move {
                 let header = credentials.header().await?;
@@ -79,18 +77,17 @@ impl Credentials {
                 for (name, value) in &credentials.impersonation {
                     headers.append(name, value.clone());
                 }
-                let answer: BoxFuture<'static, _> = Box::pin(transport.oneshot(request));
-                let response = answer.await?;
+                let response = transport.send(request).await?;
                 if response.status() == StatusCode::UNAUTHORIZED {
                     match &credentials.source {
                         Source::None | Source::Fixed(_) => {}
                         Source::File(path, cached) => reread(path, &mut lock(cached).0),
-                        Source::Plugin(plugin) => plugin.forget(&header).await,
+                        Source::Plugin(plugin) => Box::pin(plugin.forget(&header)).await,
                     }
                 }
-                Ok::<_, BoxError>(response)
+                Ok(response)
             }
-        }))
+        })
     }
 
     async fn header(&self) -> Result<Option<HeaderValue>, ApiError> {
@@ -105,7 +102,8 @@ impl Credentials {
                 }
                 Ok(Some(header.clone()))
             }
-            Source::Plugin(plugin) => plugin.clone().header().await,
+            // Boxed, since every request would otherwise keep room for it.
+            Source::Plugin(plugin) => Box::pin(plugin.clone().header()).await,
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Bodies are neither decoded nor logged here, since any of them may be a Secret.
 
+mod batched;
 mod boxed;
 mod credentials;
 mod layers;
@@ -20,6 +21,7 @@ mod stack;
 mod streams;
 mod timer;
 mod tls;
+mod transport;
 mod watch;
 
 use std::fmt;
@@ -41,13 +43,14 @@ use crate::error::{ApiError, Refusal};
 use crate::resource::{is_unambiguous, with_query};
 
 pub use self::monitor::Monitor;
-pub use self::network::{Body, Network, Request, Transport};
+pub use self::network::{Body, Network, Request};
 pub use self::outbound::Outbound;
 pub use self::relay::{Relay, RelayPool};
 #[cfg(test)]
 pub(crate) use self::route::ambient_proxy;
 pub(crate) use self::stack::Limits;
 pub use self::stack::MEMBER_CONCURRENCY;
+pub use self::transport::Transport;
 pub use self::watch::{PAGE_SIZE, WatchEvent, WatchRequest};
 
 pub(crate) const JSON: &str = "application/json";
@@ -123,7 +126,7 @@ impl Client {
     /// call does this before its deadline starts.
     pub async fn sign_in(&self) -> Result<(), ApiError> {
         match self.credentials.plugin() {
-            Some(plugin) if plugin.is_trusted => plugin.clone().header().await.map(drop),
+            Some(plugin) if plugin.is_trusted => Box::pin(plugin.clone().header()).await.map(drop),
             _ => Ok(()),
         }
     }
@@ -193,7 +196,7 @@ impl Client {
         let (path, content_type) = match kind {
             // To warn of unknown fields the server would parse the body twice. The answer shows them.
             PatchKind::Apply => (
-                with_query(&path, [("force", "true"), ("fieldValidation", "Ignore")]),
+                path + "&force=true&fieldValidation=Ignore",
                 "application/apply-patch+yaml",
             ),
             PatchKind::Merge => (path, "application/merge-patch+json"),
@@ -216,7 +219,7 @@ impl Client {
     ) -> Result<Response<Bytes>, ApiError> {
         // A slow plugin has its own timeout, and says nothing about the cluster.
         if let Some(plugin) = self.credentials.plugin() {
-            plugin.clone().header().await?;
+            Box::pin(plugin.clone().header()).await?;
         }
         let mut request = self.read_request(path, accept)?;
         if let Some(token) = &self.token_on_trial {
@@ -252,9 +255,7 @@ impl Client {
     }
 
     fn read_request(&self, path: &str, accept: &'static str) -> Result<Request, ApiError> {
-        let uri = [self.prefix.as_deref().unwrap_or_default(), path]
-            .concat()
-            .parse::<Uri>()
+        let uri = Uri::try_from([self.prefix.as_deref().unwrap_or_default(), path].concat())
             .ok()
             .filter(|uri| uri.host().is_none() && is_unambiguous(uri.path()));
         let mut request = Request::default();

@@ -3,10 +3,9 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tower::util::ServiceExt;
-use tower::{BoxError, service_fn};
+use futures::{FutureExt, future};
 
-use super::network::{Request, Transport};
+use super::transport::Transport;
 use crate::ApiError;
 
 /// Is asked before each write, and told of each call.
@@ -26,16 +25,13 @@ pub(crate) type MonitorSlot = Arc<OnceLock<Box<dyn Monitor>>>;
 
 /// Stops the writes that the monitor does not allow.
 pub(super) fn fence(transport: Transport, monitor: MonitorSlot) -> Transport {
-    Transport::new(service_fn(move |request: Request| {
-        let (transport, monitor) = (transport.clone(), monitor.clone());
-        async move {
-            let is_write = !request.method().is_safe();
-            match monitor.get() {
-                Some(monitor) if is_write && !monitor.may_write() => {
-                    Err(BoxError::from(ApiError::Withheld))
-                }
-                _ => transport.oneshot(request).await,
+    Transport::of_boxed(move |request| {
+        let is_write = !request.method().is_safe();
+        match monitor.get() {
+            Some(monitor) if is_write && !monitor.may_write() => {
+                future::err(ApiError::Withheld.into()).boxed()
             }
+            _ => transport.send(request),
         }
-    }))
+    })
 }

@@ -15,11 +15,12 @@ use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use kube::client::middleware::BaseUriLayer;
 use tower::util::BoxCloneSyncService;
-use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
+use tower::{BoxError, Layer, Service, ServiceExt, service_fn};
 
 use super::boxed::BoxedConnection;
 use super::route::Route;
 use super::timer::CoarseTimer;
+use super::transport::Transport;
 use crate::{Access, AccessError, ApiError, Protocol, Tunnel};
 
 const AGENT: &str = concat!("fedhub/", env!("CARGO_PKG_VERSION"));
@@ -36,8 +37,6 @@ const CONNECTION_WINDOW: u32 = 128 * STREAM_WINDOW;
 pub type Request = http::Request<Full<Bytes>>;
 /// The body of a response.
 pub type Body = UnsyncBoxBody<Bytes, ApiError>;
-/// A pool of connections to one API server, with no policy yet.
-pub type Transport = BoxCloneSyncService<Request, Response<Body>, BoxError>;
 /// The way that one kind of traffic takes.
 pub(crate) type Channel<B> = BoxCloneSyncService<Request, Response<B>, ApiError>;
 
@@ -112,14 +111,14 @@ fn pool(route: &Route, idle: usize) -> Transport {
         connections(open, &route.endpoint, idle)
     };
     let current = Arc::new(Mutex::new((route.key.get(), connect(&route))));
-    Transport::new(service_fn(move |request: Request| {
+    Transport::of_boxed(move |request| {
         let key = route.key.get();
         let mut current = current.lock().unwrap_or_else(PoisonError::into_inner);
         if key.as_ref().map(|it| &it.cert) != current.0.as_ref().map(|it| &it.cert) {
             *current = (key, connect(&route));
         }
-        current.1.clone().oneshot(request)
-    }))
+        current.1.send(request)
+    })
 }
 
 fn tunnelled(
@@ -170,40 +169,33 @@ fn connections(
         .http2_initial_stream_window_size(STREAM_WINDOW)
         .http2_initial_connection_window_size(CONNECTION_WINDOW)
         .build(connector);
-    let transport = ServiceBuilder::new()
-        .layer(BaseUriLayer::new(endpoint.clone()))
-        .map_request(|mut request: Request| {
-            request
-                .headers_mut()
-                .insert(USER_AGENT, HeaderValue::from_static(AGENT));
-            request
+    let send = Transport::new(move |mut request| {
+        let agent = HeaderValue::from_static(AGENT);
+        request.headers_mut().insert(USER_AGENT, agent);
+        connections.request(request).map(|answer| {
+            let body = |body: Incoming| body.map_err(|it| ApiError::from_transport(it.into()));
+            Ok(answer?.map(|it| body(it).boxed_unsync()))
         })
-        .map_response(|response: Response<Incoming>| {
-            response.map(|body| {
-                body.map_err(|error| ApiError::from_transport(error.into()))
-                    .boxed_unsync()
-            })
-        })
-        .map_err(BoxError::from)
-        .service(connections);
-    Transport::new(transport)
+    });
+    let with_endpoint = BaseUriLayer::new(endpoint.clone()).layer(send);
+    Transport::of_boxed(move |request| with_endpoint.clone().call(request))
 }
 
 /// A pool cannot know that one connection will serve all its requests until it has one, so watches
 /// that start together would each pay for a handshake.
 pub(super) fn connecting_in_turn(pool: Transport) -> Transport {
     let turns = Arc::new(tokio::sync::Mutex::new(()));
-    Transport::new(service_fn(move |mut request: Request| {
+    Transport::new(move |mut request| {
         let (pool, turns) = (pool.clone(), turns.clone());
         async move {
             let turn = tokio::time::timeout(CONNECT_TIMEOUT, turns.lock()).await;
             let mut connection = capture_connection(&mut request);
-            let mut response = std::pin::pin!(pool.oneshot(request));
+            let mut response = pool.send(request);
             tokio::select! {
             ended = &mut response => return ended,
             () = connection.wait_for_connection_metadata().map(drop) => drop(turn),
             }
             response.await
         }
-    }))
+    })
 }

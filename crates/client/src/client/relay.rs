@@ -8,8 +8,9 @@ use tower::ServiceExt;
 
 use super::Limits;
 use super::credentials::Credentials;
-use super::network::{Body, Connector, Request, Transport, connecting_in_turn};
+use super::network::{Body, Connector, Request, connecting_in_turn};
 use super::route::Route;
+use super::transport::Transport;
 use crate::{Access, AccessError, ApiError, Protocol};
 
 /// Opens pools of connections to the API server.

@@ -9,14 +9,14 @@ use bytes::Bytes;
 use http::Response;
 use http_body_util::{BodyExt, Limited};
 use tokio::sync::Semaphore;
-use tower::util::Oneshot;
-use tower::{BoxError, Service, ServiceBuilder, ServiceExt, service_fn};
+use tower::{ServiceBuilder, ServiceExt};
 
 use super::layers::{Breaker, Guard, HoldOff, RetryAfter};
 use super::monitor::{MonitorSlot, fence};
-use super::network::{Body, Connector, Request, Transport, connecting_in_turn};
+use super::network::{Body, Connector, connecting_in_turn};
 use super::relayed::vouch;
 use super::seats::{Seats, WatchChannels};
+use super::transport::Transport;
 use crate::ApiError;
 
 /// How many calls one member is usually sent at a time. Watches and probes are not counted.
@@ -87,7 +87,7 @@ pub(super) fn build(
         let monitor = monitor.clone();
         move |pool| {
             let transport = authenticate(fence(vouch(pool), monitor.clone()));
-            shared(transport).map_err(ApiError::from_transport)
+            transport.map_err(ApiError::from_transport)
         }
     };
     let (connector, fenced) = (Arc::new(connector), Arc::new(fenced));
@@ -150,19 +150,6 @@ pub(super) fn build(
         monitor,
         limits,
     }
-}
-
-/// Each layer above clones all that is below it for each request, and this makes that cheap.
-fn shared(
-    transport: Transport,
-) -> impl Service<
-    Request,
-    Response = Response<Body>,
-    Error = BoxError,
-    Future = Oneshot<Transport, Request>,
-> + Clone {
-    let transport = Arc::new(transport);
-    service_fn(move |request| Transport::clone(&transport).oneshot(request))
 }
 
 pub(super) async fn read_body(response: Response<Body>) -> Result<Response<Bytes>, ApiError> {

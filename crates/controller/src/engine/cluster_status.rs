@@ -6,7 +6,7 @@ use fedhub_api::keys::CONFIG_NAME;
 use fedhub_api::{ClusterCondition, FAILOVER_SUSPENDED, KubeFedClusterStatus, REMOVALS_HELD};
 use fedhub_client::{Health, HealthReason, clock};
 use fedhub_core::{Nodes, ObjectKey, Outage, kinds};
-use serde_json::{Value, json};
+use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::Engine;
@@ -21,6 +21,11 @@ const RECOUNT_DELAY: Duration = Duration::from_millis(200);
 
 const PAUSED: &str = "Paused";
 
+#[derive(Default, Deserialize)]
+struct Stored {
+    status: KubeFedClusterStatus,
+}
+
 impl Engine {
     pub(super) fn recount_strays(&mut self, cluster: &str) {
         let key = self.view.record_key(&kinds::CLUSTER, cluster);
@@ -31,7 +36,8 @@ impl Engine {
     fn is_at_rest(&self, cluster: &str) -> bool {
         let member = self.members.by_name.get(cluster);
         member.is_some_and(|member| !member.is_writing())
-            && (self.view.is_paused(&kinds::CLUSTER, cluster) || self.view.is_paused(&kinds::CONFIG, CONFIG_NAME))
+            && (self.view.is_paused(&kinds::CLUSTER, cluster)
+                || self.view.is_paused(&kinds::CONFIG, CONFIG_NAME))
     }
 
     pub(super) fn acknowledge_pause(&mut self, cluster: &str) {
@@ -50,8 +56,7 @@ impl Engine {
         let record = self.view.record(&kinds::CLUSTER, &key.name)?;
         let member = self.members.by_name.get(&key.name)?;
         let health = &self.shown_health(&key.name)?;
-        let stored = record.parse::<Value>().ok()?["status"].take();
-        let stored: KubeFedClusterStatus = serde_json::from_value(stored).unwrap_or_default();
+        let Stored { status: stored } = record.parse().unwrap_or_default();
 
         let is_wanted = |copy: &ObjectKey| !self.owner_index.owners(copy).is_empty();
         let strays = member.strays(&self.view.settings()?.identity, is_wanted);
@@ -131,7 +136,7 @@ impl Engine {
         Some(HubWrite::status(
             &kinds::CLUSTER,
             &record.meta,
-            json!(status),
+            status,
             events,
         ))
     }

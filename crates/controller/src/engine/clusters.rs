@@ -16,7 +16,7 @@ use crate::queue::Priority;
 use crate::reconcile_queue::Topic;
 
 /// The largest fleet in docs/performance.md.
-const MOST_MEMBERS_TESTED: usize = 1000;
+const MOST_MEMBERS_TESTED: usize = 5000;
 
 #[derive(Default)]
 pub(super) struct ClusterState {

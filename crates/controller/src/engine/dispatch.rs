@@ -20,6 +20,8 @@ use crate::work_queue::Admission;
 const GATHERING_FOR_EACH_MEMBER: Duration = Duration::from_millis(2);
 /// And this much longer while answers are missing. The last one brings a plan at once.
 const GATHERING_OF_ANSWERS: Duration = Duration::from_millis(100);
+/// Or so many times as long while members wait for their turns, as any further request would have to.
+const GATHERING_WHILE_QUEUEING: u32 = 5;
 
 impl Engine {
     /// Starts what may start, and returns when more may. A request that a change already seen may
@@ -186,8 +188,12 @@ impl Engine {
             .owners
             .get(key)
             .filter(|owner| owner.check_result.is_none())?;
-        let for_answers = GATHERING_OF_ANSWERS * u32::from(owner.unanswered > 0);
-        Some(self.time_to_gather() + for_answers)
+        let time = self.time_to_gather();
+        Some(match owner.unanswered {
+            0 => time,
+            _ if self.members.are_queueing() => time * GATHERING_WHILE_QUEUEING,
+            _ => time + GATHERING_OF_ANSWERS,
+        })
     }
 
     pub(super) fn time_to_gather(&self) -> Duration {

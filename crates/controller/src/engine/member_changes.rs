@@ -30,9 +30,10 @@ impl Engine {
         true
     }
 
-    fn effect_on(&self, key: &ObjectKey) -> Option<Effect> {
+    fn effect_on(&mut self, key: &ObjectKey) -> Option<Effect> {
         let changed = self.queue.changed_members(key)?;
-        let settled = (self.owners.get(key)?.settled).filter(|_| self.leadership.acting)?;
+        let settled = self.owners.get_mut(key)?.settled.as_mut();
+        let settled = settled.filter(|_| self.leadership.acting)?;
         let (binding, now) = (self.view.active(key)?, clock::now());
         let mut worst = Effect::None;
         for cluster in changed {

@@ -2,16 +2,11 @@
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
-use std::time::Duration;
 
 use fedhub_core::Name;
-use tokio::time::Instant;
 
 use super::Engine;
 use crate::informer::InformerState;
-
-/// About what the hub takes over a listed copy. Lists that began together would all end last.
-const TIME_OF_A_LISTED_COPY: Duration = Duration::from_micros(15);
 
 impl Engine {
     /// Starts the watches that one member, or each, lacks. A type is watched only once its hub
@@ -43,13 +38,11 @@ impl Engine {
             }
             copies
         });
-        let listed_at = &mut self.members.listed_at;
+        let lists = &mut self.members.lists;
         let mut turn = |resource: &Name| {
             let all = (members >= self.large_fleet).then(|| recorded.get(resource))??;
             let copies = u32::try_from(all / members).ok().filter(|it| *it > 0)?;
-            let turn = Instant::now().max(*listed_at);
-            *listed_at = turn + TIME_OF_A_LISTED_COPY * copies;
-            Some(turn)
+            Some(lists.ask(copies))
         };
         let chosen = match only {
             Some(name) => Vec::from_iter(self.members.by_name.get_mut(name)),

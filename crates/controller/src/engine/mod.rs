@@ -195,6 +195,7 @@ impl Engine {
                 self.queue.next_due(self.sees_configuration()),
                 self.leadership.kubefed_until,
                 self.snapshot_due_at(),
+                self.members.lists.next_at(),
                 opens_at,
             ];
             tokio::select! {
@@ -205,6 +206,7 @@ impl Engine {
             }
             let events_are_waiting = self.handle_batch()?;
             opens_at = self.advance(events_are_waiting);
+            (self.members.lists).start(events_are_waiting, Instant::now());
             self.work_clock.catch_up().await;
         }
         tracing::info!("stopping");

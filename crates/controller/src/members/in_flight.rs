@@ -38,10 +38,11 @@ impl InFlight {
         Some(*self.new.keys().next().filter(|_| is_full)? + NEW)
     }
 
-    /// Takes in one member's turn. Its first request is free, so an edit goes to all members at once.
-    pub fn started(&mut self, count: usize, now: Instant) {
+    /// Takes in one member's turn. The first request of one that `was_idle` is free, so that an edit
+    /// goes to all members at once.
+    pub fn started(&mut self, count: usize, was_idle: bool, now: Instant) {
         self.all += count;
-        *self.new.entry(now).or_default() += count.saturating_sub(1);
+        *self.new.entry(now).or_default() += count.saturating_sub(was_idle.into());
     }
 
     pub fn ended(&mut self, started: Instant) {
@@ -59,17 +60,17 @@ mod tests {
     #[test]
     fn room_comes_from_an_answer_or_from_a_moment_without_one() {
         let (mut in_flight, start) = (InFlight::new(3), Instant::now());
-        (0..5).for_each(|_| in_flight.started(1, start));
+        (0..5).for_each(|_| in_flight.started(1, true, start));
         assert_eq!(in_flight.is_full_until(start), None);
-        in_flight.started(4, start);
+        in_flight.started(4, true, start);
         assert_eq!(in_flight.is_full_until(start), Some(start + NEW));
         in_flight.ended(start);
         assert_eq!(in_flight.is_full_until(start), None);
 
-        in_flight.started(2, start + NEW / 2);
+        in_flight.started(1, false, start + NEW / 2);
         assert_eq!(in_flight.is_full_until(start + NEW / 2), Some(start + NEW));
         assert_eq!(in_flight.is_full_until(start + NEW), None);
         in_flight.ended(start);
-        assert_eq!(in_flight.all(), 9);
+        assert_eq!(in_flight.all(), 8);
     }
 }

@@ -14,6 +14,7 @@ use fedhub_core::{
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use futures::future::OptionFuture;
 use futures::{FutureExt, StreamExt};
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::cache_entry::{CacheEntry, News};
@@ -108,14 +109,14 @@ impl Member {
     }
 
     /// Watches the copies of each of `types`, and of the needed kinds, while the member is ready.
-    /// `turn` says when a new watch on a resource may list it.
+    /// `turn` gives what a new watch on a resource waits for before it lists.
     pub fn watch(
         &mut self,
         types: &[&FederatedType],
         unused: &[&Name],
         confined_to: Option<&str>,
         page: usize,
-        mut turn: impl FnMut(&Name) -> Option<Instant>,
+        mut turn: impl FnMut(&Name) -> Option<oneshot::Receiver<()>>,
         inbox: &mut Inbox,
     ) {
         let Some(client) = self.client().cloned() else {
@@ -155,7 +156,7 @@ impl Member {
                     ..WatchRequest::default()
                 };
                 let events = client.watch_in_pages(request, page);
-                let turn = OptionFuture::from(turn(&resource).map(tokio::time::sleep_until));
+                let turn = OptionFuture::from(turn(&resource));
                 let events = turn.map(|_| events).flatten_stream();
                 inbox.subscribe(events.map(move |event| Message::Member {
                     cluster: cluster.clone(),

@@ -3,6 +3,7 @@
 mod cache_entry;
 mod due;
 mod in_flight;
+mod list_turns;
 mod lookups;
 mod member;
 mod needed_kinds;
@@ -21,6 +22,7 @@ use tokio::time::Instant;
 
 use self::due::DueMembers;
 use self::in_flight::InFlight;
+use self::list_turns::ListTurns;
 use crate::execute::{Outcome, Request};
 use crate::inbox::Inbox;
 use crate::queue::Priority;
@@ -35,8 +37,8 @@ pub(crate) struct Members {
     pub by_name: IndexMap<Name, Member, foldhash::fast::RandomState>,
     due: DueMembers,
     in_flight: InFlight,
-    /// When the lists that have been given a turn should have been taken in.
-    pub listed_at: Instant,
+    are_queueing: bool,
+    pub lists: ListTurns,
 }
 
 impl Observations for Members {
@@ -57,7 +59,8 @@ impl Members {
             by_name: IndexMap::default(),
             due: DueMembers::default(),
             in_flight: InFlight::new(most_new_requests),
-            listed_at: Instant::now(),
+            are_queueing: false,
+            lists: ListTurns::default(),
         }
     }
 
@@ -73,6 +76,11 @@ impl Members {
     /// How many requests each member may always have under way.
     pub fn share(&self) -> usize {
         share::requests(self.by_name.len())
+    }
+
+    /// Whether some are waiting for their turn.
+    pub fn are_queueing(&self) -> bool {
+        self.are_queueing
     }
 
     /// How many objects a page of a member's list may have.
@@ -103,6 +111,7 @@ impl Members {
             }
         }
         let next_turn = (self.in_flight.is_full_until(now)).filter(|_| !self.due.is_empty());
+        self.are_queueing = next_turn.is_some();
         next_turn.into_iter().chain(self.due.next_time()).min()
     }
 
@@ -119,7 +128,8 @@ impl Members {
         let before = member.running().len();
         let places = member.places.grant(members, in_flight, before);
         let (is_held_up, opens_at) = (start(&cluster, member, places), member.opens_at(now));
-        self.in_flight.started(member.running().len() - before, now);
+        self.in_flight
+            .started(member.running().len() - before, before == 0, now);
         (self.due).asked(&cluster, &mut member.attention, opens_at, now);
         if is_held_up {
             self.due.hold_up(cluster);

@@ -21,7 +21,7 @@ use crate::queue::Priority;
 use crate::work_queue::Admission;
 
 /// Past this many, one plan for all members costs less than one for each that has changed.
-const MOST_CHANGED_MEMBERS: usize = 32;
+const MOST_CHANGED_MEMBERS: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct ReconcileQueue {

@@ -19,9 +19,8 @@ use crate::observe::facts::HealthStatus;
 use crate::pods::has_volume_claims;
 
 use crate::{
-    Action, CacheState, Choice, Cluster, Fleet, Input, Method, Observation,
-    Observations, Observed, ParsedSpec, Problem, Readiness, Removal, Renderer, State, Step,
-    Template, shorten,
+    Action, CacheState, Choice, Cluster, Fleet, Input, Method, Observation, Observations, Observed,
+    ParsedSpec, Problem, Readiness, Removal, Renderer, State, Step, Template, shorten,
 };
 
 /// What to request, and what to report meanwhile.

@@ -15,7 +15,7 @@ use crate::{Binding, Choice, Dependencies, Observations, Plan, State, Step, View
 pub enum Effect {
     /// A whole plan would ask for nothing, and give the stored status.
     None,
-    /// It would ask for nothing either, but answers that it waited for may have come.
+    /// It would ask for nothing either, but some of the answers that it waited for may have come.
     Progress,
     /// It has to be made now.
     Change,
@@ -25,7 +25,8 @@ pub enum Effect {
 /// decided by another's.
 #[derive(Clone, Copy, Debug)]
 pub struct Settled {
-    awaits_answers: bool,
+    /// How many of its members have yet to be heard from.
+    awaited: usize,
 }
 
 impl Settled {
@@ -46,7 +47,7 @@ impl Settled {
             && !plan.deleting
             && !plan.is_unstored;
         is_settled.then(|| Self {
-            awaits_answers: plan.steps.iter().any(|it| it.state.is_unsettled()),
+            awaited: (plan.steps.iter().filter(|it| it.state.is_unsettled())).count(),
         })
     }
 }
@@ -56,7 +57,7 @@ impl View {
     pub fn effect_of(
         &self,
         binding: &Binding,
-        settled: Settled,
+        settled: &mut Settled,
         cluster: &str,
         seen: &dyn Observations,
         now: Timestamp,
@@ -76,9 +77,15 @@ impl View {
             let before = self.needs.of(&binding.key(), binding.spec.key());
             before.map_or(Effect::Change, |it| effect_on_needs(it, now, cluster))
         });
-        match settled.awaits_answers {
-            true => for_others.max(Effect::Progress),
-            false => for_others,
+        if settled.awaited == 0 {
+            return for_others;
+        }
+        // A member that is counted twice only brings the plan early.
+        let answered = plan.steps.iter().filter(|it| !it.state.is_unsettled());
+        settled.awaited -= answered.count();
+        match settled.awaited {
+            0 => Effect::Change,
+            _ => for_others.max(Effect::Progress),
         }
     }
 
