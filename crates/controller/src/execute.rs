@@ -94,7 +94,7 @@ impl Work for Arc<Action> {
 }
 
 impl Job {
-    /// All but a plain apply is boxed, since each job would otherwise keep room for the rarer requests.
+    /// Whatever takes several requests is boxed, or each job would keep room for it.
     pub async fn run(self) -> Finished {
         let mut event = None;
         let attempt = match &*self.action {

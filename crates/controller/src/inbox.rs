@@ -69,18 +69,18 @@ pub(crate) struct Inbox {
     streams: SelectAll<BoxStream<'static, Message>>,
     /// These come first, so that a write's event finds its answer there and need not be judged.
     /// Only the engine starts requests, so they cannot keep the streams waiting for long.
-    answers: (
-        mpsc::UnboundedSender<Box<Finished>>,
-        mpsc::UnboundedReceiver<Box<Finished>>,
-    ),
+    answers: mpsc::UnboundedReceiver<Box<Finished>>,
+    answer_sender: mpsc::UnboundedSender<Box<Finished>>,
     tasks: TaskTracker,
 }
 
 impl Default for Inbox {
     fn default() -> Self {
+        let (answer_sender, answers) = mpsc::unbounded_channel();
         Self {
             streams: SelectAll::new(),
-            answers: mpsc::unbounded_channel(),
+            answers,
+            answer_sender,
             tasks: TaskTracker::new(),
         }
     }
@@ -107,7 +107,7 @@ impl Inbox {
         if jobs.is_empty() {
             return;
         }
-        let answers = self.answers.0.clone();
+        let answers = self.answer_sender.clone();
         let ended = self.tasks.spawn(async move {
             let mut running = FuturesUnordered::from_iter(jobs.into_iter().map(Job::run));
             while let Some(finished) = running.next().await {
@@ -122,13 +122,13 @@ impl Inbox {
     pub async fn next(&mut self) -> Message {
         tokio::select! {
             biased;
-            Some(finished) = self.answers.1.recv() => Message::Executed(finished),
+            Some(finished) = self.answers.recv() => Message::Executed(finished),
             Some(event) = self.streams.next() => event,
         }
     }
 
     pub fn next_if_ready(&mut self) -> Option<Message> {
-        match self.answers.1.try_recv() {
+        match self.answers.try_recv() {
             Ok(finished) => Some(Message::Executed(finished)),
             Err(_) => self.streams.next().now_or_never()?,
         }

@@ -42,9 +42,12 @@ impl<S: Read + Write + Unpin> Read for Batched<S> {
         cx: &mut Context<'_>,
         buffer: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
+        let sent = self.poll_send(cx);
         // A peer that takes nothing more may still have something to say.
-        let _ = self.poll_send(cx)?;
-        Pin::new(&mut self.stream).poll_read(cx, buffer)
+        match (Pin::new(&mut self.stream).poll_read(cx, buffer), sent) {
+            (Poll::Pending, failed @ Poll::Ready(Err(_))) => failed,
+            (read, _) => read,
+        }
     }
 }
 

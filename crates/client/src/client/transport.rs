@@ -10,7 +10,7 @@ use super::network::{Body, Request};
 
 type Answer = BoxFuture<'static, Result<Response<Body>, BoxError>>;
 
-/// A pool of connections to one API server, with no policy yet.
+/// A way to send requests to one API server: a pool of connections, or a layer on one.
 ///
 /// Each layer clones what is below it for each request. tower's boxed services would make that a
 /// deep copy.

@@ -8,6 +8,8 @@ use super::Engine;
 use super::reads::notify_containers;
 use crate::queue::Priority;
 
+const FEW_MEMBERS: usize = 32;
+
 impl Engine {
     /// Takes `key` off the queue if it needs no plan now. Returns whether it did.
     pub(super) fn skip_if_unaffected(&mut self, key: &ObjectKey) -> bool {
@@ -31,7 +33,9 @@ impl Engine {
     }
 
     fn effect_on(&mut self, key: &ObjectKey) -> Option<Effect> {
-        let changed = self.queue.changed_members(key)?;
+        // Past that, one whole plan costs less than one for each.
+        let most = FEW_MEMBERS.max(self.view.fleet.len() / 4);
+        let changed = (self.queue.changed_members(key)).filter(|it| it.len() <= most)?;
         let settled = self.owners.get_mut(key)?.settled.as_mut();
         let settled = settled.filter(|_| self.leadership.acting)?;
         let (binding, now) = (self.view.active(key)?, clock::now());

@@ -11,7 +11,7 @@ use foldhash::HashSet;
 use tokio::time::Instant;
 
 use crate::event::Event;
-use crate::members::Members;
+use crate::members::{Member, Members};
 use crate::reconcile_queue::Pace;
 
 /// How long a status waits for a member that is making no progress.
@@ -187,14 +187,19 @@ impl Owner {
         if wait.progress != progress {
             (wait.progress, wait.progress_at) = (progress, now);
         }
-        // A member that is working through a backlog will get to this object too.
-        let by_name = awaited().map(|step| members.by_name.get(&step.cluster));
-        let answers = by_name.map(|member| Some((member?.quiet_since(now)?, member?.depth())));
         let stored = binding.status.head();
         let says_ready = stored.observed_generation == Some(generation)
             && stored
                 .condition(READY)
                 .is_some_and(|it| it.status == "True");
+        // A member that is working through a backlog will get to this object too. So will one that
+        // waits for its turn, but that must not keep a `Ready` standing.
+        let heard = |member: &Member| match members.are_queueing() && !says_ready {
+            true => member.quiet_since(now),
+            false => member.last_answer,
+        };
+        let by_name = awaited().map(|step| members.by_name.get(&step.cluster));
+        let answers = by_name.map(|member| Some((heard(member?)?, member?.depth())));
         let clusters = match says_ready {
             true => 0,
             false => plan.steps.chunk_by(|a, b| a.cluster == b.cluster).count(),

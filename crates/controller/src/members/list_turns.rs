@@ -9,8 +9,9 @@ use tokio::time::Instant;
 
 /// About what the hub takes over a listed copy.
 const TIME_OF_A_COPY: Duration = Duration::from_micros(15);
-/// How much time an engine that was busy may make up for.
+/// How much lost time one of the engine's turns may make up for, and how much while it is behind.
 const MOST_LAG: Duration = Duration::from_millis(50);
+const MOST_LAG_IF_BEHIND: Duration = Duration::from_millis(10);
 
 /// The turns go by the clock, so that a slow member holds up no other.
 #[derive(Default)]
@@ -28,15 +29,19 @@ impl ListTurns {
         turn
     }
 
-    /// Starts the lists that are due, but only one while the engine `is_behind` with its events.
+    /// Starts the lists that are due, but fewer while the engine `is_behind` with its events.
     pub fn start(&mut self, is_behind: bool, now: Instant) {
+        let most_lag = match is_behind {
+            true => MOST_LAG_IF_BEHIND,
+            false => MOST_LAG,
+        };
         while self.next_at.is_none_or(|at| at <= now)
             && let Some((sender, time)) = self.waiting.pop_front()
         {
             // Its watch may have been given up meanwhile.
             if sender.send(()).is_ok() {
-                let lag = self.next_at.filter(|_| !is_behind).map(|at| now - at);
-                self.next_at = Some(now - lag.unwrap_or_default().min(MOST_LAG) + time);
+                let lag = self.next_at.map(|at| (now - at).min(most_lag));
+                self.next_at = Some(now - lag.unwrap_or_default() + time);
             }
         }
     }
@@ -51,7 +56,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn lists_start_by_the_clock_and_singly_while_the_engine_is_behind() {
+    fn lists_start_by_the_clock_and_fewer_while_the_engine_is_behind() {
         let (mut turns, start) = (ListTurns::default(), Instant::now());
         drop(turns.ask(1_000_000));
         let mut waiting = Vec::from_iter((0..9).map(|_| turns.ask(1000)));

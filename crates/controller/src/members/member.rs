@@ -42,8 +42,10 @@ pub(crate) struct Member {
     _probes: Option<Subscription>,
     /// What the probes say; `None` until the first has ended.
     pub health: Option<Health>,
-    /// When a request to it last ended, or one began with none under way.
-    quiet_since: Option<Instant>,
+    /// When a request to it last ended.
+    pub last_answer: Option<Instant>,
+    /// When one last began with none under way.
+    asked_at: Option<Instant>,
     /// By the target resource.
     caches: BTreeMap<Name, TypeCache>,
     pub needed_kinds: NeededKinds,
@@ -67,7 +69,8 @@ impl Member {
             client: None,
             _probes: None,
             health: None,
-            quiet_since: None,
+            last_answer: None,
+            asked_at: None,
             caches: BTreeMap::new(),
             needed_kinds: NeededKinds::default(),
             pods: BTreeMap::new(),
@@ -269,11 +272,11 @@ impl Member {
     }
 
     /// Since when the hub has waited to hear from it. That is `now` while its requests only wait for
-    /// the hub to start them.
+    /// its turn.
     pub fn quiet_since(&self, now: Instant) -> Option<Instant> {
         match self.running().len() == 0 && self.depth() > 0 {
             true => Some(now),
-            false => self.quiet_since,
+            false => self.last_answer.max(self.asked_at),
         }
     }
 
@@ -426,7 +429,7 @@ impl Member {
                 continue;
             };
             if self.work_queue.running().len() == 1 {
-                self.quiet_since = Some(now);
+                self.asked_at = Some(now);
             }
             let cache_entry = type_cache.entries.entry(object.clone()).or_default();
             let marked = cache_entry.present().map(|copy| Marked {
@@ -461,7 +464,7 @@ impl Member {
     }
 
     pub fn finish(&mut self, object: &ObjectKey, outcome: Outcome, now: Instant) -> News {
-        self.quiet_since = Some(now);
+        self.last_answer = Some(now);
         let outcome = match self.disowned.remove(object) {
             true => Outcome::Withheld,
             false => outcome,

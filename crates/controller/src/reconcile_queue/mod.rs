@@ -20,7 +20,7 @@ use crate::fair_queue::FairQueue;
 use crate::queue::Priority;
 use crate::work_queue::Admission;
 
-/// Past this many, one plan for all members costs less than one for each that has changed.
+/// Past this many, a key is due for all members, so that its list stays short.
 const MOST_CHANGED_MEMBERS: usize = 256;
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use fedhub_api::federated::NOTICES;
 use jiff::Timestamp;
 
 use crate::limits::REMOTE_STATUS_BYTES;
-use crate::{Binding, Choice, Dependencies, Observations, Plan, State, Step, View};
+use crate::{Binding, Choice, Dependencies, Name, Observations, Plan, State, Step, View};
 
 /// What a change to a member means for a binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,10 +23,10 @@ pub enum Effect {
 
 /// Says of a binding's last plan that it asks for nothing, and that no member's part in it is
 /// decided by another's.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct Settled {
-    /// How many of its members have yet to be heard from.
-    awaited: usize,
+    /// The members that have yet to be heard from, sorted.
+    awaited: Vec<Name>,
 }
 
 impl Settled {
@@ -46,8 +46,9 @@ impl Settled {
             && plan.released.is_empty()
             && !plan.deleting
             && !plan.is_unstored;
+        let awaited = plan.steps.iter().filter(|it| it.state.is_unsettled());
         is_settled.then(|| Self {
-            awaited: (plan.steps.iter().filter(|it| it.state.is_unsettled())).count(),
+            awaited: awaited.map(|it| it.cluster.clone()).collect(),
         })
     }
 }
@@ -77,15 +78,15 @@ impl View {
             let before = self.needs.of(&binding.key(), binding.spec.key());
             before.map_or(Effect::Change, |it| effect_on_needs(it, now, cluster))
         });
-        if settled.awaited == 0 {
+        let Ok(index) = settled.awaited.binary_search_by(|it| (**it).cmp(cluster)) else {
             return for_others;
+        };
+        if plan.steps.iter().all(|it| !it.state.is_unsettled()) {
+            settled.awaited.remove(index);
         }
-        // A member that is counted twice only brings the plan early.
-        let answered = plan.steps.iter().filter(|it| !it.state.is_unsettled());
-        settled.awaited -= answered.count();
-        match settled.awaited {
-            0 => Effect::Change,
-            _ => for_others.max(Effect::Progress),
+        match settled.awaited.is_empty() {
+            true => Effect::Change,
+            false => for_others.max(Effect::Progress),
         }
     }
 
