@@ -113,10 +113,8 @@ impl MemberClient {
         let (Ok(earlier), Ok(later)) = (&self.access, access) else {
             return false;
         };
-        let is_on_record = (later.registration.as_ref()).is_some_and(|it| it.uid.is_some());
-        let is_ready = (self.health.borrow().as_ref()).is_some_and(|health| health.ready);
         match later.new_token_for(earlier) {
-            Some(token) if is_on_record && is_ready => {
+            Some(token) if is_on_record(later) && self.is_ready() => {
                 self.token.send_replace(Some(token.clone()));
                 self.access = Ok(Arc::new(later.clone()));
                 true
@@ -125,10 +123,22 @@ impl MemberClient {
         }
     }
 
+    fn is_ready(&self) -> bool {
+        (self.health.borrow().as_ref()).is_some_and(|health| health.ready)
+    }
+
+    fn is_at_first_contact(&self) -> bool {
+        self.is_ready() && self.access.as_ref().is_ok_and(|it| !is_on_record(it))
+    }
+
     /// Its health: `None` until the first probe ends. Only a different value is announced.
     pub fn health(&self) -> watch::Receiver<Option<Health>> {
         self.health.subscribe()
     }
+}
+
+fn is_on_record(access: &Access) -> bool {
+    (access.registration.as_ref()).is_some_and(|it| it.uid.is_some())
 }
 
 /// The running members, by name.
@@ -173,9 +183,12 @@ impl MemberClients {
             running.set_probe_settings(settings);
             return None;
         }
-        let now = Instant::now();
-        let first_probe = self.last_start.map_or(now, |last| now.max(last + STAGGER));
-        self.last_start = Some(first_probe);
+        let mut first_probe = Instant::now();
+        // Recording a new member's UID gives it another client, and it has just had its turn.
+        if !(self.members.get(name)).is_some_and(MemberClient::is_at_first_contact) {
+            first_probe = (self.last_start).map_or(first_probe, |it| first_probe.max(it + STAGGER));
+            self.last_start = Some(first_probe);
+        }
         let member = MemberClient::start_at(&self.network, name, access, settings, first_probe);
         self.members.insert(name.into(), member);
         self.members.get(name)
