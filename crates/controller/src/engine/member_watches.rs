@@ -29,10 +29,10 @@ impl Engine {
         let (members, page) = (self.members.by_name.len(), self.members.page());
         let recorded = LazyCell::new(|| {
             let mut copies = HashMap::<&Name, usize>::new();
-            for (key, owner) in &self.owners {
-                let status = self.view.object(key).map(|binding| &binding.status);
-                let clusters = status.map_or(0, |it| it.outcomes_by_cluster().len());
-                for copy in &owner.copies {
+            // Not by `owners`, whose first entry is what starts the watches.
+            for binding in self.view.active_bindings() {
+                let clusters = binding.status.outcomes_by_cluster().len();
+                for copy in binding.spec.copies() {
                     *copies.entry(&copy.resource).or_default() += clusters;
                 }
             }

@@ -8,7 +8,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use fedhub_core::{ObjectKey, kinds};
+use fedhub_core::{Binding, ObjectKey, kinds};
 use tokio::time::Instant;
 
 use super::{Engine, is};
@@ -123,6 +123,12 @@ impl Engine {
         for key in Vec::from_iter(self.view.object_keys().cloned()) {
             self.prepare(&key);
             self.sync_owners(&key);
+            // Nor can an edit that was made while no hub ran.
+            let is_edited =
+                |it: &Binding| it.status.head().observed_generation != Some(it.meta.generation);
+            if self.view.active(&key).is_some_and(is_edited) {
+                self.queue.move_ahead(&key);
+            }
         }
     }
 
