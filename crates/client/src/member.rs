@@ -16,7 +16,7 @@ use crate::{Access, AccessError, Client, Health, HealthReason, Network, ProbeSet
 
 /// Between members' first probes. A thousand handshakes at once would outlast the probes' deadline,
 /// and sound members would be reported as unreachable.
-const STAGGER: Duration = Duration::from_millis(10);
+pub(crate) const STAGGER: Duration = Duration::from_millis(10);
 
 /// One member's client and the task that probes it. Dropping it stops the probes.
 #[derive(Debug)]
@@ -148,6 +148,8 @@ pub struct MemberClients {
     members: BTreeMap<String, MemberClient>,
     /// When the latest member was first to be probed.
     last_start: Option<Instant>,
+    /// The same among those whose UID has just been recorded.
+    last_restart: Option<Instant>,
 }
 
 impl MemberClients {
@@ -183,12 +185,16 @@ impl MemberClients {
             running.set_probe_settings(settings);
             return None;
         }
-        let mut first_probe = Instant::now();
-        // Recording a new member's UID gives it another client, and it has just had its turn.
-        if !(self.members.get(name)).is_some_and(MemberClient::is_at_first_contact) {
-            first_probe = (self.last_start).map_or(first_probe, |it| first_probe.max(it + STAGGER));
-            self.last_start = Some(first_probe);
-        }
+        // Recording a new member's UID gives it another client, which should not wait for the first
+        // probes of all the others.
+        let last = if (self.members.get(name)).is_some_and(MemberClient::is_at_first_contact) {
+            &mut self.last_restart
+        } else {
+            &mut self.last_start
+        };
+        let now = Instant::now();
+        let first_probe = last.map_or(now, |last| now.max(last + STAGGER));
+        *last = Some(first_probe);
         let member = MemberClient::start_at(&self.network, name, access, settings, first_probe);
         self.members.insert(name.into(), member);
         self.members.get(name)

@@ -9,6 +9,7 @@ use super::mock::{Mock, Reply, Seen, reply};
 use super::{BRIEF, resolve, soon};
 use crate::{
     AccessError, ApiError, Health, HealthReason, MemberClient, MemberClients, ProbeSettings,
+    Registration,
 };
 
 pub(super) const EAGER: ProbeSettings = ProbeSettings {
@@ -233,5 +234,30 @@ fn conditions_always_tell_readiness_and_keep_their_transition_times() {
             )
         });
         assert_eq!(summaries.collect::<Vec<_>>().join(", "), expected);
+    }
+}
+
+#[tokio::test]
+async fn members_whose_uids_are_recorded_together_are_probed_in_turn() {
+    const MEMBERS: u32 = 50;
+    let server = Mock::start(|_| reply(200, json!({"metadata": {"uid": "u"}}))).await;
+    let mut fleet = MemberClients::default();
+    for uid in [None, Some("u")] {
+        let began = tokio::time::Instant::now();
+        let mut healths = Vec::new();
+        for name in (0..MEMBERS).map(|it| it.to_string()) {
+            let mut access = server.access();
+            access.registration = uid.map(|uid| Registration {
+                name: name.clone(),
+                namespace: "hub".to_owned(),
+                uid: Some(uid.to_owned()),
+            });
+            healths.push(fleet.ensure(&name, Ok(access), ONCE).unwrap().health());
+        }
+        for mut health in healths {
+            let is_ready = |it: &Option<Health>| it.as_ref().is_some_and(|it| it.ready);
+            soon(health.wait_for(is_ready)).await.unwrap();
+        }
+        assert!(began.elapsed() >= crate::member::STAGGER * (MEMBERS - 1));
     }
 }

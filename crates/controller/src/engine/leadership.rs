@@ -145,6 +145,7 @@ impl Engine {
                     self.queue
                         .add_all(self.view.keys(&kind.resource), Priority::Fresh);
                 }
+                self.move_edits_ahead();
             }
             _ => {}
         }

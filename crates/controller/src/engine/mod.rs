@@ -315,6 +315,7 @@ impl Engine {
         let lacked_sources = std::mem::replace(&mut self.view.lacks_sources, lacks_sources);
         if (was_loading && !self.is_loading) || (lacked_sources && !lacks_sources) {
             self.queue.notify(Topic::AllLists, Priority::Bulk);
+            self.move_edits_ahead();
         }
     }
 }

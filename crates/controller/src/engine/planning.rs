@@ -123,11 +123,17 @@ impl Engine {
         for key in Vec::from_iter(self.view.object_keys().cloned()) {
             self.prepare(&key);
             self.sync_owners(&key);
-            // Nor can an edit that was made while no hub ran.
-            let is_edited =
-                |it: &Binding| it.status.head().observed_generation != Some(it.meta.generation);
-            if self.view.active(&key).is_some_and(is_edited) {
-                self.queue.move_ahead(&key);
+        }
+        self.move_edits_ahead();
+    }
+
+    /// Puts first the objects that were edited while no hub could plan them.
+    pub(super) fn move_edits_ahead(&mut self) {
+        let is_edited =
+            |it: &Binding| it.status.head().observed_generation != Some(it.meta.generation);
+        for key in self.view.object_keys() {
+            if self.view.active(key).is_some_and(is_edited) {
+                self.queue.move_ahead(key);
             }
         }
     }
