@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fedhub_api::federated::READY;
 use fedhub_core::{
-    Binding, CheckResult, Name, ObjectKey, Plan, Report, Settled, State, Wants, Warning,
+    Binding, CheckResult, Name, ObjectKey, Plan, Report, Settled, State, Step, Wants, Warning,
 };
 use foldhash::HashSet;
 use tokio::time::Instant;
@@ -192,6 +192,15 @@ impl Owner {
             && stored
                 .condition(READY)
                 .is_some_and(|it| it.status == "True");
+        // That `Ready` is of an earlier choice of clusters, and no new generation shows it as old.
+        let is_new = |step: &Step| {
+            matches!(step.state, State::Working(_))
+                && step.choice.is_selected()
+                && binding.status.entry(&step.cluster).is_none()
+        };
+        if says_ready && plan.steps.iter().any(is_new) {
+            return None;
+        }
         // A member that is working through a backlog will get to this object too. So will one that
         // waits for its turn, but that must not keep a `Ready` standing.
         let heard = |member: &Member| match members.are_queueing() && !says_ready {
@@ -206,7 +215,12 @@ impl Owner {
         };
         let clusters = u32::try_from(clusters).unwrap_or(u32::MAX);
         let timeout = TIMEOUT.max(TIMEOUT_FOR_EACH_MEMBER * clusters);
-        let longest_wait = LONGEST_WAIT.max(LONGEST_WAIT_FOR_EACH_MEMBER * clusters);
+        // A backlog is no reason to leave a `Ready` standing over a copy that is wrong or missing.
+        let is_wrong = |step: &Step| matches!(step.state, State::Working(_) | State::Blocked(_));
+        let longest_wait = match says_ready && plan.steps.iter().any(is_wrong) {
+            true => TIMEOUT,
+            false => LONGEST_WAIT.max(LONGEST_WAIT_FOR_EACH_MEMBER * clusters),
+        };
         let mut until = wait.progress_at + timeout;
         if let Some((answered_at, backlog)) = answers.min().flatten()
             && answered_at + timeout > now

@@ -37,11 +37,21 @@ impl ClusterContext<'_> {
             cache_state => match self.after_finishing(rendering) {
                 Some(state) => (None, state),
                 None if matches!(cache_state, CacheState::Unlisted) && self.had_something() => {
-                    look()
+                    self.look_for_copy()
                 }
                 None => pending(self.write(rendering, Method::Create)),
             },
         }
+    }
+
+    /// A copy that has left the watch is no longer managed, whatever the read finds.
+    fn look_for_copy(&self) -> Outcome {
+        if self.last_seen().is_none() {
+            return look();
+        }
+        let message = "the copy has been deleted or has lost its label";
+        let state = State::working(ClusterCode::Pending, message);
+        (Some(Action::Read), state)
     }
 
     /// What has become of `copy`, if it was this generation's and someone has since changed its

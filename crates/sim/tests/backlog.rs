@@ -1,0 +1,73 @@
+//! What statuses say while a member works through a backlog.
+
+#![allow(clippy::unwrap_used, reason = "all of this is test code")]
+
+use std::time::Duration;
+
+use fedhub_sim::links::{Condition, Trouble};
+use fedhub_sim::manifests::{SHOP, coloured};
+use fedhub_sim::server::Key;
+use fedhub_sim::world::World;
+use fedhub_sim::{Scenario, edits, faults};
+
+const OBJECTS: usize = 120;
+/// One with quick plans and a near hub, so that the member sets the pace.
+const SEED: u64 = 6;
+
+/// How many of `keys` have no copy in cedar, and how many of those say that they are ready.
+fn missing(it: &Scenario, keys: &[Key]) -> (usize, usize) {
+    let world = it.world.lock();
+    let missing = Vec::from_iter(keys.iter().filter(|key| {
+        let copy = Key::new("ConfigMap", SHOP, &key.name);
+        world.clusters["cedar"].get(&copy).is_none()
+    }));
+    let ready = missing.iter().filter(|key| {
+        let conditions = &world.hub().get(key).unwrap()["status"]["conditions"];
+        let mut conditions = conditions.as_array().unwrap().iter();
+        conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
+    });
+    (missing.len(), ready.count())
+}
+
+/// Makes cedar slow, lets `change` leave it without its copies, and checks the statuses meanwhile.
+fn check(colour: &str, change: impl Fn(&mut World, &[Key])) {
+    let script = async |it: &mut Scenario| {
+        edits::relabel(&mut it.world.lock(), "ash", "red");
+        edits::relabel(&mut it.world.lock(), "cedar", colour);
+        let keys = Vec::from_iter((0..OBJECTS).map(|_| {
+            let world = &mut it.world.lock();
+            (it.authors).add(world, "FederatedConfigMap", SHOP, coloured("red"))
+        }));
+        it.settle().await?;
+
+        let slow = Trouble {
+            process: None,
+            cluster: Some("cedar"),
+            condition: Condition::Slow(900),
+            until: tokio::time::Instant::now() + Duration::from_secs(60),
+        };
+        faults::add(&mut it.world.lock(), slow);
+        change(&mut it.world.lock(), &keys);
+        assert_eq!(missing(it, &keys), (OBJECTS, OBJECTS));
+        it.wait(Duration::from_secs(5)).await?;
+        let (missing, ready) = missing(it, &keys);
+        assert!(missing > 0, "the backlog is over too soon to tell");
+        assert_eq!(ready, 0, "of {missing} with no copy");
+        it.recover().await
+    };
+    assert_eq!(fedhub_sim::run(SEED, false, script).outcome, Ok(()));
+}
+
+#[test]
+fn ready_does_not_stand_while_a_newly_selected_member_is_filled() {
+    check("blue", |world, _| edits::relabel(world, "cedar", "red"));
+}
+
+#[test]
+fn ready_does_not_stand_while_deleted_copies_are_put_back() {
+    check("red", |world, keys| {
+        for key in keys {
+            world.delete("cedar", &Key::new("ConfigMap", SHOP, &key.name));
+        }
+    });
+}
