@@ -24,6 +24,8 @@ pub(super) fn scale(context: &ClusterContext<'_>) -> Option<Scale> {
     {
         scale.ready = scale.desired;
     }
+    // A status lags a lowered count, and the replicas above that count are about to stop.
+    scale.ready = scale.ready.min(scale.desired);
     Some(scale)
 }
 
