@@ -103,8 +103,11 @@ impl CacheEntry {
     }
 
     pub fn is_writing(&self) -> bool {
-        self.running()
-            .is_some_and(|running| running.intent != Intent::Look)
+        self.writing().is_some()
+    }
+
+    fn writing(&self) -> Option<&Intent> {
+        Some(&self.running()?.intent).filter(|it| **it != Intent::Look)
     }
 
     fn running(&self) -> Option<&Running> {
@@ -165,7 +168,7 @@ impl CacheEntry {
         let failure = self.attempts.as_ref()?.failure.as_ref();
         let fight = self.attempts.as_ref()?.rewrites.fight(Instant::now());
         Some(Attempts {
-            is_writing: self.is_writing(),
+            writing: self.writing(),
             failure: failure.map(|failure| (&failure.intent, &failure.problem)),
             contested: self.last_write.as_ref().zip(fight.map(|(cause, _)| cause)),
         })

@@ -19,8 +19,8 @@ use crate::observe::facts::HealthStatus;
 use crate::pods::has_volume_claims;
 
 use crate::{
-    Action, CacheState, Choice, Cluster, Fleet, Input, Method, Observation, Observations, Observed,
-    ParsedSpec, Problem, Readiness, Removal, Renderer, State, Step, Template, shorten,
+    Action, CacheState, Choice, Cluster, Fleet, Input, Intent, Method, Observation, Observations,
+    Observed, ParsedSpec, Problem, Readiness, Removal, Renderer, State, Step, Template, shorten,
 };
 
 /// What to request, and what to report meanwhile.
@@ -261,6 +261,9 @@ impl<'a> ClusterContext<'a> {
 
     /// Whether the copy's health depends on something that the member is still being asked.
     fn awaits_answer(&self) -> bool {
+        if self.seen.writing() == Some(&Intent::Delete) {
+            return true;
+        }
         let excuse = self
             .copy()
             .and_then(|it| it.facts.health_status.excuse.as_ref());

@@ -252,7 +252,7 @@ fn unstored(code: ClusterCode) -> State {
 /// Makes the step's state tell of the requests that are under way, have failed or keep being undone.
 fn show_attempts(step: &mut Step, attempts: Attempts<'_>) {
     let intent = step.action.as_ref().map(Action::intent);
-    if attempts.is_writing && matches!(step.state, State::Done | State::Gone) {
+    if attempts.writing.is_some() && matches!(step.state, State::Done | State::Gone) {
         step.state = State::Unknown("waiting for the cluster's answer");
     }
     if let Some((contested, edit)) = attempts.contested

@@ -44,6 +44,8 @@ pub(crate) struct Scale {
     /// Whether it has Pods of an earlier spec.
     pub is_updating: bool,
     pub ready: i64,
+    /// Whether its status is of an earlier spec.
+    pub is_stale: bool,
     /// The basis of the split that its count is from.
     pub split: Option<Name>,
 }

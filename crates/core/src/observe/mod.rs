@@ -236,6 +236,8 @@ fn scale(
             && count("status", "updatedReplicas").unwrap_or(0) < existing,
         available: is_current.then(|| count("status", "availableReplicas").unwrap_or(0)),
         ready: count("status", "readyReplicas").unwrap_or(if is_whole { desired } else { 0 }),
+        is_stale: count("status", "observedGeneration")
+            .is_some_and(|it| Some(it) < count("metadata", "generation")),
         split: live["metadata"]["annotations"][keys::SPLIT_ANNOTATION]
             .as_str()
             .map(Name::from),
@@ -314,11 +316,24 @@ pub struct Observation<'a> {
     pub knows_pods: bool,
 }
 
+impl Observation<'_> {
+    /// The write that is under way, which the cache may not show yet.
+    pub(crate) fn writing(&self) -> Option<&Intent> {
+        self.attempts?.writing
+    }
+
+    /// Whether the object is still there, but its deletion has been sent or has begun.
+    pub(crate) fn is_going(&self) -> bool {
+        matches!(self.cache_state, CacheState::Present(it)
+            if it.is_terminating() || self.writing() == Some(&Intent::Delete))
+    }
+}
+
 /// The hub's recent requests about one object.
 #[derive(Clone, Copy, Debug)]
 pub struct Attempts<'a> {
-    /// Whether a write is under way.
-    pub is_writing: bool,
+    /// The write that is under way.
+    pub writing: Option<&'a Intent>,
     /// What the last request was for, and why it failed.
     pub failure: Option<(&'a Intent, &'a Problem)>,
     /// The write that something in the cluster keeps undoing, and how; with `None`, by deleting the

@@ -6,7 +6,7 @@
 use fedhub_api::federated::{ClusterCode, RolloutPhase};
 
 use crate::schedule::Scheduler;
-use crate::{CacheState, Choice, Decisions, Observations, Policy, Role, State, Step};
+use crate::{Choice, Decisions, Observations, Policy, Role, State, Step};
 
 pub(crate) fn await_replacements(
     steps: &mut [Step],
@@ -35,8 +35,9 @@ pub(crate) fn await_replacements(
 fn await_a_first_copy(steps: &mut [Step], seen: &dyn Observations) {
     let selected = || steps.iter().filter(|step| step.choice.is_selected());
     let has_it = |step: &Step| {
-        let cache_state = seen.observe(&step.cluster, &step.object).cache_state;
-        step.state == State::Done || matches!(cache_state, CacheState::Present(_))
+        let is_ours = step.health_status.is_some();
+        step.state == State::Done
+            || (is_ours && !seen.observe(&step.cluster, &step.object).is_going())
     };
     let is_down = |step: &Step| match &step.state {
         State::Blocked(problem) => problem.code == ClusterCode::ClusterNotReady,

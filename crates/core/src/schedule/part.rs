@@ -13,6 +13,8 @@ pub(super) struct Part<'a> {
     pub before: Assignment,
     /// `None` while it is not synced.
     pub ready: Option<i64>,
+    /// Whether `ready` is from before a write, and so may count replicas that have been stopped.
+    pub is_changing: bool,
     pub stored: Option<&'a Share>,
     pub assignment: Assignment,
     pub note: Option<&'static str>,
@@ -49,11 +51,28 @@ impl<'a> Part<'a> {
                 overflow: share.replicas - share.target,
             },
             ready: None,
+            is_changing: false,
             stored: None,
             assignment: Assignment::default(),
             note: Some(note),
             limit: Limit::default(),
             has_data: false,
+        }
+    }
+
+    /// How many of its replicas have yet to become ready.
+    pub fn awaited(&self) -> i64 {
+        let stored = self.stored.and_then(|it| it.awaited).unwrap_or(0);
+        let Some(ready) = self.ready else {
+            return stored;
+        };
+        // Those above its stored share may have been told to stop already.
+        let ready = ready.min(self.before.plan + self.before.overflow);
+        let plan = self.assignment.plan;
+        let awaited = (plan - ready).max(0);
+        match self.is_changing {
+            true => awaited.max(stored.min(plan)),
+            false => awaited,
         }
     }
 

@@ -26,6 +26,9 @@ pub(super) fn scale(context: &ClusterContext<'_>) -> Option<Scale> {
     }
     // A status lags a lowered count, and the replicas above that count are about to stop.
     scale.ready = scale.ready.min(scale.desired);
+    if context.seen.is_going() {
+        scale.ready = 0;
+    }
     Some(scale)
 }
 
@@ -85,10 +88,6 @@ impl<'a> Scheduler<'a> {
                 .iter()
                 .any(|it| it.role == Participation::Live && it.assignment.plan > it.before.plan);
 
-        let awaited = |part: &Part<'_>| match part.ready {
-            Some(ready) => (part.assignment.plan - ready).max(0),
-            None => part.stored.and_then(|it| it.awaited).unwrap_or(0),
-        };
         let unplaced =
             (preference.total() - parts.iter().map(|it| it.assignment.plan).sum::<i64>()).max(0);
         // What runs is not given up for replicas that have no room yet.
@@ -99,7 +98,7 @@ impl<'a> Scheduler<'a> {
         };
         let mut shortfall = match input.context.looks_ahead {
             true => 0,
-            false => parts.iter().map(awaited).sum::<i64>() + without_room,
+            false => parts.iter().map(Part::awaited).sum::<i64>() + without_room,
         };
         // A preference that has room for nothing is a mistake, and no wish to stop.
         if parts.iter().all(|part| part.assignment.plan == 0) {
@@ -119,7 +118,7 @@ impl<'a> Scheduler<'a> {
                 had
             };
             share.target = part.assignment.plan;
-            share.awaited = Some(awaited(part)).filter(|count| *count > 0);
+            share.awaited = Some(part.awaited()).filter(|count| *count > 0);
             (share.capacity, share.full_since) = part.limit.proved.clone().unzip();
             share.lacks.clone_from(&part.limit.lack);
             share.makes_room_for_update = part.limit.is_for_update;
@@ -262,6 +261,8 @@ impl<'a> Scheduler<'a> {
                 before,
                 ready: (role != Participation::Pinned)
                     .then(|| scale(context).map_or(0, |it| it.ready)),
+                is_changing: context.seen.writing().is_some()
+                    || scale(context).is_some_and(|it| it.is_stale),
                 stored: share,
                 assignment: Assignment::default(),
                 note,

@@ -112,6 +112,8 @@ struct World {
     namespace: Option<ParsedSpec>,
     fleet: Fleet,
     shown: BTreeMap<String, Shown>,
+    /// The writes that are under way.
+    writing: BTreeMap<&'static str, Intent>,
     record: FederatedStatus,
     deletion: Option<Deletion>,
     approved: Vec<&'static str>,
@@ -130,6 +132,11 @@ impl Observations for World {
             cache_state,
             departed,
             saw_it_go: departed.is_some(),
+            attempts: self.writing.get(cluster).map(|intent| Attempts {
+                writing: Some(intent),
+                failure: None,
+                contested: None,
+            }),
             ..Observation::default()
         }
     }
@@ -162,6 +169,7 @@ impl World {
             )),
             fleet: fleet.into(),
             shown: BTreeMap::new(),
+            writing: BTreeMap::new(),
             record: FederatedStatus::default(),
             deletion: None,
             approved: Vec::new(),

@@ -94,9 +94,10 @@ proptest! {
         let plan = world.plan();
         let is_starting = (members.iter())
             .any(|it| it.selected && it.ready && matches!(it.not_synced, Some(CacheState::Syncing)));
+        let has_ours = |it: &Member| {
+            it.ready && it.not_synced.is_none() && it.label == Some("true") && it.hub != Some("hub-2")
+        };
         for (name, member) in CLUSTERS.into_iter().zip(&members) {
-            let is_ours = member.ready && member.not_synced.is_none()
-                && member.label == Some("true") && member.hub != Some("hub-2");
             let is_owned = member.owner == Some("owner-1") && member.recorded;
             let is_unwanted = match deleting {
                 true => is_owned || (member.selected && member.owner.is_none_or(|it| it == "owner-1")),
@@ -112,10 +113,10 @@ proptest! {
                 "preconditions": {"uid": format!("in-{name}"), "resourceVersion": "7"},
             });
             // The last copy waits for another, and any copy to see whether a selected cluster shares it.
-            let has_a_copy = |it: &Member| it.selected && it.not_synced.is_none();
+            let has_a_copy = |it: &Member| it.selected && has_ours(it);
             let is_moving = members.iter().any(|it| it.selected && it.ready) && !members.iter().any(has_a_copy);
             let is_put_off = !deleting && (is_moving || is_starting);
-            prop_assert_eq!(options, (is_ours && is_unwanted && !is_put_off).then_some(pinned));
+            prop_assert_eq!(options, (has_ours(member) && is_unwanted && !is_put_off).then_some(pinned));
         }
     }
 

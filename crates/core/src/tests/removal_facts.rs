@@ -106,6 +106,30 @@ fn a_doubtful_edit_stays_held_through_an_outage_until_it_is_approved() {
 }
 
 #[test]
+fn the_last_copy_is_not_given_up_for_one_that_is_going_or_is_not_the_hubs() {
+    let terminating = "metadata: {deletionTimestamp: '2027-01-01T00:00:00Z'}";
+    let another_hubs = "metadata: {annotations: {fedhub.io/hub: hub-2}}";
+    let opted_out = "metadata: {labels: {kubefed.io/managed: 'false'}}";
+    let outdated = "metadata: {annotations: {fedhub.io/hash: '0'}}";
+    let cases = [
+        ("{}", None, "delete"),
+        (outdated, None, "delete"),
+        ("{}", Some(Intent::Delete), "WaitingForRemoval"),
+        (outdated, Some(Intent::Delete), "WaitingForRemoval"),
+        (terminating, None, "WaitingForRemoval"),
+        (another_hubs, None, "WaitingForRemoval"),
+        (opted_out, None, "WaitingForRemoval"),
+    ];
+    for (in_ash, writing, expected) in cases {
+        let mut world = World::settled("ConfigMap", EU);
+        world.edit("placement: {clusters: [{name: ash}]}");
+        world.holds("ash", in_ash);
+        world.writing.extend(writing.map(|it| ("ash", it)));
+        assert_eq!(world.outcome("cedar"), expected, "{in_ash} {writing:?}");
+    }
+}
+
+#[test]
 fn data_is_what_the_member_has_whatever_the_template_says() {
     let claims = "spec: {volumeClaimTemplates: [{metadata: {name: data}}]}";
     let broken = "template: {metadata: 1}";

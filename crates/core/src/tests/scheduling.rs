@@ -176,6 +176,46 @@ fn replicas_arrive_before_they_leave() {
 }
 
 #[test]
+fn a_split_that_is_edited_straight_back_counts_no_replica_that_may_have_stopped() {
+    let all_in = |name| {
+        format!("{{totalReplicas: 4, rebalance: true, clusters: {{{name}: {{weight: 1}}}}}}")
+    };
+    // What ash shows once it has been told to stop its four, and whether that write is under way.
+    let cases = [
+        ("spec: {replicas: 0}", false),
+        ("spec: {replicas: 4}", true),
+        (
+            "{spec: {replicas: 4}, metadata: {deletionTimestamp: '2027-01-01T00:00:00Z'}}",
+            false,
+        ),
+    ];
+    for (shown, is_writing) in cases {
+        let mut web = split(&all_in("ash"));
+        web.prefer(&all_in("birch")).ready("birch");
+        assert_eq!(web.replicas(), "ash=0 birch=4 cedar=0");
+        let ash = web.live.get_mut("ash").unwrap();
+        json_patch::merge(ash, &yaml(shown));
+        ash["status"]["readyReplicas"] = 4.into();
+        ash["status"]["observedGeneration"] = ash["metadata"]["generation"].clone();
+        if is_writing {
+            web.world
+                .writing
+                .insert("ash", Intent::Write(Digest::of(&0)));
+        }
+
+        web.prefer(&all_in("ash"));
+        assert_eq!(web.replicas(), "ash=4 birch=4 cedar=0", "{shown}");
+        web.world.writing.clear();
+        web.live.remove("ash");
+        assert_eq!(
+            web.all_ready().replicas(),
+            "ash=4 birch=0 cedar=0",
+            "{shown}"
+        );
+    }
+}
+
+#[test]
 fn a_member_keeps_its_share_for_a_while_and_is_scaled_down_when_it_returns() {
     let mut web = split("totalReplicas: 10");
     let before = web.replicas();
