@@ -64,6 +64,11 @@ impl Plan {
         )
     }
 
+    /// Whether the object is not ready, whatever its silent clusters will say.
+    pub fn disproves_ready(&self) -> bool {
+        self.no_room.is_some() || self.steps.iter().any(Step::disproves_ready)
+    }
+
     /// The steps for one cluster.
     pub fn steps_in(&self, cluster: &str) -> &[Step] {
         let start = self.steps.partition_point(|it| &*it.cluster < cluster);

@@ -60,6 +60,8 @@ pub struct Step {
     pub(crate) moved_here: bool,
     /// Whether it is leaving because its own placement was edited.
     pub deselected_by_edit: bool,
+    /// Whether it is not ready, whatever the answer that it awaits.
+    pub(crate) is_known_unready: bool,
     /// Whether the copy is healthy on the revision that it is to have for now.
     pub(crate) is_working: bool,
     /// The same, if it is an application's, for all its copies in the cluster.
@@ -153,6 +155,17 @@ impl Step {
     /// How the copy is doing on what it should be.
     pub fn health(&self) -> Health {
         health(self).0
+    }
+
+    /// Whether the copy is wanted, and is known to be missing, wrong or unhealthy.
+    pub(crate) fn disproves_ready(&self) -> bool {
+        self.choice.is_selected()
+            && match self.state {
+                State::Gone => false,
+                State::Unknown(_) => self.is_known_unready,
+                State::Done => self.health() != Health::Healthy,
+                State::Working(_) | State::Blocked(_) => true,
+            }
     }
 
     /// How much it needs attention, among several in one cluster. The lowest needs most.

@@ -10,17 +10,31 @@ use fedhub_sim::server::Key;
 use fedhub_sim::world::World;
 use fedhub_sim::{Scenario, edits, faults};
 
-const OBJECTS: usize = 120;
 /// One with quick plans and a near hub, so that the member sets the pace.
 const SEED: u64 = 6;
+
+/// What the main copy of `key` may be.
+fn copies(key: &Key) -> impl Iterator<Item = Key> {
+    let kinds: &[&str] = match key.is("FederatedConfigMap") {
+        true => &["ConfigMap"],
+        false => &["Deployment", "StatefulSet"],
+    };
+    kinds.iter().map(|kind| Key::new(kind, SHOP, &key.name))
+}
+
+fn delete_copies(world: &mut World, keys: &[Key]) {
+    for copy in keys.iter().flat_map(copies) {
+        world.delete("cedar", &copy);
+    }
+}
 
 /// How many of `keys` have no copy in cedar, and how many of those say that they are ready.
 fn missing(it: &Scenario, keys: &[Key]) -> (usize, usize) {
     let world = it.world.lock();
-    let missing = Vec::from_iter(keys.iter().filter(|key| {
-        let copy = Key::new("ConfigMap", SHOP, &key.name);
-        world.clusters["cedar"].get(&copy).is_none()
-    }));
+    let missing = Vec::from_iter(
+        keys.iter()
+            .filter(|key| copies(key).all(|copy| world.clusters["cedar"].get(&copy).is_none())),
+    );
     let ready = missing.iter().filter(|key| {
         let conditions = &world.hub().get(key).unwrap()["status"]["conditions"];
         let mut conditions = conditions.as_array().unwrap().iter();
@@ -30,13 +44,13 @@ fn missing(it: &Scenario, keys: &[Key]) -> (usize, usize) {
 }
 
 /// Makes cedar slow, lets `change` leave it without its copies, and checks the statuses meanwhile.
-fn check(colour: &str, change: impl Fn(&mut World, &[Key])) {
+fn check(kind: &str, objects: usize, colour: &str, change: impl Fn(&mut World, &[Key])) {
     let script = async |it: &mut Scenario| {
         edits::relabel(&mut it.world.lock(), "ash", "red");
         edits::relabel(&mut it.world.lock(), "cedar", colour);
-        let keys = Vec::from_iter((0..OBJECTS).map(|_| {
+        let keys = Vec::from_iter((0..objects).map(|_| {
             let world = &mut it.world.lock();
-            (it.authors).add(world, "FederatedConfigMap", SHOP, coloured("red"))
+            (it.authors).add(world, kind, SHOP, coloured("red"))
         }));
         it.settle().await?;
 
@@ -48,11 +62,11 @@ fn check(colour: &str, change: impl Fn(&mut World, &[Key])) {
         };
         faults::add(&mut it.world.lock(), slow);
         change(&mut it.world.lock(), &keys);
-        assert_eq!(missing(it, &keys), (OBJECTS, OBJECTS));
+        assert_eq!(missing(it, &keys), (objects, objects));
         it.wait(Duration::from_secs(5)).await?;
         let (missing, ready) = missing(it, &keys);
         assert!(missing > 0, "the backlog is over too soon to tell");
-        assert_eq!(ready, 0, "of {missing} with no copy");
+        assert_eq!(ready, 0, "of {missing} {kind}s with no copy");
         it.recover().await
     };
     assert_eq!(fedhub_sim::run(SEED, false, script).outcome, Ok(()));
@@ -60,14 +74,19 @@ fn check(colour: &str, change: impl Fn(&mut World, &[Key])) {
 
 #[test]
 fn ready_does_not_stand_while_a_newly_selected_member_is_filled() {
-    check("blue", |world, _| edits::relabel(world, "cedar", "red"));
+    check("FederatedConfigMap", 120, "blue", |world, _| {
+        edits::relabel(world, "cedar", "red")
+    });
 }
 
 #[test]
 fn ready_does_not_stand_while_deleted_copies_are_put_back() {
-    check("red", |world, keys| {
-        for key in keys {
-            world.delete("cedar", &Key::new("ConfigMap", SHOP, &key.name));
-        }
-    });
+    let cases = [
+        ("FederatedConfigMap", 120),
+        ("FederatedApplication", 60),
+        ("Deployable", 60),
+    ];
+    for (kind, objects) in cases {
+        check(kind, objects, "red", delete_copies);
+    }
 }

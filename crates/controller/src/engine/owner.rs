@@ -29,6 +29,42 @@ const RECONFIRM_IF_OUTDATED: Duration = Duration::from_millis(100);
 const RECONFIRM_IF_UNREADABLE: Duration = Duration::from_secs(5);
 const RECOVERED: &str = "Recovered";
 
+/// What a plan shows of the `Ready` that is stored for its generation.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum StoredReady {
+    /// There is none.
+    None,
+    /// The members that have yet to answer may bear it out.
+    Possible,
+    /// A copy is missing, wrong or unhealthy. A quick repair saves two writes.
+    Disproved,
+    /// It is of an earlier choice of clusters, and no new generation shows it as old.
+    Outdated,
+}
+
+impl StoredReady {
+    pub fn of(plan: &Plan, binding: &Binding) -> Self {
+        let stored = binding.status.head();
+        let is_ready = stored
+            .condition(READY)
+            .is_some_and(|it| it.status == "True");
+        let is_new = |step: &Step| {
+            step.state.is_unsettled()
+                && step.choice.is_selected()
+                && binding.status.entry(&step.cluster).is_none()
+        };
+        if !is_ready || stored.observed_generation != Some(binding.meta.generation) {
+            Self::None
+        } else if plan.steps.iter().any(is_new) {
+            Self::Outdated
+        } else if plan.disproves_ready() {
+            Self::Disproved
+        } else {
+            Self::Possible
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Owner {
     pub uid: Name,
@@ -168,11 +204,11 @@ impl Owner {
     pub fn status_waits(
         &mut self,
         plan: &Plan,
-        binding: &Binding,
+        generation: i64,
+        ready: StoredReady,
         members: &Members,
         now: Instant,
     ) -> Option<Instant> {
-        let generation = binding.meta.generation;
         let awaited = || plan.steps.iter().filter(|step| step.state.is_unsettled());
         let progress = (generation, awaited().count());
         if progress.1 == 0 || plan.is_unstored {
@@ -187,20 +223,12 @@ impl Owner {
         if wait.progress != progress {
             (wait.progress, wait.progress_at) = (progress, now);
         }
-        let stored = binding.status.head();
-        let says_ready = stored.observed_generation == Some(generation)
-            && stored
-                .condition(READY)
-                .is_some_and(|it| it.status == "True");
-        // That `Ready` is of an earlier choice of clusters, and no new generation shows it as old.
-        let is_new = |step: &Step| {
-            matches!(step.state, State::Working(_))
-                && step.choice.is_selected()
-                && binding.status.entry(&step.cluster).is_none()
+        let says_ready = match ready {
+            StoredReady::Outdated => return None,
+            StoredReady::Disproved => return Some(wait.since + TIMEOUT).filter(|it| *it > now),
+            StoredReady::Possible => true,
+            StoredReady::None => false,
         };
-        if says_ready && plan.steps.iter().any(is_new) {
-            return None;
-        }
         // A member that is working through a backlog will get to this object too. So will one that
         // waits for its turn, but that must not keep a `Ready` standing.
         let heard = |member: &Member| match members.are_queueing() && !says_ready {
@@ -215,12 +243,7 @@ impl Owner {
         };
         let clusters = u32::try_from(clusters).unwrap_or(u32::MAX);
         let timeout = TIMEOUT.max(TIMEOUT_FOR_EACH_MEMBER * clusters);
-        // A backlog is no reason to leave a `Ready` standing over a copy that is wrong or missing.
-        let is_wrong = |step: &Step| matches!(step.state, State::Working(_) | State::Blocked(_));
-        let longest_wait = match says_ready && plan.steps.iter().any(is_wrong) {
-            true => TIMEOUT,
-            false => LONGEST_WAIT.max(LONGEST_WAIT_FOR_EACH_MEMBER * clusters),
-        };
+        let longest_wait = LONGEST_WAIT.max(LONGEST_WAIT_FOR_EACH_MEMBER * clusters);
         let mut until = wait.progress_at + timeout;
         if let Some((answered_at, backlog)) = answers.min().flatten()
             && answered_at + timeout > now

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::Engine;
-use super::owner::Owner;
+use super::owner::{Owner, StoredReady};
 use crate::confirm::Confirmation;
 use crate::informer::{InformerId, InformerState};
 use crate::queue::Priority;
@@ -364,8 +364,12 @@ impl Engine {
             return Some(write);
         }
         let owner = self.owners.get_mut(key)?;
-        if let Some(until) = owner.status_waits(plan, binding, &self.members, now) {
-            self.queue.add_for_status(key, until, Priority::Bulk);
+        let ready = StoredReady::of(plan, binding);
+        if let Some(until) = owner.status_waits(plan, meta.generation, ready, &self.members, now) {
+            match ready {
+                StoredReady::Disproved => self.queue.add_at(key, until),
+                _ => self.queue.add_for_status(key, until, Priority::Bulk),
+            }
             return None;
         }
         let pruned = self.types.is_pruned(&key.resource) == Some(true);

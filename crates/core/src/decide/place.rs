@@ -37,21 +37,23 @@ impl ClusterContext<'_> {
             cache_state => match self.after_finishing(rendering) {
                 Some(state) => (None, state),
                 None if matches!(cache_state, CacheState::Unlisted) && self.had_something() => {
-                    self.look_for_copy()
+                    look()
                 }
                 None => pending(self.write(rendering, Method::Create)),
             },
         }
     }
 
-    /// A copy that has left the watch is no longer managed, whatever the read finds.
-    fn look_for_copy(&self) -> Outcome {
-        if self.last_seen().is_none() {
-            return look();
-        }
-        let message = "the copy has been deleted or has lost its label";
-        let state = State::working(ClusterCode::Pending, message);
-        (Some(Action::Read), state)
+    /// Whether the list lacks a copy that was there. A read has yet to say what became of it, but
+    /// it is no longer managed either way.
+    pub(super) fn is_missing(&self) -> bool {
+        let was_in_place = |entry: &ClusterStatus| {
+            entry.status.is_none()
+                && entry.fingerprint.is_some()
+                && self.input.record.observed_generation == Some(self.input.generation)
+        };
+        matches!(self.seen.cache_state, CacheState::Unlisted)
+            && (self.last_seen().is_some() || self.recorded.is_some_and(was_in_place))
     }
 
     /// What has become of `copy`, if it was this generation's and someone has since changed its

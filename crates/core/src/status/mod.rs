@@ -9,7 +9,7 @@ pub mod standing;
 pub(crate) mod verdict;
 
 use fedhub_api::federated::{
-    ClusterCode, ClusterStatus, Condition, FederatedStatus, NOTICES, PROPAGATION, Released,
+    ClusterCode, ClusterStatus, Condition, FederatedStatus, NOTICES, PROPAGATION, READY, Released,
 };
 
 use jiff::Timestamp;
@@ -98,6 +98,7 @@ pub(crate) fn status_with(
 
 /// Whether the two differ only by clusters that have not been heard from. Silence, as after a
 /// restart, is not news; but once something else has to be written, nothing is claimed for them.
+/// It never keeps a `Ready` that the plan disproves.
 ///
 /// What a large status leaves out depends on what the silent clusters will say, so until then
 /// nothing that it may leave out is news either.
@@ -121,7 +122,11 @@ fn only_silence(
     let halt = |status: &FederatedStatus| status.condition(PROPAGATION).map(|it| it.reason.clone());
     let steps = plan.steps.iter().filter(|step| step.state != State::Gone);
     let mut entries = steps.zip(status.clusters.iter().zip(&stored.clusters));
+    let says_ready = stored
+        .condition(READY)
+        .is_some_and(|it| it.status == "True");
     plan.steps.iter().any(is_silent)
+        && !(says_ready && plan.disproves_ready())
         && status.observed_generation == stored.observed_generation
         && (status.schedule == stored.schedule
             || (is_large && without_reasons(status) == without_reasons(stored)))

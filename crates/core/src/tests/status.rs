@@ -71,6 +71,25 @@ fn silence_changes_no_status_and_vouches_for_no_new_one() {
 }
 
 #[test]
+fn a_copy_that_a_list_lacks_ends_ready_before_it_is_read_and_stays_on_record() {
+    let unlabelled = "metadata: {labels: {kubefed.io/managed: null}}";
+    for has_restarted in [false, true] {
+        let mut world = World::new("ConfigMap", &format!("{TWO}\ndrift: Report"));
+        world.holds("ash", "{}").holds("birch", "{}");
+        world.record = status_of(&world.plan(), 1, &world.record, false, NOW).unwrap();
+        world.shown.remove("birch");
+        if !has_restarted {
+            world.shows("birch", Shown::Departed(world.copy("birch", &json!({}))));
+        }
+        assert_eq!(world.outcome("birch"), "read");
+        world.record = status_of(&world.plan(), 1, &world.record, false, NOW).unwrap();
+        assert_eq!(world.record.condition("Ready").unwrap().status, "False");
+        assert_eq!(next(&world, 1), None);
+        assert_eq!(world.holds("birch", unlabelled).outcome("birch"), "Drifted");
+    }
+}
+
+#[test]
 fn fields_that_a_crd_prunes_are_not_written_for_their_own_sake() {
     let mut world = settled();
     for condition in &mut world.record.conditions {

@@ -138,6 +138,7 @@ impl View {
             .or(is_placed.then_some(Choice::Listed))
             .unwrap_or(summary.choice);
         summary.held_for = held_for(all).filter(|_| held.is_none_or(|it| it.held_for.is_some()));
+        summary.is_known_unready = steps().any(Step::disproves_ready);
         summary.moved_here = all.iter().any(|it| it.moved_here);
         summary.deselected_by_edit = steps()
             .filter(|it| !it.choice.is_selected())

@@ -10,7 +10,7 @@ use super::Deployable;
 
 /// The reason of a deployer that the namespace's placement or a taint rules out.
 pub(super) const NOT_ELIGIBLE: &str = "NotEligible";
-const HEALTHY: &str = "Healthy";
+pub(super) const HEALTHY: &str = "Healthy";
 
 pub(super) struct Readiness {
     /// The one condition that is true: `Ready`, `Reconciling` or `Stalled`.

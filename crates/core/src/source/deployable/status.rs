@@ -7,7 +7,7 @@ use fedhub_api::operations::{CopyRecord, DeployableStatus, DeployerPhase, PerDep
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::readiness::{Entries, NOT_ELIGIBLE, Readiness};
+use super::readiness::{Entries, HEALTHY, NOT_ELIGIBLE, Readiness};
 use super::{Deployable, Fault, Target, size};
 use crate::limits::REMOTE_STATUS_BYTES;
 use crate::status::size::{Space, note};
@@ -127,7 +127,10 @@ impl Deployable {
             // Silence, as after a restart, is not news.
             let is_silent = stored.observed_generation == Some(meta.generation)
                 && steps.iter().any(|it| matches!(it.state, State::Unknown(_)));
-            let mut entry = match old.filter(|_| is_silent) {
+            let is_disproved = |old: &PerDeployerStatus| {
+                old.reason.as_deref() == Some(HEALTHY) && steps.iter().any(Step::disproves_ready)
+            };
+            let mut entry = match old.filter(|old| is_silent && !is_disproved(old)) {
                 Some(old) => old.clone(),
                 None => self.target_entry(target, plan),
             };
