@@ -196,6 +196,10 @@ impl Engine {
         {
             return Err(problem.clone());
         }
+        // Every turn asks, and looking at each type would cost more than many a turn.
+        if !self.informers.is_loading() {
+            return Ok(());
+        }
         match (self.view.types()).find(|found| self.type_state(found) == InformerState::Loading) {
             Some(found) => Err(format!(
                 "loading the federated objects: {}",
