@@ -12,6 +12,12 @@ use fedhub_sim::{Scenario, edits, faults};
 
 /// One with quick plans and a near hub, so that the member sets the pace.
 const SEED: u64 = 6;
+/// Each with enough objects for a backlog.
+const KINDS: [(&str, usize); 3] = [
+    ("FederatedConfigMap", 120),
+    ("FederatedApplication", 60),
+    ("Deployable", 60),
+];
 
 /// What the main copy of `key` may be.
 fn copies(key: &Key) -> impl Iterator<Item = Key> {
@@ -58,14 +64,20 @@ fn check(kind: &str, objects: usize, colour: &str, change: impl Fn(&mut World, &
             process: None,
             cluster: Some("cedar"),
             condition: Condition::Slow(900),
-            until: tokio::time::Instant::now() + Duration::from_secs(60),
+            until: tokio::time::Instant::now() + Duration::from_secs(90),
         };
         faults::add(&mut it.world.lock(), slow);
         change(&mut it.world.lock(), &keys);
         assert_eq!(missing(it, &keys), (objects, objects));
-        it.wait(Duration::from_secs(5)).await?;
+        while missing(it, &keys).0 == objects {
+            it.wait(Duration::from_millis(100)).await?;
+        }
+        it.wait(Duration::from_secs(3)).await?;
         let (missing, ready) = missing(it, &keys);
-        assert!(missing > 0, "the backlog is over too soon to tell");
+        assert!(
+            missing > 0,
+            "the backlog of {kind}s is over too soon to tell"
+        );
         assert_eq!(ready, 0, "of {missing} {kind}s with no copy");
         it.recover().await
     };
@@ -81,12 +93,19 @@ fn ready_does_not_stand_while_a_newly_selected_member_is_filled() {
 
 #[test]
 fn ready_does_not_stand_while_deleted_copies_are_put_back() {
-    let cases = [
-        ("FederatedConfigMap", 120),
-        ("FederatedApplication", 60),
-        ("Deployable", 60),
-    ];
-    for (kind, objects) in cases {
+    for (kind, objects) in KINDS {
         check(kind, objects, "red", delete_copies);
+    }
+}
+
+#[test]
+fn ready_does_not_stand_over_copies_that_were_deleted_while_no_hub_ran() {
+    for (kind, objects) in KINDS {
+        check(kind, objects, "red", |world, keys| {
+            for process in Vec::from_iter(world.links.processes.keys().copied()) {
+                world.links.kill(process);
+            }
+            delete_copies(world, keys);
+        });
     }
 }

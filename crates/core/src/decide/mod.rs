@@ -199,7 +199,8 @@ impl<'a> ClusterContext<'a> {
             kept: self.kept,
             moved_here: self.was_moved_here(),
             deselected_by_edit: self.is_deselected_by_edit(),
-            is_known_unready: matches!(action, Some(Action::Read)) && self.is_missing(),
+            is_known_unready: self.seen.is_going()
+                || (matches!(action, Some(Action::Read)) && self.is_missing()),
             is_working: false,
             is_serving: false,
             action,

@@ -47,13 +47,16 @@ impl ClusterContext<'_> {
     /// Whether the list lacks a copy that was there. A read has yet to say what became of it, but
     /// it is no longer managed either way.
     pub(super) fn is_missing(&self) -> bool {
-        let was_in_place = |entry: &ClusterStatus| {
-            entry.status.is_none()
-                && entry.fingerprint.is_some()
-                && self.input.record.observed_generation == Some(self.input.generation)
+        // The record of one copy among several has no code of its own, so its cluster's counts.
+        let was_in_place = || {
+            let record = self.input.record;
+            let entry = (record.clusters).binary_search_by(|it| (*it.name).cmp(&self.cluster.name));
+            record.observed_generation == Some(self.input.generation)
+                && self.recorded.is_some_and(|it| it.fingerprint.is_some())
+                && entry.is_ok_and(|at| record.clusters[at].status.is_none())
         };
         matches!(self.seen.cache_state, CacheState::Unlisted)
-            && (self.last_seen().is_some() || self.recorded.is_some_and(was_in_place))
+            && (self.last_seen().is_some() || was_in_place())
     }
 
     /// What has become of `copy`, if it was this generation's and someone has since changed its

@@ -44,7 +44,7 @@ pub(crate) struct Scale {
     /// Whether it has Pods of an earlier spec.
     pub is_updating: bool,
     pub ready: i64,
-    /// Whether its status is of an earlier spec.
+    /// Whether its status is of an earlier spec. Only a built-in kind's generation is sure to tell.
     pub is_stale: bool,
     /// The basis of the split that its count is from.
     pub split: Option<Name>,

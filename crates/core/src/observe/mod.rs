@@ -236,8 +236,9 @@ fn scale(
             && count("status", "updatedReplicas").unwrap_or(0) < existing,
         available: is_current.then(|| count("status", "availableReplicas").unwrap_or(0)),
         ready: count("status", "readyReplicas").unwrap_or(if is_whole { desired } else { 0 }),
-        is_stale: count("status", "observedGeneration")
-            .is_some_and(|it| Some(it) < count("metadata", "generation")),
+        is_stale: summariser.target.is_workload()
+            && count("status", "observedGeneration")
+                .is_some_and(|it| Some(it) < count("metadata", "generation")),
         split: live["metadata"]["annotations"][keys::SPLIT_ANNOTATION]
             .as_str()
             .map(Name::from),

@@ -6,7 +6,7 @@
 use fedhub_api::federated::{ClusterCode, RolloutPhase};
 
 use crate::schedule::Scheduler;
-use crate::{Choice, Decisions, Observations, Policy, Role, State, Step};
+use crate::{CacheState, Choice, Decisions, Observations, Policy, Role, State, Step};
 
 pub(crate) fn await_replacements(
     steps: &mut [Step],
@@ -35,9 +35,13 @@ pub(crate) fn await_replacements(
 fn await_a_first_copy(steps: &mut [Step], seen: &dyn Observations) {
     let selected = || steps.iter().filter(|step| step.choice.is_selected());
     let has_it = |step: &Step| {
-        let is_ours = step.health_status.is_some();
-        step.state == State::Done
-            || (is_ours && !seen.observe(&step.cluster, &step.object).is_going())
+        let seen = seen.observe(&step.cluster, &step.object);
+        let is_there = match step.choice {
+            // A workload uses the cluster's own object of that name as well as a copy.
+            Choice::Needed | Choice::Kept => matches!(seen.cache_state, CacheState::Present(_)),
+            _ => step.health_status.is_some(),
+        };
+        step.state == State::Done || (is_there && !seen.is_going())
     };
     let is_down = |step: &Step| match &step.state {
         State::Blocked(problem) => problem.code == ClusterCode::ClusterNotReady,

@@ -308,7 +308,14 @@ impl<'a> Scheduler<'a> {
             .contexts
             .iter()
             .filter(|it| it.choice.is_selected() && !is_leaving(&it.cluster.name));
-        if staying.filter_map(scale).map(|it| it.ready).sum::<i64>() < preference.total() {
+        let ready = |it: &ClusterContext<'_>| match it.is_synced() || it.is_lost() {
+            true => Some(scale(it)?.ready),
+            // Silence, as after a restart, is not news.
+            false => {
+                share_of(split, &it.cluster.name).map(|it| it.target - it.awaited.unwrap_or(0))
+            }
+        };
+        if staying.filter_map(ready).sum::<i64>() < preference.total() {
             return;
         }
         for context in &mut self.contexts {

@@ -9,7 +9,7 @@ pub mod standing;
 pub(crate) mod verdict;
 
 use fedhub_api::federated::{
-    ClusterCode, ClusterStatus, Condition, FederatedStatus, NOTICES, PROPAGATION, READY, Released,
+    ClusterCode, ClusterStatus, Condition, FederatedStatus, Health, NOTICES, PROPAGATION, Released,
 };
 
 use jiff::Timestamp;
@@ -98,7 +98,7 @@ pub(crate) fn status_with(
 
 /// Whether the two differ only by clusters that have not been heard from. Silence, as after a
 /// restart, is not news; but once something else has to be written, nothing is claimed for them.
-/// It never keeps a `Ready` that the plan disproves.
+/// It never keeps a ready entry that the plan disproves.
 ///
 /// What a large status leaves out depends on what the silent clusters will say, so until then
 /// nothing that it may leave out is news either.
@@ -122,11 +122,12 @@ fn only_silence(
     let halt = |status: &FederatedStatus| status.condition(PROPAGATION).map(|it| it.reason.clone());
     let steps = plan.steps.iter().filter(|step| step.state != State::Gone);
     let mut entries = steps.zip(status.clusters.iter().zip(&stored.clusters));
-    let says_ready = stored
-        .condition(READY)
-        .is_some_and(|it| it.status == "True");
+    let is_disproved = |step: &Step, old: &ClusterStatus| {
+        old.status.is_none()
+            && old.health.is_none_or(|it| it == Health::Healthy)
+            && step.disproves_ready()
+    };
     plan.steps.iter().any(is_silent)
-        && !(says_ready && plan.disproves_ready())
         && status.observed_generation == stored.observed_generation
         && (status.schedule == stored.schedule
             || (is_large && without_reasons(status) == without_reasons(stored)))
@@ -136,7 +137,7 @@ fn only_silence(
         && (plan.halted.is_none() || halt(status) == halt(stored))
         && entries.all(|(step, (new, old))| {
             says_the_same(new, old)
-                || (is_silent(step) && new.name == old.name)
+                || (is_silent(step) && new.name == old.name && !is_disproved(step, old))
                 || (is_large && says_the_same(&without_details(new), &without_details(old)))
         })
 }

@@ -255,6 +255,17 @@ fn unschedulable_replicas_move_on_a_timer_and_come_back() {
         web.wait(1).ready("birch").replicas(),
         "ash=1 birch=1 cedar=0"
     );
+    // Its Pod is excused by birch's, also while a restarted hub has yet to list birch.
+    web.all_ready();
+    let pending = json!({"status": {"readyReplicas": 0, "availableReplicas": 0}});
+    json_patch::merge(web.live.get_mut("ash").unwrap(), &pending);
+    web.settle();
+    let world = &mut web.world;
+    world.shows("birch", Shown::NotSynced(CacheState::Syncing));
+    let mut input = world.input();
+    input.context.preference = web.preference.as_ref().map(Ok);
+    assert!(!plan(&input, &world.fleet, world, web.now).disproves_ready());
+
     web.stuck.clear();
     assert_eq!(web.ready("ash").replicas(), "ash=1 birch=0 cedar=0");
 }

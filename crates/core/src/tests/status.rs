@@ -90,6 +90,14 @@ fn a_copy_that_a_list_lacks_ends_ready_before_it_is_read_and_stays_on_record() {
 }
 
 #[test]
+fn a_missing_copy_is_news_to_an_object_that_is_not_ready_either() {
+    let mut world = settled();
+    world.record = status_of(&world.down("ash").plan(), 3, &world.record, false, NOW).unwrap();
+    world.shows("birch", Shown::Departed(world.copy("birch", &json!({}))));
+    assert_eq!(next(&world, 3).unwrap()["clusters"][1]["status"], "Pending");
+}
+
+#[test]
 fn fields_that_a_crd_prunes_are_not_written_for_their_own_sake() {
     let mut world = settled();
     for condition in &mut world.record.conditions {

@@ -128,7 +128,9 @@ impl Deployable {
             let is_silent = stored.observed_generation == Some(meta.generation)
                 && steps.iter().any(|it| matches!(it.state, State::Unknown(_)));
             let is_disproved = |old: &PerDeployerStatus| {
-                old.reason.as_deref() == Some(HEALTHY) && steps.iter().any(Step::disproves_ready)
+                let counts = |it: &&Step| target.has_workload(&it.object) || is_blocked(it);
+                old.reason.as_deref() == Some(HEALTHY)
+                    && steps.iter().filter(counts).any(Step::disproves_ready)
             };
             let mut entry = match old.filter(|old| is_silent && !is_disproved(old)) {
                 Some(old) => old.clone(),
@@ -157,16 +159,18 @@ impl Deployable {
         let Some(workload) = workload.filter(|it| it.choice.is_selected()) else {
             return entry_of(why_unplaced(plan, steps));
         };
-        let is_blocked =
-            |it: &&Step| matches!(it.state, State::Blocked(_)) && it.choice != Choice::Undecided;
         let matters =
             |it: &Fault| it.phase == DeployerPhase::Failed || workload.state != State::Done;
-        let blocked = steps.iter().find(is_blocked).map(fault_of);
+        let blocked = steps.iter().find(|it| is_blocked(it)).map(fault_of);
         let fault = blocked.or(self.layout.obstacle.clone().filter(matters));
         let mut entry = entry_of(fault.unwrap_or_else(|| fault_of(workload)));
         entry.resource_status = workload.remote_status().cloned();
         entry
     }
+}
+
+fn is_blocked(step: &Step) -> bool {
+    matches!(step.state, State::Blocked(_)) && step.choice != Choice::Undecided
 }
 
 /// Why a deployer that the placement gives does not get the workload.
