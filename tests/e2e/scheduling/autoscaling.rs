@@ -147,6 +147,9 @@ fn the_total_follows_the_load_and_falls_for_no_outage_restart_or_restore() {
     outwait_readings();
     assert_eq!(versions(), before);
 
+    // A reading among stopping Pods misses their share of the load, and no window smooths it here.
+    preference.edit("autoscale: {minReplicas: 6}");
+    preference.wait(is_current);
     let outage = Outage::begin(&t, &t.birch).noticed();
     let held = preference.wait_condition("Autoscaling", "False");
     assert_has(&condition(&held, "Autoscaling").to_string(), "birch");
