@@ -97,10 +97,10 @@ impl Replica {
         }
     }
 
-    /// Waits until so many series of a metric, with `label` among their labels, are 1.
+    /// Waits until so many series of a metric, with `label` among their labels, are not 0.
     async fn until(&self, count: usize, metric: &str, label: &str) {
         let is_set =
-            |line: &&str| line.starts_with(metric) && line.contains(label) && line.ends_with(" 1");
+            |line: &&str| line.starts_with(metric) && line.contains(label) && !line.ends_with(" 0");
         until_polling(SCRAPE, async || {
             let text = self.http.get("/metrics").await.unwrap_or_default();
             str::from_utf8(&text)
@@ -154,7 +154,7 @@ async fn handover(agents: usize) {
     rig.federate_namespace("hub").await;
     Figure::new(peak_mebibytes(leader.process.id()), "MiB").show("the leader's peak memory");
 
-    let (started, writes, watched) = (Instant::now(), simulated.writes(), simulated.watched());
+    let (started, writes) = (Instant::now(), simulated.writes());
     leader.process.signal(Signal::Terminate).unwrap();
     endpoint.send_replace(standby.tunnel.address);
     standby.until(agents, "fedhub_agent_connected", "").await;
@@ -163,7 +163,10 @@ async fn handover(agents: usize) {
         .until(agents, "kubefedcluster_total", r#"state="ready""#)
         .await;
     Figure::seconds(started.elapsed()).show("every member is ready");
-    until_polling(SCRAPE, async || simulated.watched() >= watched + agents).await;
+    let success = r#"{controller="federatednamespace",result="success"}"#;
+    standby
+        .until(1, "controller_runtime_reconcile_total", success)
+        .await;
     rig.rest().await;
     Figure::new((simulated.writes() - writes) as f64, "").judge("writes to members", 0.0);
 }
