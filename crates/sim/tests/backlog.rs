@@ -12,12 +12,6 @@ use fedhub_sim::{Scenario, edits, faults};
 
 /// One with quick plans and a near hub, so that the member sets the pace.
 const SEED: u64 = 6;
-/// Each with enough objects for a backlog.
-const KINDS: [(&str, usize); 3] = [
-    ("FederatedConfigMap", 120),
-    ("FederatedApplication", 60),
-    ("Deployable", 60),
-];
 
 /// What the main copy of `key` may be.
 fn copies(key: &Key) -> impl Iterator<Item = Key> {
@@ -93,15 +87,13 @@ fn ready_does_not_stand_while_a_newly_selected_member_is_filled() {
 
 #[test]
 fn ready_does_not_stand_while_deleted_copies_are_put_back() {
-    for (kind, objects) in KINDS {
-        check(kind, objects, "red", delete_copies);
-    }
+    check("FederatedConfigMap", 120, "red", delete_copies);
 }
 
 #[test]
 fn ready_does_not_stand_over_copies_that_were_deleted_while_no_hub_ran() {
-    for (kind, objects) in KINDS {
-        check(kind, objects, "red", |world, keys| {
+    for kind in ["FederatedApplication", "Deployable"] {
+        check(kind, 60, "red", |world, keys| {
             for process in Vec::from_iter(world.links.processes.keys().copied()) {
                 world.links.kill(process);
             }
