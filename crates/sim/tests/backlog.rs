@@ -63,10 +63,16 @@ fn check(kind: &str, objects: usize, colour: &str, change: impl Fn(&mut World, &
         faults::add(&mut it.world.lock(), slow);
         change(&mut it.world.lock(), &keys);
         assert_eq!(missing(it, &keys), (objects, objects));
-        while missing(it, &keys).0 == objects {
-            it.wait(Duration::from_millis(100)).await?;
+        let has_hub = !it.world.lock().links.processes.is_empty();
+        if has_hub {
+            it.wait(Duration::from_secs(5)).await?;
+        } else {
+            // A restart takes a random time, so the clock starts at the new leader's first copy.
+            while missing(it, &keys).0 == objects {
+                it.wait(Duration::from_millis(100)).await?;
+            }
+            it.wait(Duration::from_secs(3)).await?;
         }
-        it.wait(Duration::from_secs(3)).await?;
         let (missing, ready) = missing(it, &keys);
         assert!(
             missing > 0,
